@@ -1,0 +1,84 @@
+//! The name of a resource inside a spec, such as `roles.app`.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Address {
+    pub section: Section,
+    pub key: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Section {
+    Policies,
+    Roles,
+    InstanceProfiles,
+    Instances,
+    Functions,
+    Attachments,
+    Associations,
+    BucketGrants,
+}
+
+impl Section {
+    pub const ALL: [Self; 8] = [
+        Self::Policies,
+        Self::Roles,
+        Self::InstanceProfiles,
+        Self::Instances,
+        Self::Functions,
+        Self::Attachments,
+        Self::Associations,
+        Self::BucketGrants,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Policies => "policies",
+            Self::Roles => "roles",
+            Self::InstanceProfiles => "instanceProfiles",
+            Self::Instances => "instances",
+            Self::Functions => "functions",
+            Self::Attachments => "attachments",
+            Self::Associations => "associations",
+            Self::BucketGrants => "bucketGrants",
+        }
+    }
+
+    pub fn at(self, key: impl Into<String>) -> Address {
+        Address { section: self, key: key.into() }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.section.as_str(), self.key)
+    }
+}
+
+impl FromStr for Address {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split_once('.')
+            .and_then(|(section, key)| Some(Section::ALL.into_iter().find(|s| s.as_str() == section)?.at(key)))
+            .ok_or_else(|| format!("{text:?} is not an address such as roles.app"))
+    }
+}
+
+impl From<Address> for String {
+    fn from(address: Address) -> Self {
+        address.to_string()
+    }
+}
+
+impl TryFrom<String> for Address {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}

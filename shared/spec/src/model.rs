@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Document};
+use crate::{Address, Document, Section};
 
 pub type Tags = BTreeMap<String, String>;
 pub type Seconds = u32;
@@ -28,6 +28,35 @@ pub struct Spec {
     pub bucket_grants: BTreeMap<String, BucketGrant>,
 }
 
+impl Spec {
+    /// Every policy, role and instance profile.
+    pub fn entities(&self) -> impl Iterator<Item = (Address, &Entity)> {
+        let policies = self.policies.iter().map(|(key, policy)| (Section::Policies.at(key), &policy.entity));
+        let roles = self.roles.iter().map(|(key, role)| (Section::Roles.at(key), &role.entity));
+        let profiles = self.instance_profiles.iter().map(|(key, it)| (Section::InstanceProfiles.at(key), &it.entity));
+        policies.chain(roles).chain(profiles)
+    }
+
+    /// Every reference outside documents, with the entry that makes it.
+    pub(crate) fn references(&self) -> impl Iterator<Item = (Address, &Reference)> {
+        fn of<'a, T>(
+            section: Section,
+            entries: &'a BTreeMap<String, T>,
+            made: fn(&T) -> &[Reference],
+        ) -> impl Iterator<Item = (Address, &'a Reference)> {
+            entries.iter().flat_map(move |(key, entry)| made(entry).iter().map(move |to| (section.at(key), to)))
+        }
+        use std::slice::from_ref;
+        of(Section::Roles, &self.roles, |role| &role.policies)
+            .chain(of(Section::InstanceProfiles, &self.instance_profiles, |profile| from_ref(&profile.role)))
+            .chain(of(Section::Instances, &self.instances, |group| group.instance_profile.as_slice()))
+            .chain(of(Section::Functions, &self.functions, |function| from_ref(&function.role)))
+            .chain(of(Section::Attachments, &self.attachments, |attachment| &attachment.policies))
+            .chain(of(Section::Associations, &self.associations, |it| from_ref(&it.instance_profile)))
+            .chain(of(Section::BucketGrants, &self.bucket_grants, |grant| from_ref(&grant.role)))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Options {
@@ -42,7 +71,14 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { deadline: 600, settle: 8, drain: None, retire: Retire::Auto, allow_gap: false, on_drift: OnDrift::Report }
+        Self {
+            deadline: 600,
+            settle: 8,
+            drain: None,
+            retire: Retire::Auto,
+            allow_gap: false,
+            on_drift: OnDrift::Report,
+        }
     }
 }
 

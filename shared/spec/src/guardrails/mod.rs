@@ -1,0 +1,146 @@
+//! What an installation lets a spec touch. Every refusal names the template parameter that would allow it.
+
+mod principals;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Account, Address, Arn, Problem, Reference, Section, Spec, limits, wildcard_match};
+
+/// The template parameters of the same names. Lists hold IAM-style wildcard patterns; an empty one allows nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Guardrails {
+    /// The IAM path that everything is created below, such as `/settle/STACK/REGION/`.
+    pub path: String,
+    /// The ARN of the default boundary.
+    pub boundary: String,
+    /// The installation's own roles, functions and policies: never allowed, whatever the lists say.
+    pub own_resources: Vec<String>,
+    pub allowed_boundaries: Vec<String>,
+    /// Account ids, ARNs and federated providers. Only a literal `*` allows the principal `*`.
+    pub allowed_principals: Vec<String>,
+    /// Must cover each subject of a trust in an OIDC provider.
+    pub allowed_oidc_subjects: Vec<String>,
+    /// Existing roles, users and groups that `attachments` may name.
+    pub attachable_targets: Vec<String>,
+    /// Policies that a target without the boundary may get.
+    pub attachable_policies: Vec<String>,
+    /// Roles outside the path that may be used, or put back, on functions and instances.
+    pub passable_roles: Vec<String>,
+    pub managed_functions: Vec<String>,
+    pub managed_instances: Vec<String>,
+    pub managed_buckets: Vec<String>,
+    /// Roles, policies and profiles outside the path that may be adopted.
+    pub adoptable: Vec<String>,
+}
+
+/// One of the lists of ARNs in [`Guardrails`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GuardList {
+    Boundaries,
+    AttachableTargets,
+    AttachablePolicies,
+    PassableRoles,
+    ManagedFunctions,
+    ManagedInstances,
+    ManagedBuckets,
+    Adoptable,
+}
+
+impl Guardrails {
+    /// All that can be judged without a look at AWS: principals, boundaries, functions, instances and buckets.
+    pub fn check(&self, spec: &Spec, account: &Account) -> Vec<Problem> {
+        let Account { id, region, partition } = account;
+        let mut problems = principals::check(self, spec, account);
+        let mut permit = |list, arn: &str, at| problems.extend(self.permit(list, arn, &at).err());
+        for (key, role) in &spec.roles {
+            if let Some(boundary) = &role.permissions_boundary {
+                permit(GuardList::Boundaries, boundary, Section::Roles.at(key));
+            }
+        }
+        for (key, function) in &spec.functions {
+            let arn = format!("arn:{partition}:lambda:{region}:{id}:function:{}", function.function_name);
+            permit(GuardList::ManagedFunctions, &arn, Section::Functions.at(key));
+        }
+        for (key, association) in &spec.associations {
+            for instance in &association.instance_ids {
+                let arn = format!("arn:{partition}:ec2:{region}:{id}:instance/{instance}");
+                permit(GuardList::ManagedInstances, &arn, Section::Associations.at(key));
+            }
+        }
+        for (key, grant) in &spec.bucket_grants {
+            let arn = format!("arn:{partition}:s3:::{}", grant.bucket);
+            permit(GuardList::ManagedBuckets, &arn, Section::BucketGrants.at(key));
+        }
+        problems.extend(spec.references().filter_map(|(at, reference)| match reference {
+            Reference::Arn(arn) => self.refuse_own(arn, &at).err(),
+            Reference::Key(_) => None,
+        }));
+        problems.extend(self.long_paths(spec));
+        problems
+    }
+
+    /// Judges one ARN. The default boundary passes `Boundaries`, and what lies below the installation's path passes
+    /// `AttachableTargets`, `PassableRoles` and `Adoptable`.
+    pub fn permit(&self, list: GuardList, arn: &str, at: &Address) -> Result<(), Problem> {
+        if list == GuardList::Boundaries && arn == self.boundary {
+            return Ok(());
+        }
+        self.refuse_own(arn, at)?;
+        let (parameter, patterns, deed) = match list {
+            GuardList::Boundaries => ("AllowedBoundaries", &self.allowed_boundaries, "use the boundary"),
+            GuardList::AttachableTargets => ("AttachableTargets", &self.attachable_targets, "attach policies to"),
+            GuardList::AttachablePolicies => {
+                ("AttachablePolicies", &self.attachable_policies, "give a target without the boundary the policy")
+            }
+            GuardList::PassableRoles => ("PassableRoles", &self.passable_roles, "pass the role"),
+            GuardList::ManagedFunctions => ("ManagedFunctions", &self.managed_functions, "change the function"),
+            GuardList::ManagedInstances => ("ManagedInstances", &self.managed_instances, "change the instance"),
+            GuardList::ManagedBuckets => ("ManagedBuckets", &self.managed_buckets, "change the policy of the bucket"),
+            GuardList::Adoptable => ("Adoptable", &self.adoptable, "adopt"),
+        };
+        let path_is_enough =
+            matches!(list, GuardList::AttachableTargets | GuardList::PassableRoles | GuardList::Adoptable);
+        if path_is_enough && self.is_below_path(arn) || patterns.iter().any(|pattern| wildcard_match(pattern, arn)) {
+            return Ok(());
+        }
+        Err(refusal(at, &format!("{deed} {arn}"), parameter, "it"))
+    }
+
+    fn refuse_own(&self, arn: &str, at: &Address) -> Result<(), Problem> {
+        // IAM finds a role by its name in any case.
+        let folded = arn.to_ascii_lowercase();
+        let mut own = self.own_resources.iter().chain([&self.boundary]);
+        if own.any(|pattern| wildcard_match(&pattern.to_ascii_lowercase(), &folded)) {
+            let message = format!("{arn} is part of the installation itself");
+            return Err(Problem::at(at, message, "no parameter allows this; name something else"));
+        }
+        Ok(())
+    }
+
+    fn is_below_path(&self, arn: &str) -> bool {
+        let Some(arn) = Arn::parse(arn) else { return false };
+        let Some(kind @ ("role" | "policy" | "instance-profile")) = arn.iam_kind() else { return false };
+        // The boundary's ARN tells which account is ours; another may have a path of the same name.
+        Arn::parse(&self.boundary).is_none_or(|home| (home.partition, home.account) == (arn.partition, arn.account))
+            && self.path.ends_with('/')
+            && arn.resource[kind.len()..].starts_with(&self.path)
+    }
+
+    fn long_paths(&self, spec: &Spec) -> impl Iterator<Item = Problem> {
+        spec.entities().filter_map(|(at, entity)| {
+            let length = self.path.trim_end_matches('/').len() + entity.path.as_ref()?.len();
+            let message = format!("below {} the path has {length} characters", self.path);
+            let hint = format!("IAM allows {}; shorten `path`", limits::MAX_PATH_LENGTH);
+            (length > limits::MAX_PATH_LENGTH).then(|| Problem::at(&at, message, hint))
+        })
+    }
+}
+
+fn refusal(at: &Address, deed: &str, parameter: &str, entry: &str) -> Problem {
+    Problem::at(
+        at,
+        format!("this installation may not {deed}: {parameter} does not list it"),
+        format!("an administrator can add {entry} to the template parameter {parameter}"),
+    )
+}

@@ -1,0 +1,1548 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: settle provisions IAM roles, policies, profiles and instances, and reports ready only when they are usable.
+
+# The stack's name goes into function names and IAM paths, so it may have 36 characters at most.
+# What users create lies below /settle/STACK/REGION/, and settle's own roles and policies below /settle-system/.
+
+Parameters:
+  # Guardrails: comma-separated patterns with IAM's * and ?. An empty list allows nothing.
+  # The lists travel in the functions' environment, which leaves about 3,000 characters for all of them.
+  AllowedBoundaries:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of policies that a role may have as its boundary in place of the default. settle can then not edit them.
+  AllowedPrincipals:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      Outside principals that trusts and grants may name, as account ids, ARNs or federated provider ARNs.
+  AllowedOidcSubjects:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      Subjects that a trust in an OIDC provider may name, such as repo:my-org/*.
+  AttachableTargets:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of existing roles, users and groups that `attachments` may name.
+  AttachablePolicies:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of policies that a target without the boundary may get.
+  PassableRoles:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of roles outside settle's path, adopted ones included, that may be put on functions and instances, or put
+      back.
+  ManagedFunctions:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of Lambda functions whose role may be changed, without a version or alias.
+    AllowedPattern: "(arn:[^:]+:lambda:[^:]*:[^:]*:function:[^:]+)?"
+    ConstraintDescription: must be function ARNs, such as arn:aws:lambda:*:*:function:orders-*
+  ManagedInstances:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of existing instances whose profile may be changed.
+  ManagedBuckets:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of buckets whose policy may get grants.
+  Adoptable:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of roles, policies and instance profiles outside settle's path that may be adopted.
+  ImageParameters:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of SSM parameters that `resolve:ssm:` images may name, besides AWS's public ones.
+
+  Paused:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Refuse new requests and stop drift checks. Accepted runs go on.
+  MaxConcurrentRuns:
+    Type: Number
+    Default: 50
+    MinValue: 1
+    Description: How many deployments may have a run under way. The rest wait in line.
+  ApiRateLimit:
+    Type: Number
+    Default: 200
+    MinValue: 1
+    Description: HTTP requests a second, from all callers together.
+  DriftSchedule:
+    Type: String
+    Default: rate(1 hour)
+    AllowedPattern: '((rate|cron)\(.+\))?'
+    ConstraintDescription: must be rate(...), cron(...) or empty
+    Description: When every deployment is checked for drift. Empty leaves only the checks that CloudTrail events start.
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[^:]+:sns:.+)?"
+    ConstraintDescription: must be the ARN of an SNS topic, or empty
+    Description: The SNS topic that hears of stuck runs, halted repairs, dead letters and a silent reaper.
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How long the logs of the functions and the API are kept.
+  Architecture:
+    Type: String
+    Default: x86_64
+    AllowedValues: [x86_64, arm64]
+    Description: What the function binaries were built for.
+
+Conditions:
+  HasAllowedBoundaries: !Not [!Equals [!Select [0, !Ref AllowedBoundaries], ""]]
+  HasAttachableTargets: !Not [!Equals [!Select [0, !Ref AttachableTargets], ""]]
+  HasAttachablePolicies: !Not [!Equals [!Select [0, !Ref AttachablePolicies], ""]]
+  HasPassableRoles: !Not [!Equals [!Select [0, !Ref PassableRoles], ""]]
+  HasManagedFunctions: !Not [!Equals [!Select [0, !Ref ManagedFunctions], ""]]
+  HasManagedInstances: !Not [!Equals [!Select [0, !Ref ManagedInstances], ""]]
+  HasManagedBuckets: !Not [!Equals [!Select [0, !Ref ManagedBuckets], ""]]
+  HasAdoptable: !Not [!Equals [!Select [0, !Ref Adoptable], ""]]
+  HasImageParameters: !Not [!Equals [!Select [0, !Ref ImageParameters], ""]]
+  HasTargetsAndPolicies: !And [!Condition HasAttachableTargets, !Condition HasAttachablePolicies]
+  HasDriftSchedule: !Not [!Equals [!Ref DriftSchedule, ""]]
+  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+
+Globals:
+  Function:
+    # functions/Makefile builds CreateRoleFunction from the binary settle-fn-create-role, and so on.
+    CodeUri: ../functions
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    # A lease lasts 35 s, so it outlives its holder.
+    Timeout: 30
+    # Bought for its CPU share: a cold start's TLS handshakes are reported to take most of a second at 128 MB.
+    MemorySize: 512
+    RolePath: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+    LoggingConfig:
+      LogGroup: !Ref FunctionLogs
+    Tags:
+      settle:system: !Ref AWS::StackName
+    Environment:
+      Variables:
+        SETTLE_STACK_ID: !Ref AWS::StackId
+        SETTLE_TABLE: !Ref Table
+        SETTLE_BUS: !Ref Bus
+        # By name, because the state machine refers to the functions.
+        SETTLE_STATE_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}
+        SETTLE_PAUSED: !Ref Paused
+        SETTLE_MAX_CONCURRENT_RUNS: !Sub ${MaxConcurrentRuns}
+        SETTLE_IAM_PATH: !Sub /settle/${AWS::StackName}/${AWS::Region}/
+        SETTLE_BOUNDARY: !Ref Boundary
+        SETTLE_OWN_RESOURCES: !Join
+          - ","
+          - - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/*
+            - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-system/*
+            - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-fn-*
+        SETTLE_ALLOWED_BOUNDARIES: !Join [",", !Ref AllowedBoundaries]
+        SETTLE_ALLOWED_PRINCIPALS: !Join [",", !Ref AllowedPrincipals]
+        SETTLE_ALLOWED_OIDC_SUBJECTS: !Join [",", !Ref AllowedOidcSubjects]
+        SETTLE_ATTACHABLE_TARGETS: !Join [",", !Ref AttachableTargets]
+        SETTLE_ATTACHABLE_POLICIES: !Join [",", !Ref AttachablePolicies]
+        SETTLE_PASSABLE_ROLES: !Join [",", !Ref PassableRoles]
+        SETTLE_MANAGED_FUNCTIONS: !Join [",", !Ref ManagedFunctions]
+        SETTLE_MANAGED_INSTANCES: !Join [",", !Ref ManagedInstances]
+        SETTLE_MANAGED_BUCKETS: !Join [",", !Ref ManagedBuckets]
+        SETTLE_ADOPTABLE: !Join [",", !Ref Adoptable]
+
+Resources:
+  # ---- State ----
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      TimeToLiveSpecification: {AttributeName: expiresAt, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      Tags: [{Key: "settle:system", Value: !Ref "AWS::StackName"}]
+
+  # ---- Guardrails and shared rights ----
+
+  Boundary:
+    Type: AWS::IAM::ManagedPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: The most that a role made by settle can do, whatever its policies say.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # Identity and organization writes are denied by being left out.
+          - Effect: Allow
+            NotAction: ["iam:*", "organizations:*", "account:*", "sso:*", "sso-directory:*", "identitystore:*"]
+            Resource: "*"
+          - Effect: Allow
+            Action:
+              - iam:Get*
+              - iam:List*
+              - iam:Simulate*
+              - organizations:Describe*
+              - organizations:List*
+              - account:Get*
+              - account:List*
+            Resource: "*"
+          - Effect: Allow
+            Action: iam:PassRole
+            Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+          - Effect: Deny
+            Action: [iam:PassRole, sts:AssumeRole]
+            NotResource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+          # This installation's own resources.
+          - Effect: Deny
+            Action: "*"
+            Resource:
+              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-fn-*
+              - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}
+              - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}:*
+              - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}:*
+              - !GetAtt Table.Arn
+              - !Sub ${Table.Arn}/*
+              - !GetAtt Bus.Arn
+              - !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${AWS::StackName}/*
+              - !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${AWS::StackName}-on-*
+              - !GetAtt DeadLetters.Arn
+              - !GetAtt FunctionLogs.Arn
+              - !GetAtt ApiLogs.Arn
+              - !Sub arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${AWS::StackName}-alarm-*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+              - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}::/apis/${Api}*
+              - !Ref AWS::StackId
+          # Those of any other installation, where the service honours tags.
+          - Effect: Deny
+            Action: "*"
+            Resource: "*"
+            Condition: {"Null": {"aws:ResourceTag/settle:system": "false"}}
+          # These tags decide which instances settle may change and terminate.
+          - Effect: Deny
+            Action: [ec2:CreateTags, ec2:DeleteTags]
+            Resource: !Sub arn:${AWS::Partition}:ec2:*:*:instance/*
+            Condition: {"ForAnyValue:StringLike": {"aws:TagKeys": "settle:*"}}
+
+  BasePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: For every function of settle. The table, and what no parameter can allow.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+          - Effect: Deny
+            Action: iam:DeleteRolePermissionsBoundary
+            Resource: "*"
+          - Effect: Deny
+            NotAction: ["iam:Get*", "iam:List*"]
+            Resource:
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-system/*
+              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-fn-*
+          - Effect: Deny
+            Action: lambda:*
+            Resource: "*"
+            Condition: {"Null": {"aws:ResourceTag/settle:system": "false"}}
+          - !If
+            - HasAllowedBoundaries
+            - Effect: Deny
+              Action:
+                - iam:CreatePolicyVersion
+                - iam:SetDefaultPolicyVersion
+                - iam:DeletePolicyVersion
+                - iam:DeletePolicy
+              Resource: !Ref AllowedBoundaries
+            - !Ref AWS::NoValue
+
+  # IAM reads are not limited by path, here or below: a missing name has no path, and would read as a denial.
+  PlannerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What the planner reads.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - iam:GetAccountSummary
+              - iam:GetRole
+              - iam:GetUser
+              - iam:GetGroup
+              - iam:ListAttachedRolePolicies
+              - iam:ListAttachedUserPolicies
+              - iam:ListAttachedGroupPolicies
+              - iam:ListRolePolicies
+              - iam:GetRolePolicy
+              - iam:ListPolicies
+              - iam:GetPolicy
+              - iam:GetPolicyVersion
+              - iam:GetInstanceProfile
+              - ec2:DescribeInstances
+            Resource: "*"
+          - !If
+            - HasManagedFunctions
+            - Effect: Allow
+              Action: [lambda:GetFunction, lambda:ListVersionsByFunction, lambda:ListAliases]
+              Resource: !Ref ManagedFunctions
+            - !Ref AWS::NoValue
+          - !If
+            - HasManagedFunctions
+            - Effect: Allow
+              Action: lambda:GetFunction
+              Resource: !Split [",", !Sub ["${Functions}:*", {Functions: !Join [":*,", !Ref ManagedFunctions]}]]
+            - !Ref AWS::NoValue
+          # To compare the environments of two versions.
+          - !If
+            - HasManagedFunctions
+            - Effect: Allow
+              Action: kms:Decrypt
+              Resource: "*"
+              Condition:
+                StringLike:
+                  kms:ViaService: !Sub lambda.${AWS::Region}.*
+            - !Ref AWS::NoValue
+          - !If
+            - HasManagedBuckets
+            - Effect: Allow
+              Action: s3:GetBucketPolicy
+              Resource: !Ref ManagedBuckets
+            - !Ref AWS::NoValue
+
+  PassToEc2Policy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: The roles that may go into profiles and onto instances.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: iam:PassRole
+            Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+            Condition:
+              StringEquals:
+                iam:PassedToService: [ec2.amazonaws.com, !Sub "ec2.${AWS::URLSuffix}"]
+          - !If
+            - HasPassableRoles
+            - Effect: Allow
+              Action: iam:PassRole
+              Resource: !Ref PassableRoles
+              Condition:
+                StringEquals:
+                  iam:PassedToService: [ec2.amazonaws.com, !Sub "ec2.${AWS::URLSuffix}"]
+            - !Ref AWS::NoValue
+
+  StartRunsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Starts executions of the state machine.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: states:StartExecution
+            Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}
+
+  PublishPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Publishes events on the installation's bus.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: events:PutEvents
+            Resource: !GetAtt Bus.Arn
+
+  # ---- The state machine ----
+
+  StateMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Ref AWS::StackName
+      DefinitionUri: state-machine.asl.json
+      DefinitionSubstitutions:
+        Partition: !Ref AWS::Partition
+        AdvanceFunction: !GetAtt AdvanceFunction.Arn
+        PlanFunction: !GetAtt PlanFunction.Arn
+        FinishFunction: !GetAtt FinishFunction.Arn
+        CreateRoleFunction: !GetAtt CreateRoleFunction.Arn
+        UpdateRoleFunction: !GetAtt UpdateRoleFunction.Arn
+        DeleteRoleFunction: !GetAtt DeleteRoleFunction.Arn
+        CreatePolicyFunction: !GetAtt CreatePolicyFunction.Arn
+        UpdatePolicyFunction: !GetAtt UpdatePolicyFunction.Arn
+        DeletePolicyFunction: !GetAtt DeletePolicyFunction.Arn
+        CreateProfileFunction: !GetAtt CreateProfileFunction.Arn
+        AddRoleToProfileFunction: !GetAtt AddRoleToProfileFunction.Arn
+        RemoveRoleFromProfileFunction: !GetAtt RemoveRoleFromProfileFunction.Arn
+        DeleteProfileFunction: !GetAtt DeleteProfileFunction.Arn
+        AttachPolicyFunction: !GetAtt AttachPolicyFunction.Arn
+        DetachPolicyFunction: !GetAtt DetachPolicyFunction.Arn
+        PutInlinePolicyFunction: !GetAtt PutInlinePolicyFunction.Arn
+        DeleteInlinePolicyFunction: !GetAtt DeleteInlinePolicyFunction.Arn
+        TagEntityFunction: !GetAtt TagEntityFunction.Arn
+        LaunchInstanceFunction: !GetAtt LaunchInstanceFunction.Arn
+        ConfirmInstancesFunction: !GetAtt ConfirmInstancesFunction.Arn
+        UpdateInstanceFunction: !GetAtt UpdateInstanceFunction.Arn
+        AssociateProfileFunction: !GetAtt AssociateProfileFunction.Arn
+        TerminateInstancesFunction: !GetAtt TerminateInstancesFunction.Arn
+        SwitchFunctionRoleFunction: !GetAtt SwitchFunctionRoleFunction.Arn
+        PublishVersionFunction: !GetAtt PublishVersionFunction.Arn
+        CheckFunctionFunction: !GetAtt CheckFunctionFunction.Arn
+        MoveAliasFunction: !GetAtt MoveAliasFunction.Arn
+        EditBucketPolicyFunction: !GetAtt EditBucketPolicyFunction.Arn
+        ConfirmUnusedFunction: !GetAtt ConfirmUnusedFunction.Arn
+      RolePath: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource:
+                - !GetAtt AdvanceFunction.Arn
+                - !GetAtt PlanFunction.Arn
+                - !GetAtt FinishFunction.Arn
+                - !GetAtt CreateRoleFunction.Arn
+                - !GetAtt UpdateRoleFunction.Arn
+                - !GetAtt DeleteRoleFunction.Arn
+                - !GetAtt CreatePolicyFunction.Arn
+                - !GetAtt UpdatePolicyFunction.Arn
+                - !GetAtt DeletePolicyFunction.Arn
+                - !GetAtt CreateProfileFunction.Arn
+                - !GetAtt AddRoleToProfileFunction.Arn
+                - !GetAtt RemoveRoleFromProfileFunction.Arn
+                - !GetAtt DeleteProfileFunction.Arn
+                - !GetAtt AttachPolicyFunction.Arn
+                - !GetAtt DetachPolicyFunction.Arn
+                - !GetAtt PutInlinePolicyFunction.Arn
+                - !GetAtt DeleteInlinePolicyFunction.Arn
+                - !GetAtt TagEntityFunction.Arn
+                - !GetAtt LaunchInstanceFunction.Arn
+                - !GetAtt ConfirmInstancesFunction.Arn
+                - !GetAtt UpdateInstanceFunction.Arn
+                - !GetAtt AssociateProfileFunction.Arn
+                - !GetAtt TerminateInstancesFunction.Arn
+                - !GetAtt SwitchFunctionRoleFunction.Arn
+                - !GetAtt PublishVersionFunction.Arn
+                - !GetAtt CheckFunctionFunction.Arn
+                - !GetAtt MoveAliasFunction.Arn
+                - !GetAtt EditBucketPolicyFunction.Arn
+                - !GetAtt ConfirmUnusedFunction.Arn
+      Tags:
+        settle:system: !Ref AWS::StackName
+
+  AdvanceFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-advance
+      Policies:
+        - !Ref BasePolicy
+        - !Ref StartRunsPolicy
+
+  PlanFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-plan
+      MemorySize: 1024
+      Policies:
+        - !Ref BasePolicy
+        - !Ref PlannerPolicy
+
+  FinishFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-finish
+      Policies:
+        - !Ref BasePolicy
+        - !Ref StartRunsPolicy
+        - !Ref PublishPolicy
+
+  # ---- Operations ----
+
+  CreateRoleFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-create-role
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: iam:CreateRole
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+              Condition:
+                StringLike:
+                  iam:PermissionsBoundary: !If
+                    - HasAllowedBoundaries
+                    - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                    - !Ref Boundary
+            # Implied by creating with tags.
+            - Effect: Allow
+              Action: iam:TagRole
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+            - Effect: Allow
+              Action: iam:GetRole
+              Resource: "*"
+
+  UpdateRoleFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-update-role
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [iam:UpdateRole, iam:UpdateAssumeRolePolicy, iam:PutRolePermissionsBoundary]
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+              Condition:
+                StringLike:
+                  iam:PermissionsBoundary: !If
+                    - HasAllowedBoundaries
+                    - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                    - !Ref Boundary
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: [iam:UpdateRole, iam:UpdateAssumeRolePolicy, iam:PutRolePermissionsBoundary]
+                Resource: !Ref Adoptable
+                Condition:
+                  StringLike:
+                    iam:PermissionsBoundary: !If
+                      - HasAllowedBoundaries
+                      - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                      - !Ref Boundary
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: [iam:GetRole, iam:GetUser, iam:GetGroup]
+              Resource: "*"
+
+  DeleteRoleFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-delete-role
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: iam:DeleteRole
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: iam:DeleteRole
+                Resource: !Ref Adoptable
+                Condition:
+                  StringLike:
+                    iam:PermissionsBoundary: !If
+                      - HasAllowedBoundaries
+                      - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                      - !Ref Boundary
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action:
+                - iam:GetRole
+                - iam:ListAttachedRolePolicies
+                - iam:ListRolePolicies
+                - iam:ListInstanceProfilesForRole
+              Resource: "*"
+
+  CreatePolicyFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-create-policy
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [iam:CreatePolicy, iam:TagPolicy]
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle/${AWS::StackName}/${AWS::Region}/*
+            - Effect: Allow
+              Action: iam:GetPolicy
+              Resource: "*"
+
+  UpdatePolicyFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-update-policy
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [iam:CreatePolicyVersion, iam:SetDefaultPolicyVersion, iam:DeletePolicyVersion]
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: [iam:CreatePolicyVersion, iam:SetDefaultPolicyVersion, iam:DeletePolicyVersion]
+                Resource: !Ref Adoptable
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: [iam:ListPolicyVersions, iam:GetPolicyVersion]
+              Resource: "*"
+
+  DeletePolicyFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-delete-policy
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [iam:DeletePolicy, iam:DeletePolicyVersion]
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: [iam:DeletePolicy, iam:DeletePolicyVersion]
+                Resource: !Ref Adoptable
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: [iam:GetPolicy, iam:ListPolicyVersions, iam:ListEntitiesForPolicy]
+              Resource: "*"
+
+  CreateProfileFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-create-profile
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [iam:CreateInstanceProfile, iam:TagInstanceProfile]
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/settle/${AWS::StackName}/${AWS::Region}/*
+            - Effect: Allow
+              Action: iam:GetInstanceProfile
+              Resource: "*"
+
+  AddRoleToProfileFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-add-role-to-profile
+      Policies:
+        - !Ref BasePolicy
+        - !Ref PassToEc2Policy
+        - Statement:
+            - Effect: Allow
+              Action: iam:AddRoleToInstanceProfile
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: iam:AddRoleToInstanceProfile
+                Resource: !Ref Adoptable
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:GetInstanceProfile
+              Resource: "*"
+
+  RemoveRoleFromProfileFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-remove-role-from-profile
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: iam:RemoveRoleFromInstanceProfile
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: iam:RemoveRoleFromInstanceProfile
+                Resource: !Ref Adoptable
+              - !Ref AWS::NoValue
+
+  DeleteProfileFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-delete-profile
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: iam:DeleteInstanceProfile
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: iam:DeleteInstanceProfile
+                Resource: !Ref Adoptable
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:GetInstanceProfile
+              Resource: "*"
+
+  AttachPolicyFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-attach-policy
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: iam:AttachRolePolicy
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+              Condition:
+                StringLike:
+                  iam:PermissionsBoundary: !If
+                    - HasAllowedBoundaries
+                    - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                    - !Ref Boundary
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: iam:AttachRolePolicy
+                Resource: !Ref Adoptable
+                Condition:
+                  StringLike:
+                    iam:PermissionsBoundary: !If
+                      - HasAllowedBoundaries
+                      - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                      - !Ref Boundary
+              - !Ref AWS::NoValue
+            - !If
+              - HasAttachableTargets
+              - Effect: Allow
+                Action: [iam:AttachRolePolicy, iam:AttachUserPolicy]
+                Resource: !Ref AttachableTargets
+                Condition:
+                  StringLike:
+                    iam:PermissionsBoundary: !If
+                      - HasAllowedBoundaries
+                      - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                      - !Ref Boundary
+              - !Ref AWS::NoValue
+            # A target without the boundary takes only the listed policies.
+            - !If
+              - HasTargetsAndPolicies
+              - Effect: Allow
+                Action: [iam:AttachRolePolicy, iam:AttachUserPolicy, iam:AttachGroupPolicy]
+                Resource: !Ref AttachableTargets
+                Condition: {StringLike: {"iam:PolicyARN": !Ref AttachablePolicies}}
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action:
+                - iam:ListAttachedRolePolicies
+                - iam:ListAttachedUserPolicies
+                - iam:ListAttachedGroupPolicies
+              Resource: "*"
+
+  DetachPolicyFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-detach-policy
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: iam:DetachRolePolicy
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: iam:DetachRolePolicy
+                Resource: !Ref Adoptable
+                Condition:
+                  StringLike:
+                    iam:PermissionsBoundary: !If
+                      - HasAllowedBoundaries
+                      - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                      - !Ref Boundary
+              - !Ref AWS::NoValue
+            - !If
+              - HasAttachableTargets
+              - Effect: Allow
+                Action: [iam:DetachRolePolicy, iam:DetachUserPolicy]
+                Resource: !Ref AttachableTargets
+                Condition:
+                  StringLike:
+                    iam:PermissionsBoundary: !If
+                      - HasAllowedBoundaries
+                      - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                      - !Ref Boundary
+              - !Ref AWS::NoValue
+            # A target without the boundary takes only the listed policies.
+            - !If
+              - HasTargetsAndPolicies
+              - Effect: Allow
+                Action: [iam:DetachRolePolicy, iam:DetachUserPolicy, iam:DetachGroupPolicy]
+                Resource: !Ref AttachableTargets
+                Condition: {StringLike: {"iam:PolicyARN": !Ref AttachablePolicies}}
+              - !Ref AWS::NoValue
+
+  PutInlinePolicyFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-put-inline-policy
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: iam:PutRolePolicy
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+              Condition:
+                StringLike:
+                  iam:PermissionsBoundary: !If
+                    - HasAllowedBoundaries
+                    - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                    - !Ref Boundary
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: iam:PutRolePolicy
+                Resource: !Ref Adoptable
+                Condition:
+                  StringLike:
+                    iam:PermissionsBoundary: !If
+                      - HasAllowedBoundaries
+                      - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                      - !Ref Boundary
+              - !Ref AWS::NoValue
+
+  DeleteInlinePolicyFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-delete-inline-policy
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: iam:DeleteRolePolicy
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: iam:DeleteRolePolicy
+                Resource: !Ref Adoptable
+                Condition:
+                  StringLike:
+                    iam:PermissionsBoundary: !If
+                      - HasAllowedBoundaries
+                      - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                      - !Ref Boundary
+              - !Ref AWS::NoValue
+
+  TagEntityFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-tag-entity
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action:
+                - iam:TagRole
+                - iam:UntagRole
+                - iam:TagPolicy
+                - iam:UntagPolicy
+                - iam:TagInstanceProfile
+                - iam:UntagInstanceProfile
+              Resource:
+                - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+                - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle/${AWS::StackName}/${AWS::Region}/*
+                - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action:
+                  - iam:TagRole
+                  - iam:UntagRole
+                  - iam:TagPolicy
+                  - iam:UntagPolicy
+                  - iam:TagInstanceProfile
+                  - iam:UntagInstanceProfile
+                Resource: !Ref Adoptable
+              - !Ref AWS::NoValue
+
+  LaunchInstanceFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-launch-instance
+      Policies:
+        - !Ref BasePolicy
+        - !Ref PassToEc2Policy
+        - Statement:
+            - Effect: Allow
+              Action: ec2:RunInstances
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Condition: {StringEquals: {"aws:RequestTag/settle:installation": !Ref "AWS::StackName"}}
+            # Images, subnets, security groups, and whatever else a launch template names.
+            - Effect: Allow
+              Action: ec2:RunInstances
+              NotResource: !Sub arn:${AWS::Partition}:ec2:*:*:instance/*
+            - Effect: Allow
+              Action: ec2:CreateTags
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*/*
+              Condition: {StringEquals: {"ec2:CreateAction": RunInstances}}
+            # EC2 resolves `resolve:ssm:` images with the caller's rights.
+            - Effect: Allow
+              Action: ssm:GetParameters
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:*:parameter/aws/service/*
+            - !If
+              - HasImageParameters
+              - Effect: Allow
+                Action: ssm:GetParameters
+                Resource: !Ref ImageParameters
+              - !Ref AWS::NoValue
+            # EC2 encrypts volumes with the caller's rights.
+            - Effect: Allow
+              Action:
+                - kms:CreateGrant
+                - kms:Decrypt
+                - kms:DescribeKey
+                - kms:GenerateDataKeyWithoutPlaintext
+                - kms:ReEncryptFrom
+                - kms:ReEncryptTo
+              Resource: "*"
+              Condition:
+                StringLike:
+                  kms:ViaService: !Sub ec2.${AWS::Region}.*
+            - Effect: Allow
+              Action: [ec2:DescribeImages, ec2:DescribeInstances, iam:GetInstanceProfile]
+              Resource: "*"
+
+  ConfirmInstancesFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-confirm-instances
+      Policies:
+        - !Ref BasePolicy
+        - !Ref PassToEc2Policy
+        - Statement:
+            - Effect: Allow
+              Action: ec2:AssociateIamInstanceProfile
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Condition: {StringEquals: {"aws:ResourceTag/settle:installation": !Ref "AWS::StackName"}}
+            - Effect: Allow
+              Action:
+                - ec2:DescribeInstances
+                - ec2:DescribeInstanceStatus
+                - ec2:DescribeIamInstanceProfileAssociations
+              Resource: "*"
+
+  UpdateInstanceFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-update-instance
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [ec2:ModifyInstanceAttribute, ec2:CreateTags, ec2:DeleteTags]
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Condition: {StringEquals: {"aws:ResourceTag/settle:installation": !Ref "AWS::StackName"}}
+            - Effect: Allow
+              Action: ec2:ModifyInstanceAttribute
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*
+
+  AssociateProfileFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-associate-profile
+      Policies:
+        - !Ref BasePolicy
+        - !Ref PassToEc2Policy
+        - Statement:
+            - Effect: Allow
+              Action:
+                - ec2:AssociateIamInstanceProfile
+                - ec2:ReplaceIamInstanceProfileAssociation
+                - ec2:DisassociateIamInstanceProfile
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Condition: {StringEquals: {"aws:ResourceTag/settle:installation": !Ref "AWS::StackName"}}
+            - !If
+              - HasManagedInstances
+              - Effect: Allow
+                Action:
+                  - ec2:AssociateIamInstanceProfile
+                  - ec2:ReplaceIamInstanceProfileAssociation
+                  - ec2:DisassociateIamInstanceProfile
+                Resource: !Ref ManagedInstances
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action:
+                - ec2:DescribeInstances
+                - ec2:DescribeIamInstanceProfileAssociations
+                - iam:GetInstanceProfile
+              Resource: "*"
+
+  TerminateInstancesFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-terminate-instances
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - Effect: Allow
+              Action: ec2:TerminateInstances
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Condition: {StringEquals: {"aws:ResourceTag/settle:installation": !Ref "AWS::StackName"}}
+            - Effect: Allow
+              Action: ec2:DescribeInstances
+              Resource: "*"
+
+  SwitchFunctionRoleFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-switch-function-role
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - !If
+              - HasManagedFunctions
+              - Effect: Allow
+                Action: [lambda:GetFunction, lambda:UpdateFunctionConfiguration]
+                Resource: !Ref ManagedFunctions
+              - !Ref AWS::NoValue
+            - !If
+              - HasManagedFunctions
+              - Effect: Allow
+                Action: lambda:GetFunction
+                Resource: !Split [",", !Sub ["${Functions}:*", {Functions: !Join [":*,", !Ref ManagedFunctions]}]]
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:PassRole
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+              Condition: {StringEquals: {"iam:PassedToService": lambda.amazonaws.com}}
+            - !If
+              - HasPassableRoles
+              - Effect: Allow
+                Action: iam:PassRole
+                Resource: !Ref PassableRoles
+                Condition: {StringEquals: {"iam:PassedToService": lambda.amazonaws.com}}
+              - !Ref AWS::NoValue
+            # Lambda grants the new role the environment's key with the caller's rights.
+            - !If
+              - HasManagedFunctions
+              - Effect: Allow
+                Action: [kms:CreateGrant, kms:Decrypt, kms:DescribeKey, kms:Encrypt]
+                Resource: "*"
+                Condition:
+                  StringLike:
+                    kms:ViaService: !Sub lambda.${AWS::Region}.*
+              - !Ref AWS::NoValue
+            # Lambda checks a function's network with the caller's rights.
+            - !If
+              - HasManagedFunctions
+              - Effect: Allow
+                Action: [ec2:DescribeSecurityGroups, ec2:DescribeSubnets, ec2:DescribeVpcs]
+                Resource: "*"
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action:
+                - iam:GetRole
+                - iam:ListAttachedRolePolicies
+                - iam:GetPolicy
+                - iam:GetPolicyVersion
+                - iam:ListRolePolicies
+                - iam:GetRolePolicy
+              Resource: "*"
+
+  PublishVersionFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-publish-version
+      Policies:
+        - !Ref BasePolicy
+        - !If
+          - HasManagedFunctions
+          - Statement:
+              - Effect: Allow
+                Action:
+                  - lambda:GetFunction
+                  - lambda:ListVersionsByFunction
+                  - lambda:ListAliases
+                  - lambda:PublishVersion
+                Resource: !Ref ManagedFunctions
+              # Versions only: never the function itself.
+              - Effect: Allow
+                Action: [lambda:GetFunction, lambda:DeleteFunction]
+                Resource: !Split [",", !Sub ["${Functions}:*", {Functions: !Join [":*,", !Ref ManagedFunctions]}]]
+              # To compare the environments of two versions.
+              - Effect: Allow
+                Action: kms:Decrypt
+                Resource: "*"
+                Condition:
+                  StringLike:
+                    kms:ViaService: !Sub lambda.${AWS::Region}.*
+          - !Ref AWS::NoValue
+
+  CheckFunctionFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-check-function
+      Policies:
+        - !Ref BasePolicy
+        - !If
+          - HasManagedFunctions
+          - Statement:
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !Split [",", !Sub ["${Functions}:*", {Functions: !Join [":*,", !Ref ManagedFunctions]}]]
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !Ref ManagedFunctions
+          - !Ref AWS::NoValue
+
+  MoveAliasFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-move-alias
+      Policies:
+        - !Ref BasePolicy
+        - !If
+          - HasManagedFunctions
+          - Statement:
+              - Effect: Allow
+                Action: [lambda:ListAliases, lambda:UpdateAlias]
+                Resource: !Ref ManagedFunctions
+              - Effect: Allow
+                Action: lambda:UpdateAlias
+                Resource: !Split [",", !Sub ["${Functions}:*", {Functions: !Join [":*,", !Ref ManagedFunctions]}]]
+          - !Ref AWS::NoValue
+
+  EditBucketPolicyFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-edit-bucket-policy
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - !If
+              - HasManagedBuckets
+              - Effect: Allow
+                Action: [s3:GetBucketPolicy, s3:PutBucketPolicy, s3:DeleteBucketPolicy]
+                Resource: !Ref ManagedBuckets
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: [iam:GetRole, iam:GetUser, iam:GetGroup]
+              Resource: "*"
+
+  ConfirmUnusedFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-confirm-unused
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - !If
+              - HasManagedFunctions
+              - Effect: Allow
+                Action: [lambda:ListVersionsByFunction, lambda:ListAliases]
+                Resource: !Ref ManagedFunctions
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action:
+                - iam:ListAttachedRolePolicies
+                - iam:ListRolePolicies
+                - iam:ListInstanceProfilesForRole
+                - ec2:DescribeInstances
+              Resource: "*"
+
+  # ---- The HTTP door ----
+
+  HttpFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-http
+      MemorySize: 1024
+      Policies:
+        - !Ref BasePolicy
+        - !Ref StartRunsPolicy
+        - !Ref PlannerPolicy
+
+  Api:
+    Type: AWS::ApiGatewayV2::Api
+    Properties:
+      Name: !Ref AWS::StackName
+      ProtocolType: HTTP
+      Tags:
+        settle:system: !Ref AWS::StackName
+
+  ApiIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt HttpFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  # One route, so that a wrong path gets settle's own error. IAM still sees the real method and path.
+  ApiRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /{proxy+}
+      AuthorizationType: AWS_IAM
+      Target: !Sub integrations/${ApiIntegration}
+
+  ApiStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Properties:
+      ApiId: !Ref Api
+      StageName: $default
+      AutoDeploy: true
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref ApiRateLimit
+        ThrottlingBurstLimit: !Ref ApiRateLimit
+      AccessLogSettings:
+        DestinationArn: !GetAtt ApiLogs.Arn
+        Format: >-
+          {"time":"$context.requestTime","requestId":"$context.requestId","caller":"$context.identity.userArn",
+          "method":"$context.httpMethod","path":"$context.path","status":"$context.status"}
+
+  ApiPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  # ---- The EventBridge door ----
+
+  Bus:
+    Type: AWS::Events::EventBus
+    Properties:
+      Name: !Ref AWS::StackName
+      Tags: [{Key: "settle:system", Value: !Ref "AWS::StackName"}]
+
+  EventsFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-events
+      MemorySize: 1024
+      Policies:
+        - !Ref BasePolicy
+        - !Ref StartRunsPolicy
+        - !Ref PublishPolicy
+      EventInvokeConfig:
+        DestinationConfig:
+          OnFailure: {Type: SQS, Destination: !GetAtt DeadLetters.Arn}
+      Events:
+        Requests:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: requests
+            EventBusName: !Ref Bus
+            Pattern:
+              detail-type: [Apply Requested, Destroy Requested]
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+
+  DeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      SqsManagedSseEnabled: true
+      Tags: [{Key: "settle:system", Value: !Ref "AWS::StackName"}]
+
+  DeadLettersPolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref DeadLetters]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt DeadLetters.Arn
+            Condition:
+              ArnEquals:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Bus}/requests
+
+  # ---- The CloudFormation door ----
+
+  CloudformationFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-cloudformation
+      MemorySize: 1024
+      Policies:
+        - !Ref BasePolicy
+        - !Ref StartRunsPolicy
+      EventInvokeConfig:
+        DestinationConfig:
+          OnFailure: {Type: SQS, Destination: !GetAtt DeadLetters.Arn}
+
+  # ---- Watchers ----
+
+  ReaperFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-reaper
+      Policies:
+        - !Ref BasePolicy
+        - !Ref StartRunsPolicy
+        - !Ref PublishPolicy
+        - Statement:
+            - Effect: Allow
+              Action: states:DescribeExecution
+              Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}:*
+            - Effect: Allow
+              Action: [iam:GetRole, iam:GetPolicy, iam:GetInstanceProfile, ec2:DescribeInstances]
+              Resource: "*"
+      Events:
+        Closed:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${AWS::StackName}-on-execution-closed
+            Pattern:
+              source: [aws.states]
+              detail-type: [Step Functions Execution Status Change]
+              detail:
+                stateMachineArn: [!Ref StateMachine]
+                status: [FAILED, TIMED_OUT, ABORTED]
+        Sweep:
+          Type: Schedule
+          Properties:
+            Name: !Sub ${AWS::StackName}-on-sweep
+            Schedule: rate(1 minute)
+            Input: '{"schedule": "sweep"}'
+
+  DriftFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-drift
+      MemorySize: 1024
+      Policies:
+        - !Ref BasePolicy
+        - !Ref StartRunsPolicy
+        - !Ref PublishPolicy
+        - !Ref PlannerPolicy
+      Environment:
+        Variables:
+          SETTLE_OWN_ROLES: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/${AWS::StackName}/${AWS::Region}/*
+      Events:
+        Everything:
+          Type: Schedule
+          Properties:
+            Name: !Sub ${AWS::StackName}-on-drift-schedule
+            Schedule: !If [HasDriftSchedule, !Ref DriftSchedule, rate(1 day)]
+            State: !If [HasDriftSchedule, ENABLED, DISABLED]
+            Input: '{"schedule": "all"}'
+        Due:
+          Type: Schedule
+          Properties:
+            Name: !Sub ${AWS::StackName}-on-drift-due
+            Schedule: rate(1 minute)
+            Input: '{"schedule": "due"}'
+        IamCalls:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${AWS::StackName}-on-iam-call
+            Pattern:
+              detail-type: [AWS API Call via CloudTrail]
+              detail:
+                eventSource: [iam.amazonaws.com]
+        WorkloadCalls:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${AWS::StackName}-on-workload-call
+            Pattern:
+              detail-type: [AWS API Call via CloudTrail]
+              detail:
+                eventSource: [ec2.amazonaws.com, lambda.amazonaws.com, s3.amazonaws.com]
+                eventName:
+                  - TerminateInstances
+                  - ModifyInstanceAttribute
+                  - CreateTags
+                  - DeleteTags
+                  - AssociateIamInstanceProfile
+                  - ReplaceIamInstanceProfileAssociation
+                  - DisassociateIamInstanceProfile
+                  - PutBucketPolicy
+                  - DeleteBucketPolicy
+                  - DeleteBucket
+                  # Lambda's names end in an API version.
+                  - prefix: UpdateFunctionConfiguration
+                  - prefix: DeleteFunction2
+                  - prefix: CreateAlias
+                  - prefix: UpdateAlias
+                  - prefix: DeleteAlias
+        # IAM's events arise in one region only; iam-events.yaml forwards them from there.
+        ForwardedCalls:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: forwarded-calls
+            EventBusName: !Ref Bus
+            Pattern:
+              detail-type: [AWS API Call via CloudTrail]
+
+  # ---- Logs, alarms and the dashboard ----
+
+  FunctionLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+      Tags: [{Key: "settle:system", Value: !Ref "AWS::StackName"}]
+
+  ApiLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+      Tags: [{Key: "settle:system", Value: !Ref "AWS::StackName"}]
+
+  StuckRunsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-alarm-stuck-runs
+      AlarmDescription: A run could not finish cleaning up. `settle status` lists what is left.
+      Namespace: Settle
+      MetricName: RunsStuck
+      Dimensions: [{Name: Installation, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  RepairsHaltedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-alarm-repairs-halted
+      AlarmDescription: Something keeps undoing the repair of a deployment, so its repairs have stopped.
+      Namespace: Settle
+      MetricName: RepairsHalted
+      Dimensions: [{Name: Installation, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-alarm-dead-letters
+      AlarmDescription: A request could not be handled, and waits in the dead-letter queue.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  SilentReaperAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-alarm-silent-reaper
+      AlarmDescription: The reaper has not swept for ten minutes, so a run whose execution dies will not end.
+      Namespace: Settle
+      MetricName: ReaperSweeps
+      Dimensions: [{Name: Installation, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Runs by outcome", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["Settle", "RunsSucceeded", "Installation", "${AWS::StackName}"],
+              ["Settle", "RunsFailed", "Installation", "${AWS::StackName}"],
+              ["Settle", "RunsCancelled", "Installation", "${AWS::StackName}"],
+              ["Settle", "RunsStuck", "Installation", "${AWS::StackName}"],
+              ["Settle", "RunsSuperseded", "Installation", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Seconds, 90th percentile", "region": "${AWS::Region}", "stat": "p90", "metrics": [
+              ["Settle", "RunSeconds", "Installation", "${AWS::StackName}"],
+              ["Settle", "PropagationWaitSeconds", "Installation", "${AWS::StackName}"],
+              ["Settle", "LeaseWaitSeconds", "Installation", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Drift and the reaper", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["Settle", "DriftDetected", "Installation", "${AWS::StackName}"],
+              ["Settle", "RepairsHalted", "Installation", "${AWS::StackName}"],
+              ["Settle", "RunsReaped", "Installation", "${AWS::StackName}"],
+              ["Settle", "ReaperSweeps", "Installation", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "HTTP requests", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["AWS/ApiGateway", "Count", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "4xx", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "5xx", "ApiId", "${Api}"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Dead letters", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetters.QueueName}"]]}},
+          {"type": "log", "width": 12, "height": 6, "properties": {
+            "title": "Errors", "region": "${AWS::Region}",
+            "query": "SOURCE '${FunctionLogs}' | filter level = 'ERROR' | sort @timestamp desc | limit 50"}}
+        ]}
+
+Outputs:
+  Endpoint:
+    Description: The HTTP API, for SETTLE_ENDPOINT. Its routes lie below /v1.
+    Value: !GetAtt Api.ApiEndpoint
+  ApiId:
+    Description: For the execute-api ARNs in callers' policies.
+    Value: !Ref Api
+  EventBusName:
+    Description: Takes requests, and carries settle's own events.
+    Value: !Ref Bus
+  EventBusArn:
+    Description: For events:PutEvents in callers' policies, and for iam-events.yaml.
+    Value: !GetAtt Bus.Arn
+  ServiceToken:
+    Description: For Custom::SettleDeployment resources.
+    Value: !GetAtt CloudformationFunction.Arn
+    Export:
+      Name: !Sub ${AWS::StackName}-ServiceToken
+  StateMachineArn:
+    Description: Its executions are named DEPLOYMENT_RUN_N.
+    Value: !Ref StateMachine
+  TableName:
+    Description: Holds every deployment and run. Kept when the stack is deleted.
+    Value: !Ref Table
+  IamPath:
+    Description: Every role, policy and profile is created below it.
+    Value: !Sub /settle/${AWS::StackName}/${AWS::Region}/
+  BoundaryArn:
+    Description: The default permissions boundary. Kept when the stack is deleted.
+    Value: !Ref Boundary
+  LogGroupName:
+    Description: The logs of all functions.
+    Value: !Ref FunctionLogs
+  DeadLetterQueueUrl:
+    Description: Requests that could not be handled.
+    Value: !Ref DeadLetters

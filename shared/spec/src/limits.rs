@@ -7,6 +7,8 @@ use crate::Seconds;
 pub const MAX_SPEC_BYTES: usize = 2 * 1024 * 1024;
 /// Maps and lists inside one another.
 pub const MAX_DEPTH: usize = 32;
+/// Variables defined by other variables.
+pub const MAX_VARIABLE_DEPTH: usize = 16;
 /// Keys and values, with every alias and variable written out.
 pub const MAX_VALUES: usize = 250_000;
 /// Text, with every alias and variable written out.
@@ -41,6 +43,7 @@ pub fn all() -> Value {
     json!({
         "specBytes": MAX_SPEC_BYTES,
         "depth": MAX_DEPTH,
+        "variableDepth": MAX_VARIABLE_DEPTH,
         "values": MAX_VALUES,
         "expandedBytes": MAX_EXPANDED_BYTES,
         "resources": MAX_RESOURCES,

@@ -1,8 +1,64 @@
-//! How a problem reads.
+//! How problems are gathered, and how they read.
 
-use std::fmt::{self, Write};
+use std::{
+    cell::RefCell,
+    collections::BTreeSet,
+    fmt::{self, Write},
+};
 
-use crate::Problem;
+use crate::{Problem, limits::MAX_PROBLEMS, text::Span};
+
+/// All that is wrong with one spec.
+#[derive(Default)]
+pub(crate) struct Problems(RefCell<Vec<(Option<Span>, Problem)>>);
+
+impl Problems {
+    pub fn add(&self, span: Option<Span>, path: &str, message: &str, hint: &str) {
+        let printable = |text| Printable(text).to_string();
+        let hint = (!hint.is_empty()).then(|| printable(hint));
+        let problem = Problem { path: printable(path), message: printable(message), hint, place: None };
+        self.0.borrow_mut().push((span, problem));
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.borrow().len()
+    }
+
+    /// In the order of `text`, which the spans refer to.
+    pub fn into_list(self, text: &str) -> Vec<Problem> {
+        let mut found = self.0.into_inner();
+        found.sort_by_key(|(span, _)| *span);
+        // A mistake under an anchor is met again at each alias.
+        let mut seen = BTreeSet::new();
+        found.retain(|(span, problem)| {
+            seen.insert((*span, problem.message.clone(), span.is_none().then(|| problem.path.clone())))
+        });
+        let unlisted = found.len().saturating_sub(MAX_PROBLEMS);
+        let rest = (unlisted > 0).then(|| Problem::whole(format!("and {unlisted} more"), "mend the ones above first"));
+        let placed = |(span, problem): (Option<Span>, _)| Problem { place: span.map(|s| s.place(text)), ..problem };
+        found.into_iter().take(MAX_PROBLEMS).map(placed).chain(rest).collect()
+    }
+}
+
+impl Problem {
+    pub(crate) fn whole(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { path: String::new(), message: message.into(), hint: Some(hint.into()), place: None }
+    }
+}
+
+/// The user's text in a message, where a megabyte of it would not help.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("\"{}\"", shortened(text, 160))
+}
+
+pub(crate) fn path_to(parent: &str, key: &str) -> String {
+    let dot = if parent.is_empty() { "" } else { "." };
+    format!("{parent}{dot}{}", shortened(key, 64))
+}
+
+fn shortened(text: &str, length: usize) -> String {
+    text.char_indices().nth(length).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+}
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -20,7 +76,7 @@ impl fmt::Display for Problem {
 impl std::error::Error for Problem {}
 
 /// Text with whatever could steer a terminal, or hide in one, written as an escape.
-pub(crate) struct Printable<'a>(pub &'a str);
+struct Printable<'a>(&'a str);
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

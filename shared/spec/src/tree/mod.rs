@@ -1,0 +1,119 @@
+//! A spec as written, before any of it has a meaning. Scalars stay text until the reader knows what belongs there,
+//! which is what keeps `012345678901`, `no` and `2012-10-17` whole.
+
+mod json;
+mod yaml;
+
+use std::{cell::Cell, rc::Rc};
+
+pub(crate) use json::from_value;
+pub(crate) use yaml::from_text;
+
+use crate::{
+    limits::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_VALUES},
+    text::Span,
+};
+
+/// Cheap to clone: an alias shares its anchor's content.
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub kind: Kind,
+    pub span: Option<Span>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    /// Written without quotes, so it may also be a number, a boolean or null.
+    Bare(Rc<str>),
+    Quoted(Rc<str>),
+    List(Rc<[Node]>),
+    Map(Rc<[Entry]>),
+    /// Reported already.
+    Broken,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub key: Rc<str>,
+    pub key_span: Option<Span>,
+    pub value: Node,
+}
+
+impl Node {
+    pub fn scalar(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Bare(text) | Kind::Quoted(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Empty unless this is a map.
+    pub fn entries(&self) -> &[Entry] {
+        if let Kind::Map(entries) = &self.kind { entries } else { &[] }
+    }
+
+    /// The entries of the map under `key`.
+    pub fn entries_of(&self, key: &str) -> &[Entry] {
+        self.entries().iter().find(|entry| &*entry.key == key).map_or(&[], |entry| entry.value.entries())
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(&self.kind, Kind::Bare(text) if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
+    }
+}
+
+/// Why reading cannot go on.
+pub(crate) struct Fatal {
+    pub span: Option<Span>,
+    pub message: String,
+    pub hint: &'static str,
+}
+
+/// What a spec has grown to, with aliases, variables and documents inside strings all written out.
+#[derive(Default)]
+pub(crate) struct Budget {
+    values: Cell<usize>,
+    bytes: Cell<usize>,
+}
+
+impl Budget {
+    pub fn spend(&self, depth: usize, bytes: usize, span: Option<Span>) -> Result<(), Fatal> {
+        self.values.set(self.values.get() + 1);
+        self.bytes.set(self.bytes.get() + bytes);
+        let smaller = "repeat less, or split the spec into several deployments";
+        let (message, hint) = if depth > MAX_DEPTH {
+            (
+                format!("the spec is nested deeper than the limit of {MAX_DEPTH} levels"),
+                "check brackets and indentation",
+            )
+        } else if self.values.get() > MAX_VALUES {
+            (
+                format!("with aliases and variables written out, the spec passes the limit of {MAX_VALUES} values"),
+                smaller,
+            )
+        } else if self.bytes.get() > MAX_EXPANDED_BYTES {
+            let limit = MAX_EXPANDED_BYTES;
+            (format!("with aliases and variables written out, the spec passes the limit of {limit} bytes"), smaller)
+        } else {
+            return Ok(());
+        };
+        Err(Fatal { span, message, hint })
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.values.get() > MAX_VALUES || self.bytes.get() > MAX_EXPANDED_BYTES
+    }
+
+    /// Pays for one more use of `node`.
+    fn spend_again(&self, node: &Node, depth: usize, span: Option<Span>) -> Result<(), Fatal> {
+        self.spend(depth, node.scalar().map_or(0, str::len), span)?;
+        match &node.kind {
+            Kind::List(items) => items.iter().try_for_each(|item| self.spend_again(item, depth + 1, span)),
+            Kind::Map(entries) => entries.iter().try_for_each(|entry| {
+                self.spend(depth + 1, entry.key.len(), span)?;
+                self.spend_again(&entry.value, depth + 1, span)
+            }),
+            _ => Ok(()),
+        }
+    }
+}

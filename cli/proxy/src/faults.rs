@@ -1,0 +1,314 @@
+//! The settings: how late each consumer learns of a change, and how often calls go wrong.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Rule, lock};
+
+/// What the proxy does to calls that no [`Rule`] catches. The figures of the presets are assumptions: AWS publishes
+/// no distribution of its delays.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Faults {
+    /// Until EC2 knows a new instance profile.
+    pub ec2_profile: Delay,
+    /// Until EC2 knows that a role was added to a profile.
+    pub ec2_role: Delay,
+    /// Until Lambda can assume a new role, or one that newly trusts it.
+    pub lambda_role: Delay,
+    /// Until a new role or user may be named in a trust or bucket policy.
+    pub principals: Delay,
+    /// Until IAM's reads show a write.
+    pub iam_reads: Delay,
+    /// Until IAM's writes can find something new.
+    pub iam_writes: Delay,
+    /// Until a delete stops meeting `DeleteConflict` over something already removed.
+    pub iam_deletes: Delay,
+    /// Until EC2's reads show a new instance.
+    pub ec2_reads: Delay,
+    /// The chance that one replica takes three times the delay's maximum to learn of a change.
+    pub tail_rate: f64,
+    /// How long an IAM write occupies its entity. Overlapping writes are refused unless this is zero.
+    #[serde(with = "duration_text")]
+    pub write_time: Duration,
+    /// How long a function's update stays in progress. The emulator's own half second is the least.
+    #[serde(with = "duration_text")]
+    pub lambda_update: Duration,
+    /// How long a new instance is `pending`.
+    #[serde(with = "duration_text")]
+    pub boot: Duration,
+    pub throttle_rate: f64,
+    /// The chance that a write takes effect and its connection then closes without a reply.
+    pub lost_reply_rate: f64,
+    /// Items on a page of the IAM lists that describe one entity.
+    pub page_size: usize,
+    pub policies_per_role: usize,
+    pub policies_per_user: usize,
+    pub policies_per_group: usize,
+    pub trust_policy_size: usize,
+    /// Fail an invocation whose role is gone or has lost a policy.
+    pub check_invocations: bool,
+}
+
+impl Faults {
+    /// AWS's rules, with no delay, contention or chance.
+    pub fn calm() -> Self {
+        Self {
+            ec2_profile: Delay::NONE,
+            ec2_role: Delay::NONE,
+            lambda_role: Delay::NONE,
+            principals: Delay::NONE,
+            iam_reads: Delay::NONE,
+            iam_writes: Delay::NONE,
+            iam_deletes: Delay::NONE,
+            ec2_reads: Delay::NONE,
+            tail_rate: 0.0,
+            write_time: Duration::ZERO,
+            lambda_update: Duration::ZERO,
+            boot: Duration::ZERO,
+            throttle_rate: 0.0,
+            lost_reply_rate: 0.0,
+            page_size: 5,
+            policies_per_role: 10,
+            policies_per_user: 10,
+            policies_per_group: 10,
+            trust_policy_size: 2048,
+            check_invocations: true,
+        }
+    }
+
+    /// An ordinary day: consumers lag by about eight seconds, and overlapping writes collide.
+    pub fn typical() -> Self {
+        Self {
+            ec2_profile: Delay::between(5.0, 7.0),
+            ec2_role: Delay::between(7.0, 9.0),
+            lambda_role: Delay::between(6.0, 9.0),
+            principals: Delay::between(6.0, 9.0),
+            iam_reads: Delay::between(0.0, 3.0),
+            iam_deletes: Delay::between(0.0, 2.0),
+            write_time: Duration::from_millis(150),
+            lambda_update: Duration::from_secs(1),
+            ..Self::calm()
+        }
+    }
+
+    /// A bad day, on which a correct client still finishes.
+    pub fn hostile() -> Self {
+        Self {
+            ec2_profile: Delay::between(4.0, 12.0),
+            ec2_role: Delay::between(6.0, 15.0),
+            lambda_role: Delay::between(5.0, 15.0),
+            principals: Delay::between(5.0, 15.0),
+            iam_reads: Delay::between(0.0, 4.0),
+            iam_writes: Delay::between(0.0, 1.0),
+            iam_deletes: Delay::between(1.0, 4.0),
+            ec2_reads: Delay::between(0.0, 2.0),
+            tail_rate: 0.1,
+            write_time: Duration::from_millis(300),
+            lambda_update: Duration::from_secs(3),
+            boot: Duration::from_secs(2),
+            throttle_rate: 0.05,
+            lost_reply_rate: 0.03,
+            page_size: 2,
+            ..Self::calm()
+        }
+    }
+
+    /// Calm, but for the same `delay` in EC2, in Lambda and for principals.
+    pub fn consumers_lag(delay: Delay) -> Self {
+        Self { ec2_profile: delay, ec2_role: delay, lambda_role: delay, principals: delay, ..Self::calm() }
+    }
+
+    pub fn preset(name: &str) -> Option<Self> {
+        match name {
+            "calm" => Some(Self::calm()),
+            "typical" => Some(Self::typical()),
+            "hostile" => Some(Self::hostile()),
+            _ => None,
+        }
+    }
+
+    /// Reads settings laid over the preset that their `base` names, or else over `calm`.
+    pub(crate) fn from_settings(mut settings: Map<String, Value>) -> anyhow::Result<Self> {
+        let base = settings.remove("base").unwrap_or("calm".into());
+        let preset = base.as_str().and_then(Self::preset);
+        let mut faults = preset.ok_or_else(|| anyhow!("base: {base} is not calm, typical or hostile"))?;
+        // One at a time, so that an error can name its setting.
+        for (name, value) in settings {
+            let mut merged = serde_json::to_value(&faults)?;
+            merged[&name] = value;
+            faults = serde_json::from_value(merged).with_context(|| name.escape_debug().to_string())?;
+        }
+        let rates = [faults.tail_rate, faults.throttle_rate, faults.lost_reply_rate];
+        for (name, rate) in ["tailRate", "throttleRate", "lostReplyRate"].into_iter().zip(rates) {
+            ensure!((0.0..=1.0).contains(&rate), "{name}: {rate} is not between 0 and 1");
+        }
+        ensure!(faults.page_size > 0, "pageSize: must be at least 1");
+        Ok(faults)
+    }
+}
+
+impl Default for Faults {
+    fn default() -> Self {
+        Self::calm()
+    }
+}
+
+/// When a change arrives: at the quickest replica after `min`, at the slowest after `max`. Written `8s` or `6s..9s`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Delay {
+    pub min: Duration,
+    pub max: Duration,
+}
+
+impl Delay {
+    pub const NONE: Self = Self { min: Duration::ZERO, max: Duration::ZERO };
+
+    /// All replicas agree.
+    pub fn seconds(seconds: f64) -> Self {
+        Self::between(seconds, seconds)
+    }
+
+    pub fn between(min_seconds: f64, max_seconds: f64) -> Self {
+        Self { min: Duration::from_secs_f64(min_seconds), max: Duration::from_secs_f64(max_seconds) }
+    }
+}
+
+impl TryFrom<String> for Delay {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> anyhow::Result<Self> {
+        let (min, max) = text.split_once("..").unwrap_or((&text, &text));
+        match (humantime::parse_duration(min.trim()), humantime::parse_duration(max.trim())) {
+            (Ok(min), Ok(max)) if min <= max => Ok(Self { min, max }),
+            _ => bail!("{text:?} is not a delay such as \"8s\" or \"6s..9s\""),
+        }
+    }
+}
+
+impl From<Delay> for String {
+    fn from(Delay { min, max }: Delay) -> Self {
+        format!("{}..{}", humantime::format_duration(min), humantime::format_duration(max))
+    }
+}
+
+pub(crate) mod duration_text {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&humantime::format_duration(*duration))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        humantime::parse_duration(&String::deserialize(deserializer)?).map_err(Error::custom)
+    }
+}
+
+/// All that a proxy starts with. It parses from the text of a fault file.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scenario {
+    pub faults: Faults,
+    /// Other settings for the calls that mention a text.
+    pub scopes: BTreeMap<String, Faults>,
+    pub rules: Vec<Rule>,
+}
+
+impl From<Faults> for Scenario {
+    fn from(faults: Faults) -> Self {
+        Self { faults, ..Self::default() }
+    }
+}
+
+impl FromStr for Scenario {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        #[derive(Deserialize)]
+        struct File {
+            #[serde(default)]
+            scopes: BTreeMap<String, Map<String, Value>>,
+            #[serde(default)]
+            rules: Vec<Rule>,
+            #[serde(flatten)]
+            settings: Map<String, Value>,
+        }
+        let file: File = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+        let mut scopes = BTreeMap::new();
+        for (text, settings) in file.scopes {
+            let faults = Faults::from_settings(settings).with_context(|| format!("scope {text:?}"))?;
+            scopes.insert(text, faults);
+        }
+        Ok(Self { faults: Faults::from_settings(file.settings)?, scopes, rules: file.rules })
+    }
+}
+
+/// The settings in force, by lower-cased text. Every call mentions the empty text, which holds the general ones.
+pub(crate) struct Scopes(Mutex<BTreeMap<String, Arc<Faults>>>);
+
+impl Scopes {
+    pub fn new(general: Faults, scoped: BTreeMap<String, Faults>) -> Self {
+        let scopes = Self(Mutex::default());
+        scopes.set("", general);
+        for (text, faults) in scoped {
+            scopes.set(&text, faults);
+        }
+        scopes
+    }
+
+    pub fn set(&self, text: &str, faults: Faults) {
+        lock(&self.0).insert(text.to_lowercase(), Arc::new(faults));
+    }
+
+    pub fn remove(&self, text: &str) {
+        lock(&self.0).remove(&text.to_lowercase());
+    }
+
+    /// The settings of the longest text that `subject` contains.
+    pub fn of(&self, subject: &str) -> Arc<Faults> {
+        let scopes = lock(&self.0);
+        let mentioned = scopes.iter().filter(|(text, _)| subject.contains(text.as_str()));
+        mentioned.max_by_key(|(text, _)| text.len()).map(|(_, faults)| faults.clone()).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_changes_only_the_settings_that_it_names() {
+        let file: Scenario = "\u{feff}{\"base\": \"typical\", \"ec2Role\": \"20s..1m\"}\r\n".parse().unwrap();
+        assert_eq!(file.faults, Faults { ec2_role: Delay::between(20.0, 60.0), ..Faults::typical() });
+    }
+
+    #[test]
+    fn a_bad_setting_is_named() {
+        for (text, expected) in [
+            (r#"{"ec2Role": "9s..1s"}"#, "ec2Role: \"9s..1s\" is not a delay"),
+            (r#"{"ec2role": "1s"}"#, "unknown field `ec2role`"),
+            (r#"{"scopes": {"shop": {"throttleRate": 5}}}"#, "scope \"shop\": throttleRate: 5 is not between"),
+            (r#"{"base": "stormy"}"#, "not calm, typical or hostile"),
+        ] {
+            let error = format!("{:#}", text.parse::<Scenario>().unwrap_err());
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_longest_scope_that_a_call_mentions_wins() {
+        let scoped = [("Shop".to_owned(), Faults::typical()), ("shop-eu".to_owned(), Faults::hostile())];
+        let scopes = Scopes::new(Faults::calm(), scoped.into());
+        assert_eq!(*scopes.of("rolename=shop-eu-app"), Faults::hostile());
+        assert_eq!(*scopes.of("rolename=shop-app"), Faults::typical());
+        assert_eq!(*scopes.of("rolename=blog-app"), Faults::calm());
+    }
+}

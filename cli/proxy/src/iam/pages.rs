@@ -1,0 +1,64 @@
+//! Short pages. IAM may return fewer items than asked for; the emulator returns all at once.
+
+use roxmltree::Node;
+
+use super::entity::Entity;
+use crate::pipeline::Exchange;
+use crate::reply::Reply;
+use crate::xml;
+
+/// IAM's default, kept for the lists of a whole account.
+const ACCOUNT_PAGE_SIZE: usize = 100;
+
+pub fn cut(exchange: &Exchange, list: Reply) -> Reply {
+    let request = &exchange.request;
+    let size = Entity::target_of(request).map_or(ACCOUNT_PAGE_SIZE, |_| exchange.faults.page_size);
+    let size = request.text("MaxItems").parse().map_or(size, |asked: usize| asked.min(size)).max(1);
+    let body = page(&list.text(), request.text("Marker"), size);
+    list.with_body(body)
+}
+
+/// The marker is the last item's sort key and not a position, so an item that stays is never skipped.
+fn page(list: &str, marker: &str, size: usize) -> String {
+    xml::edit(list, |root| {
+        let Some(flag) = xml::named(root, "IsTruncated").next() else { return Vec::new() };
+        let lists = flag.parent().into_iter().flat_map(|result| result.children());
+        let members = lists.flat_map(|list| list.children()).filter(Node::is_element);
+        let mut members: Vec<_> = members.map(|member| (sort_key(member), member.range())).collect();
+        members.sort_by(|a, b| a.0.cmp(&b.0));
+        let start = members.partition_point(|(key, _)| key.as_str() <= marker);
+        let end = members.len().min(start + size);
+        let others = members[..start].iter().chain(&members[end..]);
+        let mut edits: Vec<_> = others.map(|(_, range)| (range.clone(), String::new())).collect();
+        if end < members.len() {
+            let marker = xml::escape(&members[end - 1].0);
+            edits.push((flag.range(), format!("<IsTruncated>true</IsTruncated><Marker>{marker}</Marker>")));
+        }
+        edits
+    })
+}
+
+/// The first two fields: a name, then an id or ARN that tells equal names apart.
+fn sort_key(member: Node<'_, '_>) -> String {
+    let texts = member.descendants().filter(Node::is_text).filter_map(|node| node.text());
+    texts.take(2).collect::<Vec<_>>().join("/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn list(names: &[&str]) -> String {
+        let members: String = names.iter().map(|name| format!("<member>{name}</member>")).collect();
+        format!("<Reply><Result><Names>{members}</Names><IsTruncated>false</IsTruncated></Result></Reply>")
+    }
+
+    #[test]
+    fn deleting_the_first_page_skips_nothing_on_the_second() {
+        let first = page(&list(&["c", "a", "b"]), "", 2);
+        assert_eq!(xml::texts(&first, "member"), ["a", "b"]);
+        assert_eq!(xml::texts(&first, "IsTruncated"), ["true"]);
+        let second = page(&list(&["c"]), &xml::texts(&first, "Marker")[0], 2);
+        assert_eq!(second, list(&["c"]));
+    }
+}

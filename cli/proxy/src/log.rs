@@ -1,0 +1,106 @@
+//! The log of calls.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::lock;
+
+/// Older calls are only in the file.
+const CALLS_IN_MEMORY: usize = 100_000;
+
+/// One call, logged when it ends and before its reply is sent.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Call {
+    /// The order of ending, from 1.
+    pub sequence: u64,
+    /// Milliseconds since 1970.
+    pub started_ms: u64,
+    pub ended_ms: u64,
+    /// The SDK's application id, such as `settle-fn-create-role`, or else its name.
+    pub caller: String,
+    pub service: String,
+    pub action: String,
+    /// As sent: flat for IAM and EC2 (`Tags.member.1.Key`), nested for the JSON services.
+    pub parameters: Map<String, Value>,
+    /// Whether the action changes something when it succeeds. `Invoke` and dry runs do not count.
+    pub write: bool,
+    /// The reply's status, even if the reply was then lost. Zero for a dropped call.
+    pub status: u16,
+    /// The error's code, or the type of a failed invocation's error.
+    pub error: Option<String>,
+    pub message: Option<String>,
+    /// Whether the connection was closed without a reply.
+    pub unanswered: bool,
+    /// The rule that fired.
+    pub rule: Option<u64>,
+}
+
+impl Call {
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters.get(name)?.as_str()
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.status != 0 && self.error.is_none()
+    }
+}
+
+pub(crate) struct Log(Mutex<Entries>);
+
+struct Entries {
+    /// Each call with its subject.
+    calls: VecDeque<(Call, String)>,
+    file: Option<File>,
+}
+
+impl Log {
+    pub fn new(path: Option<&Path>) -> anyhow::Result<Self> {
+        let open = |path: &Path| {
+            File::options().create(true).append(true).open(path).with_context(|| format!("cannot write {path:?}"))
+        };
+        Ok(Self(Mutex::new(Entries { calls: VecDeque::new(), file: path.map(open).transpose()? })))
+    }
+
+    pub fn append(&self, mut call: Call, subject: String) {
+        let mut entries = lock(&self.0);
+        call.sequence = entries.calls.back().map_or(0, |(last, _)| last.sequence) + 1;
+        call.ended_ms = now_ms();
+        if let (Some(file), Ok(line)) = (&mut entries.file, serde_json::to_string(&call)) {
+            // One write a line, so that several proxies can share the file.
+            if let Err(error) = file.write_all((line + "\n").as_bytes()) {
+                eprintln!("cannot append to the call log: {error}");
+            }
+        }
+        if entries.calls.len() == CALLS_IN_MEMORY {
+            entries.calls.pop_front();
+        }
+        entries.calls.push_back((call, subject));
+    }
+
+    /// The successful writes that both started and ended after `start_ms`.
+    pub fn writes_since(&self, start_ms: u64) -> Vec<Call> {
+        let entries = lock(&self.0);
+        let recent = entries.calls.iter().rev().map(|(call, _)| call).take_while(|call| call.ended_ms > start_ms);
+        recent.filter(|call| call.write && call.succeeded() && call.started_ms > start_ms).cloned().collect()
+    }
+
+    pub fn select(&self, text: &str, after: u64) -> Vec<Call> {
+        let text = text.to_lowercase();
+        let entries = lock(&self.0);
+        let selected = entries.calls.iter().filter(|(call, subject)| call.sequence > after && subject.contains(&text));
+        selected.map(|(call, _)| call.clone()).collect()
+    }
+}
+
+pub(crate) fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
+}

@@ -1,0 +1,109 @@
+//! The rules in force, and their counts.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tokio::sync::watch;
+
+use crate::request::Request;
+use crate::{Effect, Rule, RuleStatus, lock};
+
+#[derive(Default)]
+pub struct Script {
+    last_id: AtomicU64,
+    rules: Mutex<BTreeMap<u64, watch::Sender<RuleStatus>>>,
+}
+
+/// A rule's claim on one call.
+pub struct Firing {
+    pub id: u64,
+    pub effect: Effect,
+    status: watch::Receiver<RuleStatus>,
+}
+
+impl Firing {
+    pub async fn released(&self) {
+        // An error means that the rule was removed, which releases too.
+        drop(self.status.clone().wait_for(|status| status.released).await);
+    }
+}
+
+impl Script {
+    pub fn add(&self, rule: Rule) -> RuleStatus {
+        let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
+        let status = RuleStatus { id, rule, matched: 0, fired: 0, released: false };
+        lock(&self.rules).insert(id, watch::Sender::new(status.clone()));
+        status
+    }
+
+    pub fn all(&self) -> Vec<RuleStatus> {
+        lock(&self.rules).values().map(|status| status.borrow().clone()).collect()
+    }
+
+    pub fn status(&self, id: u64) -> Option<RuleStatus> {
+        Some(lock(&self.rules).get(&id)?.borrow().clone())
+    }
+
+    pub fn release(&self, id: u64) -> Option<RuleStatus> {
+        lock(&self.rules).get(&id)?.send_modify(|status| status.released = true);
+        self.status(id)
+    }
+
+    pub fn remove(&self, id: u64) -> Option<RuleStatus> {
+        Some(lock(&self.rules).remove(&id)?.borrow().clone())
+    }
+
+    /// Counts the call against each matching rule up to the first that fires.
+    pub fn fire(&self, request: &Request, subject: &str) -> Option<Firing> {
+        let rules = lock(&self.rules);
+        rules.iter().filter(|(_, status)| matches(&status.borrow().rule, request, subject)).find_map(|(&id, sender)| {
+            let fires = sender.send_if_modified(count);
+            fires.then(|| Firing { id, effect: sender.borrow().rule.effect.clone(), status: sender.subscribe() })
+        })
+    }
+}
+
+fn count(status: &mut RuleStatus) -> bool {
+    status.matched += 1;
+    let is_spent = status.released || status.rule.times.is_some_and(|times| status.fired >= times);
+    let fires = !is_spent && status.matched >= status.rule.from;
+    status.fired += u64::from(fires);
+    fires
+}
+
+fn matches(rule: &Rule, request: &Request, subject: &str) -> bool {
+    rule.service.as_ref().map_or(request.meets_faults(), |service| *service == request.service)
+        && rule.action.as_ref().is_none_or(|action| *action == request.action)
+        && rule.caller.as_ref().is_none_or(|caller| request.caller.contains(caller))
+        && (request.is_write() || !rule.writes_only)
+        && rule.contains.iter().all(|text| subject.contains(&text.to_lowercase()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::request::tests::request;
+
+    #[test]
+    fn a_rule_fires_from_its_nth_match_as_often_as_it_was_told() {
+        let script = Script::default();
+        let id = script.add(Rule::new(Effect::Deny).action("CreateRole").containing("Shop").nth(2).times(2)).id;
+        let create = request("iam", "POST", "/", "Action=CreateRole");
+        assert!(script.fire(&create, "blog").is_none());
+        assert!(script.fire(&request("iam", "POST", "/", "Action=GetRole"), "shop").is_none());
+        let fired: Vec<bool> = (0..4).map(|_| script.fire(&create, "shop").is_some()).collect();
+        assert_eq!(fired, [false, true, true, false]);
+        assert_eq!(script.status(id).map(|status| (status.matched, status.fired)), Some((4, 2)));
+    }
+
+    #[test]
+    fn a_rule_spares_other_services_unless_it_names_them() {
+        let script = Script::default();
+        let put = request("dynamodb", "POST", "/", "Action=PutItem");
+        script.add(Rule::new(Effect::Drop));
+        assert!(script.fire(&put, "").is_none());
+        script.add(Rule::new(Effect::Throttle).service("dynamodb"));
+        assert_eq!(script.fire(&put, "").map(|firing| firing.effect), Some(Effect::Throttle));
+    }
+}

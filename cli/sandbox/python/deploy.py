@@ -1,0 +1,86 @@
+"""Deploys the template to the emulator.
+
+Reads {stack, template, definition, functions, parameters} as JSON on standard input, and prints the stack's outputs.
+"""
+
+import io
+import json
+import os
+import shlex
+import sys
+import time
+import zipfile
+from typing import Any
+
+import boto3
+from botocore.exceptions import ClientError
+from samtranslator.yaml_helper import yaml_parse
+
+BUCKET = "settle-sandbox-artifacts"
+POLL_SECONDS = 0.1
+DEADLINE_SECONDS = 300
+
+
+def main() -> None:
+    job = json.load(sys.stdin)
+    s3, cloudformation = boto3.client("s3"), boto3.client("cloudformation")
+    s3.create_bucket(Bucket=BUCKET)
+
+    def upload(key: str, body: str | bytes) -> str:
+        s3.put_object(Bucket=BUCKET, Key=key, Body=body)
+        return f"s3://{BUCKET}/{key}"
+
+    template = yaml_parse(job["template"])
+    if unknown := sorted(set(job["parameters"]) - set(template["Parameters"])):
+        sys.exit(f"the template has no parameter {unknown[0]!r}; it has {', '.join(template['Parameters'])}")
+    resources = template["Resources"]
+    for logical_id, binary in job["functions"].items():
+        resources[logical_id].setdefault("Properties", {})["CodeUri"] = upload(f"{logical_id}.zip", package(binary))
+    resources["StateMachine"]["Properties"]["DefinitionUri"] = upload("definition.json", job["definition"])
+    outputs = template["Outputs"]
+    endpoint = os.environ["AWS_ENDPOINT_URL"]
+    outputs["Endpoint"]["Value"] = {
+        "Fn::Join": ["/", [f"{endpoint}/_aws/execute-api", outputs["ApiId"]["Value"], "$default"]]
+    }
+    upload("template.json", json.dumps(template, default=str))
+
+    cloudformation.create_stack(
+        StackName=job["stack"],
+        TemplateURL=f"{endpoint}/{BUCKET}/template.json",
+        Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in job["parameters"].items()],
+        Capabilities=["CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"],
+    )
+    stack = wait_for(cloudformation, job["stack"])
+    json.dump({output["OutputKey"]: output["OutputValue"] for output in stack["Outputs"]}, sys.stdout)
+
+
+def package(binary: str) -> bytes:
+    """A zip that runs the binary where it lies. Zipping them all would cost seconds, and their size in memory."""
+    archive = io.BytesIO()
+    bootstrap = zipfile.ZipInfo("bootstrap")
+    bootstrap.external_attr = 0o100755 << 16
+    with zipfile.ZipFile(archive, "w") as contents:
+        contents.writestr(bootstrap, f"#!/bin/sh\nexec {shlex.quote(binary)}\n")
+    return archive.getvalue()
+
+
+def wait_for(cloudformation: Any, name: str) -> Any:
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while time.monotonic() < deadline:
+        [stack] = cloudformation.describe_stacks(StackName=name)["Stacks"]
+        if stack["StackStatus"] == "CREATE_COMPLETE":
+            return stack
+        if not stack["StackStatus"].endswith("IN_PROGRESS"):
+            events = cloudformation.describe_stack_events(StackName=name)["StackEvents"]
+            failures = [event for event in events if event["ResourceStatus"].endswith("FAILED")]
+            causes = [f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason')}" for event in failures]
+            sys.exit("\n".join(causes) or stack.get("StackStatusReason") or stack["StackStatus"])
+        time.sleep(POLL_SECONDS)
+    sys.exit(f"the stack was not ready after {DEADLINE_SECONDS} s")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ClientError as error:
+        sys.exit(str(error))

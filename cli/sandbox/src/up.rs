@@ -1,0 +1,108 @@
+//! `settle sandbox up`: check everything that can be checked, start the daemon and wait for it.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use settle_proxy::{Faults, Scenario};
+
+use crate::directory::{CALL_LOG, DAEMON_LOG, Directory, POLL, SETTINGS, tail};
+use crate::state::Settings;
+use crate::{ACCOUNT, REGION, State, UpArgs, emulator, functions, progress, python};
+
+pub async fn up(args: UpArgs) -> Result<State> {
+    let directory = Directory::at(args.place.dir)?;
+    let port = args.port.filter(|port| *port != 0);
+    let _turn = directory.take_turn()?;
+    let is_running = directory.daemon().is_some();
+    if !is_running {
+        emulator::choose_port(port)?;
+    }
+    let settings = Settings {
+        scenario: scenario(&args.faults)?,
+        binaries: functions::find()?,
+        python: python::installed()?,
+        parameters: open_guardrails().into_iter().chain(args.parameters).collect(),
+        call_log: args.call_log.map(std::path::absolute).transpose()?,
+        port,
+        seed: args.seed,
+        via: args.via,
+        log_all_calls: args.log_all_calls,
+        owner: args.owner,
+    };
+    if is_running {
+        ensure!(
+            directory.read::<Settings>(SETTINGS).as_ref() == Some(&settings),
+            "a sandbox with other settings or older binaries is running in {:?}. \
+             Stop it with `settle sandbox down`, or choose another --dir",
+            directory.path()
+        );
+        return directory.running();
+    }
+    start(&directory, &settings).await
+}
+
+async fn start(directory: &Directory, settings: &Settings) -> Result<State> {
+    let _progress = progress::show("Starting the emulator and deploying settle to it");
+    directory.clear();
+    fs::create_dir_all(directory.scratch())?;
+    directory.write(SETTINGS, settings)?;
+    File::create(directory.file(CALL_LOG))?;
+    let mut daemon = Command::new(std::env::current_exe()?)
+        .args(["sandbox", "serve", "--dir"])
+        .arg(directory.path())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(File::create(directory.file(DAEMON_LOG))?)
+        .spawn()?;
+    while daemon.try_wait()?.is_none() {
+        if let Some(state) = directory.state() {
+            return Ok(state);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    directory.clear();
+    bail!("the sandbox did not start:\n{}", tail(&fs::read_to_string(directory.file(DAEMON_LOG))?))
+}
+
+fn scenario(faults: &str) -> Result<Scenario> {
+    if let Some(preset) = Faults::preset(faults) {
+        return Ok(preset.into());
+    }
+    let bytes = fs::read(faults)
+        .with_context(|| format!("--faults {faults:?} is not calm, typical, hostile or a readable file"))?;
+    // Windows PowerShell saves UTF-16, with a byte-order mark.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    text.parse().with_context(|| format!("the fault file {faults:?} is not valid"))
+}
+
+/// Every existing thing may be named. The template itself keeps the installation's own resources off limits.
+fn open_guardrails() -> BTreeMap<String, String> {
+    let iam = |kinds: &[&str]| {
+        kinds.iter().map(|kind| format!("arn:aws:iam::{ACCOUNT}:{kind}/*")).collect::<Vec<_>>().join(",")
+    };
+    let policies = format!("arn:aws:iam::aws:policy/*,{}", iam(&["policy"]));
+    let lists = [
+        ("AllowedBoundaries", policies.clone()),
+        ("AttachableTargets", iam(&["role", "user", "group"])),
+        ("AttachablePolicies", policies),
+        ("PassableRoles", iam(&["role"])),
+        ("ManagedFunctions", format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:*")),
+        ("ManagedInstances", format!("arn:aws:ec2:{REGION}:{ACCOUNT}:instance/*")),
+        ("ManagedBuckets", "arn:aws:s3:::*".to_owned()),
+        ("Adoptable", iam(&["role", "policy", "instance-profile"])),
+    ];
+    lists.into_iter().map(|(name, patterns)| (name.to_owned(), patterns)).collect()
+}
+
+pub fn parse_parameter(text: &str) -> Result<(String, String)> {
+    let (key, value) = text.split_once('=').context("expected KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+pub fn parse_url(text: &str) -> Result<String> {
+    let is_http = url::Url::parse(text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+    ensure!(is_http, "expected an address such as http://127.0.0.1:8080");
+    Ok(text.trim_end_matches('/').to_owned())
+}

@@ -63,7 +63,7 @@ fn logical_ids(template: &str) -> impl Iterator<Item = &str> {
 /// `CreateRoleFunction` runs `settle-fn-create-role`.
 fn binary_name(logical_id: &str) -> String {
     let mut name = String::from("settle-fn");
-    for letter in logical_id.trim_end_matches("Function").chars() {
+    for letter in logical_id.strip_suffix("Function").unwrap_or(logical_id).chars() {
         if letter.is_ascii_uppercase() {
             name.push('-');
         }
@@ -81,5 +81,6 @@ mod tests {
         let names: Vec<String> = logical_ids(TEMPLATE).map(binary_name).collect();
         assert_eq!(names.len(), TEMPLATE.matches("Type: AWS::Serverless::Function").count());
         assert!(names.contains(&"settle-fn-create-role".to_owned()), "{names:?}");
+        assert_eq!(binary_name("CheckFunctionFunction"), "settle-fn-check-function");
     }
 }

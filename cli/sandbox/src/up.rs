@@ -52,6 +52,7 @@ async fn start(directory: &Directory, settings: &Settings) -> Result<State> {
     let mut daemon = Command::new(std::env::current_exe()?)
         .args(["sandbox", "serve", "--dir"])
         .arg(directory.path())
+        .env("RUST_LIB_BACKTRACE", "0")
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(File::create(directory.file(DAEMON_LOG))?)

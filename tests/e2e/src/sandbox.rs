@@ -1,0 +1,179 @@
+//! Starting sandboxes, and what concerns a whole one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Value, json};
+use settle_proxy::Control;
+use settle_sandbox::{DUMMY_KEY, REGION, State};
+use tokio::process::Command;
+
+use crate::{Aws, Deployment, Outcome, unique};
+
+const KEEP_LOGS: Duration = Duration::from_secs(3600);
+
+/// A running sandbox. Its clients belong to the runtime of one test, so each test gets a handle of its own.
+#[derive(Debug, Clone)]
+pub struct Sandbox {
+    pub state: State,
+    /// Straight to the emulator: the account as it is, with no faults, checks or log.
+    pub direct: Aws,
+    /// Through the fault proxy, as the functions call.
+    pub proxied: Aws,
+    /// The proxy's settings, rules and log, for all deployments at once.
+    pub proxy: Control,
+    http: reqwest::Client,
+    stopper: Option<Arc<Stopper>>,
+}
+
+impl Sandbox {
+    /// The calm sandbox that all tests of this process share.
+    pub fn shared() -> Self {
+        static SHARED: OnceLock<Result<State, String>> = OnceLock::new();
+        let state = SHARED.get_or_init(|| match std::env::var_os("SETTLE_E2E_SANDBOX") {
+            Some(dir) => State::of(Path::new(&dir)).map_err(|error| error.to_string()),
+            None => start(&["--faults", "calm"]),
+        });
+        Self::connect(state.clone().unwrap_or_else(|error| panic!("{error}")))
+    }
+
+    /// A sandbox for one test, stopped when its last handle goes. `flags` are those of `settle sandbox up`, such as
+    /// `["--faults", "hostile", "--seed", "7"]` or `["--parameter", "Paused=true"]`. Without `--faults` it is calm.
+    pub fn private(flags: &[&str]) -> Self {
+        let calm: &[&str] = if flags.contains(&"--faults") { &[] } else { &["--faults", "calm"] };
+        let state = start(&[flags, calm].concat()).unwrap_or_else(|error| panic!("{error}"));
+        Self { stopper: Some(Arc::new(Stopper(state.dir.clone()))), ..Self::connect(state) }
+    }
+
+    fn connect(state: State) -> Self {
+        Self {
+            direct: Aws::at(&state.emulator),
+            proxied: Aws::at(&state.proxy),
+            proxy: Control::new(&state.proxy).expect("an HTTP client"),
+            http: reqwest::Client::builder().no_proxy().build().expect("an HTTP client"),
+            stopper: None,
+            state,
+        }
+    }
+
+    /// A fresh name in this sandbox.
+    pub fn deployment(&self, label: &str) -> Deployment {
+        Deployment::named(self.clone(), unique(label))
+    }
+
+    /// An output of the installation's stack, such as `TableName` or `StateMachineArn`.
+    pub fn output(&self, name: &str) -> &str {
+        self.state.outputs.get(name).unwrap_or_else(|| panic!("the stack has no output {name}"))
+    }
+
+    /// Runs `settle --json ARGS` with `input` on its standard input.
+    pub async fn settle(&self, args: &[&str], input: &str) -> Outcome {
+        let mut command = self.command(settle_binary());
+        command.arg("--json").args(args);
+        Outcome::of(command, input.as_bytes()).await
+    }
+
+    /// Any program, with the sandbox's environment and nothing of the user's but `PATH`.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(self.state.environment()).env("HOME", &self.state.dir).kill_on_drop(true);
+        command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command
+    }
+
+    /// A request to the HTTP API, with a `path` such as `/v1/info`. The emulator needs no signature.
+    pub fn http(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.output("Endpoint")))
+    }
+
+    /// Calls a JSON service of the emulator that has no client in [`Aws`], such as `("sqs", "AmazonSQS.ReceiveMessage")`.
+    pub async fn call_json(&self, service: &str, target: &str, body: Value) -> Value {
+        let scope = format!("AWS4-HMAC-SHA256 Credential={DUMMY_KEY}/20260101/{REGION}/{service}/aws4_request");
+        let request =
+            self.http.post(&self.state.emulator).header("authorization", scope).header("x-amz-target", target);
+        let response = request.header("content-type", "application/x-amz-json-1.1").body(body.to_string()).send().await;
+        response.and_then(reqwest::Response::error_for_status).expect(target).json().await.expect(target)
+    }
+
+    /// The lines that the functions have logged and that contain `text`.
+    pub async fn logs(&self, text: &str) -> Vec<String> {
+        let (mut lines, mut query) = (Vec::new(), json!({"logGroupName": self.output("LogGroupName")}));
+        loop {
+            let page = self.call_json("logs", "Logs_20140328.FilterLogEvents", query.clone()).await;
+            let messages =
+                page["events"].as_array().into_iter().flatten().filter_map(|event| event["message"].as_str());
+            lines.extend(messages.flat_map(str::lines).filter(|line| line.contains(text)).map(str::to_owned));
+            if page["nextToken"].is_null() {
+                return lines;
+            }
+            query["nextToken"] = page["nextToken"].clone();
+        }
+    }
+
+    /// Kills this sandbox's processes of a binary such as `settle-fn-create-role`, and counts them. Hold one of its
+    /// calls first, to catch it in mid-step. Linux only.
+    pub fn kill_function(&self, binary: &str) -> usize {
+        assert!(self.stopper.is_some(), "killing a function would disturb other tests: use Sandbox::private");
+        let executable = self.state.functions_dir().join(binary).canonicalize().expect("a function's binary");
+        let processes = fs::read_dir("/proc").expect("a list of processes").flatten();
+        let ours =
+            processes.filter(|process| fs::read_link(process.path().join("exe")).is_ok_and(|exe| exe == executable));
+        let ids = ours.filter_map(|process| process.file_name().to_str()?.parse().ok());
+        ids.filter(|id| kill(Pid::from_raw(*id), Signal::SIGKILL).is_ok()).count()
+    }
+}
+
+/// The `settle` under test.
+pub fn settle_binary() -> PathBuf {
+    std::env::var_os("SETTLE_BIN").map_or_else(|| output_dir().join("settle"), PathBuf::from)
+}
+
+/// A path in the repository, such as `examples/web-fleet.yaml`.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Test executables lie in its `deps`.
+fn output_dir() -> PathBuf {
+    let test = std::env::current_exe().expect("the test's own path");
+    test.ancestors().nth(2).expect("Cargo's output directory").to_owned()
+}
+
+fn start(flags: &[&str]) -> Result<State, String> {
+    let sandboxes = output_dir().join("e2e-sandboxes");
+    remove_old_logs(&sandboxes);
+    let dir = sandboxes.join(unique(&std::process::id().to_string()));
+    let mut up = std::process::Command::new(settle_binary());
+    up.args(["sandbox", "up", "--owner", &std::process::id().to_string(), "--dir"]).arg(&dir).args(flags);
+    if let Some(file) = std::env::var_os("SETTLE_E2E_CALL_LOG") {
+        up.arg("--call-log").arg(file).args((!flags.contains(&"--log-all-calls")).then_some("--log-all-calls"));
+    }
+    let build = "build it with `cargo build --release --workspace --bins`";
+    let output = up.output().map_err(|error| format!("cannot run {:?} ({error}): {build}", settle_binary()))?;
+    State::of(&dir).map_err(|_| String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+fn remove_old_logs(sandboxes: &Path) {
+    for dir in fs::read_dir(sandboxes).into_iter().flatten().flatten() {
+        let age = dir.metadata().and_then(|dir| dir.modified()).ok().and_then(|modified| modified.elapsed().ok());
+        if age.is_some_and(|age| age > KEEP_LOGS) && State::of(&dir.path()).is_err() {
+            // Another test process may be removing it too.
+            drop(fs::remove_dir_all(dir.path()));
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Stopper(PathBuf);
+
+impl Drop for Stopper {
+    fn drop(&mut self) {
+        // If this fails, the sandbox still stops with its owner.
+        drop(std::process::Command::new(settle_binary()).args(["sandbox", "down", "--dir"]).arg(&self.0).output());
+    }
+}

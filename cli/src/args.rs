@@ -1,0 +1,265 @@
+//! The commands, their flags and their help.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+use settle_sandbox::SandboxCommand;
+
+const OVERVIEW: &str = "\
+Examples:
+  settle init                      write settle.yaml
+  settle sandbox up                start a local AWS
+  eval \"$(settle sandbox env)\"     point this shell at it
+  settle apply settle.yaml         plan, ask, apply
+
+Exit codes:
+  0  succeeded
+  1  failed or cancelled; nothing is left changed
+  2  refused: bad usage, spec or request
+  3  stuck: the run lists what it left
+  4  changes (plan --detailed-exitcode) or drift
+  5  superseded by a newer request
+  6  lost sight of the run, which goes on
+  130  detached with Ctrl-C";
+
+const PLAN_EXAMPLES: &str = "\
+Examples:
+  settle plan shop.yaml --var stage=prod
+  settle plan shop.yaml --json | jq -r .digest";
+
+const APPLY_EXAMPLES: &str = "\
+The first Ctrl-C cancels the run, which rolls back. The second detaches.
+
+Examples:
+  settle apply shop.yaml
+  settle apply shop.yaml --yes --var stage=prod
+  settle apply shop.yaml --yes --expect DIGEST
+  cat shop.json | settle apply - --yes --json";
+
+const STATUS_EXAMPLES: &str = "\
+Examples:
+  settle status shop --follow
+  settle status shop --run ID --timeline";
+
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  source <(settle completions bash)
+  settle completions zsh > ~/.zfunc/_settle
+  settle completions fish | source";
+
+/// Provision IAM roles, policies, profiles, instances and function roles: usable when done, or rolled back
+#[derive(Debug, Parser)]
+#[command(name = "settle", version, after_help = OVERVIEW, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON document on stdout; progress goes to stderr
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    #[command(flatten)]
+    pub target: Target,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Write a starter spec
+    Init {
+        /// Where to write it, or - for stdout; never overwritten
+        #[arg(default_value = "settle.yaml", value_hint = ValueHint::FilePath)]
+        file: PathBuf,
+    },
+    /// Check a spec, offline and without credentials
+    Validate(SpecArgs),
+    /// Show what applying a spec would change
+    #[command(after_help = PLAN_EXAMPLES)]
+    Plan {
+        #[command(flatten)]
+        spec: SpecArgs,
+        /// Exit 4 when there are changes
+        #[arg(long)]
+        detailed_exitcode: bool,
+    },
+    /// Make the account match a spec
+    #[command(after_help = APPLY_EXAMPLES)]
+    Apply {
+        #[command(flatten)]
+        spec: SpecArgs,
+        #[command(flatten)]
+        approval: Approval,
+    },
+    /// Delete what a deployment owns and put back what it changed
+    Destroy {
+        #[command(flatten)]
+        deployment: Deployment,
+        #[command(flatten)]
+        approval: Approval,
+    },
+    /// Show a deployment's latest run
+    #[command(after_help = STATUS_EXAMPLES)]
+    Status(StatusArgs),
+    /// List a deployment's runs, newest first
+    Runs {
+        #[command(flatten)]
+        deployment: Deployment,
+        /// How many to show
+        #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+        limit: u32,
+    },
+    /// List the deployments
+    List,
+    /// Stop a run and roll it back; refused once it has committed
+    Cancel {
+        #[command(flatten)]
+        deployment: Deployment,
+        /// The run to cancel [default: the one under way]
+        #[arg(long, value_name = "ID", value_parser = run_id)]
+        run: Option<String>,
+        /// Return without following the rollback
+        #[arg(long)]
+        no_wait: bool,
+    },
+    /// Delete what `retire: manual` kept
+    Retire {
+        #[command(flatten)]
+        deployment: Deployment,
+        #[command(flatten)]
+        approval: Approval,
+    },
+    /// Forget a deployment and delete nothing
+    Release {
+        #[command(flatten)]
+        deployment: Deployment,
+        /// Release it even from the CloudFormation stack that owns it
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        submission: Submission,
+    },
+    /// Show how the account differs from the last applied spec; exit 4 if it does
+    Drift(Deployment),
+    /// Show the installation's version, guardrails and limits
+    Info,
+    /// Print the spec's JSON Schema, for editors
+    Schema,
+    /// Print shell completions
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completions { shell: clap_complete::Shell },
+    /// Run a local AWS with settle installed in it
+    #[command(subcommand)]
+    Sandbox(SandboxCommand),
+}
+
+// Which installation to talk to, and as whom.
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Target {
+    /// The API's address [default: $SETTLE_ENDPOINT, or the stack's]
+    #[arg(long, global = true, value_name = "URL", value_hint = ValueHint::Url)]
+    pub endpoint: Option<String>,
+    /// The installation's CloudFormation stack [default: settle]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub stack: Option<String>,
+    /// The AWS profile to use
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// The installation's AWS region
+    #[arg(long, global = true)]
+    pub region: Option<String>,
+}
+
+impl Target {
+    /// The flags that were given, each after a space, for a command that the user can paste.
+    pub fn flags(&self) -> String {
+        [("endpoint", &self.endpoint), ("stack", &self.stack), ("profile", &self.profile), ("region", &self.region)]
+            .into_iter()
+            .filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(value.as_ref()?))))
+            .collect()
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct SpecArgs {
+    /// A spec in YAML or JSON, or - for stdin
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub file: PathBuf,
+    /// Set one of the spec's vars; may be repeated
+    #[arg(long = "var", value_name = "KEY=VALUE", value_parser = assignment)]
+    pub vars: Vec<(String, String)>,
+    /// The deployment's name, when the spec has none
+    #[arg(long, value_parser = deployment_name)]
+    pub name: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Deployment {
+    /// The deployment's name
+    #[arg(value_parser = deployment_name)]
+    pub name: String,
+}
+
+#[derive(Debug, Args)]
+pub struct Approval {
+    /// Go ahead only if the plan still has this digest
+    #[arg(long, value_name = "DIGEST", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub expect: Option<String>,
+    #[command(flatten)]
+    pub submission: Submission,
+}
+
+#[derive(Debug, Args)]
+pub struct Submission {
+    /// Do not ask first
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Return once the request is accepted
+    #[arg(long)]
+    pub no_wait: bool,
+    /// A repeat with the same key gets the first request's run [default: random]
+    #[arg(long, value_name = "KEY", value_parser = idempotency_key)]
+    pub idempotency_key: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct StatusArgs {
+    #[command(flatten)]
+    pub deployment: Deployment,
+    /// Show this run instead of the latest
+    #[arg(long, value_name = "ID", value_parser = run_id)]
+    pub run: Option<String>,
+    /// Watch until the run ends; Ctrl-C leaves it running
+    #[arg(long, short)]
+    pub follow: bool,
+    /// Draw where the run's time went
+    #[arg(long)]
+    pub timeline: bool,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+fn deployment_name(text: &str) -> Result<String, String> {
+    if [".yaml", ".yml", ".json"].iter().any(|extension| text.ends_with(extension)) {
+        return Err("this takes a deployment's name, not a file; `settle list` shows the names".into());
+    }
+    settle_spec::check_name(text).map(|()| text.to_owned()).map_err(|problem| problem.to_string())
+}
+
+fn run_id(text: &str) -> Result<String, &'static str> {
+    let plausible = text.starts_with(|first: char| first.is_ascii_alphanumeric());
+    plausible.then(|| text.to_owned()).ok_or("that is not a run's id; `settle runs NAME` shows them")
+}
+
+fn idempotency_key(text: &str) -> Result<String, &'static str> {
+    let fits_a_header = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
+    fits_a_header.then(|| text.to_owned()).ok_or("use printable ASCII without spaces")
+}
+
+pub fn shell_word(text: &str) -> String {
+    if !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:@".contains(it)) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}

@@ -1,0 +1,214 @@
+//! The HTTP API, signed for `execute-api`.
+
+mod endpoint;
+mod error;
+mod signer;
+
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::{Method, redirect};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+use settle_core::{Kind, api::Page};
+use settle_spec::Account;
+
+pub use self::error::{CallError, Cause};
+use self::{endpoint::Endpoint, signer::Signer};
+use crate::{
+    args::{Target, shell_word},
+    failure::Failure,
+    source::Checked,
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// API Gateway gives up after 30 s.
+const CALL_TIMEOUT: Duration = Duration::from_secs(35);
+const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_millis(600), Duration::from_secs(2)];
+const MAX_PAGE: usize = 100;
+/// What SigV4 escapes. A form's `+` for a space would be signed one way and read another.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+pub struct Client {
+    http: reqwest::Client,
+    endpoint: Endpoint,
+    signer: Signer,
+    target: Target,
+}
+
+/// An answer, with its JSON as it came, so that `--json` passes on fields that this version does not know.
+pub struct Reply<T> {
+    pub view: T,
+    pub json: Value,
+}
+
+impl Client {
+    pub async fn connect(target: &Target) -> Result<Self, Failure> {
+        let given = Endpoint::given(target)?;
+        let signer = Signer::load(target, given.as_ref().and_then(Endpoint::region)).await?;
+        let endpoint = match given {
+            Some(endpoint) => endpoint,
+            None => Endpoint::of_stack(target, &signer).await?,
+        };
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("settle/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::none());
+        if endpoint.is_sandbox() {
+            http = http.no_proxy().tls_certs_only([]);
+        }
+        let http = http.build().map_err(|error| {
+            Failure::failed(Kind::Internal.fault(format!("cannot set up HTTPS: {}", error::root_cause(&error))))
+        })?;
+        Ok(Self { http, endpoint, signer, target: target.clone() })
+    }
+
+    /// Retries what may pass. Every call is a read, a cancel or carries an idempotency key, so a repeat is safe.
+    pub async fn send<T: DeserializeOwned>(&self, call: &Call) -> Result<Reply<T>, CallError> {
+        let mut pauses = RETRY_PAUSES.iter();
+        let mut may_have_landed = false;
+        loop {
+            let mut error = match self.send_once(call, CALL_TIMEOUT).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            may_have_landed |= error.may_have_landed;
+            error.may_have_landed = may_have_landed;
+            match pauses.next() {
+                Some(pause) if error.may_pass() => tokio::time::sleep(*pause).await,
+                _ => return Err(error),
+            }
+        }
+    }
+
+    /// One try, and a second with fresh credentials if the first ones are refused.
+    pub async fn send_once<T: DeserializeOwned>(&self, call: &Call, timeout: Duration) -> Result<Reply<T>, CallError> {
+        let json = match self.exchange(call, timeout).await {
+            Err(error) if error.cause == Cause::Credentials && self.signer.forget().await => {
+                self.exchange(call, timeout).await
+            }
+            other => other,
+        }?;
+        let view = T::deserialize(&json).map_err(|error| CallError::unintelligible(&self.endpoint, &error))?;
+        Ok(Reply { view, json })
+    }
+
+    /// Up to `limit` items of a list, from as many pages as that takes.
+    pub async fn list<T: DeserializeOwned>(&self, path: &[&str], limit: usize) -> Result<Reply<Vec<T>>, CallError> {
+        let (mut view, mut items, mut token) = (Vec::new(), Vec::new(), None);
+        loop {
+            let size = (limit - view.len()).min(MAX_PAGE).to_string();
+            let call = Call::get(path).with("limit", Some(&size)).with("nextToken", token.as_deref());
+            let page: Reply<Page<T>> = self.send(&call).await?;
+            view.extend(page.view.items);
+            items.extend(page.json["items"].as_array().into_iter().flatten().cloned());
+            token = page.view.next_token;
+            if token.is_none() || view.len() >= limit {
+                view.truncate(limit);
+                items.truncate(limit);
+                return Ok(Reply { view, json: serde_json::json!({"items": items}) });
+            }
+        }
+    }
+
+    /// The deployment that a spec names at this installation.
+    pub async fn name_of(&self, checked: &Checked) -> Result<String, Failure> {
+        if checked.name_may_hold_placeholder() {
+            let info: Reply<Value> = self.send(&Call::get(&["info"])).await?;
+            if let Ok(account) = Account::deserialize(&info.view["account"]) {
+                return checked.name_in(account);
+            }
+        }
+        Ok(checked.spec.name.clone())
+    }
+
+    pub fn address(&self) -> String {
+        self.endpoint.to_string()
+    }
+
+    /// The command that follows a run, or the latest one, at this installation.
+    pub fn follow_command(&self, deployment: &str, run: Option<&str>) -> String {
+        let run = run.map(|id| format!(" --run {}", shell_word(id))).unwrap_or_default();
+        format!("settle status {}{run} --follow{}", shell_word(deployment), self.target.flags())
+    }
+
+    async fn exchange(&self, call: &Call, timeout: Duration) -> Result<Value, CallError> {
+        let url = format!("{}{}", self.endpoint, call.target);
+        let mut headers = vec![("accept", "application/json")];
+        headers.extend(call.idempotency_key.as_deref().map(|key| ("idempotency-key", key)));
+        headers.extend(call.body.as_ref().map(|_| ("content-type", "application/yaml")));
+        let body = call.body.as_deref().unwrap_or_default();
+        let signature = self.signer.sign(call.method.as_str(), &url, &headers, body.as_bytes()).await?;
+
+        let mut request = self.http.request(call.method.clone(), url).timeout(timeout).headers(signature);
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        if call.method != Method::GET {
+            request = request.body(body.to_owned());
+        }
+        let unreachable = |error| CallError::unreachable(&self.endpoint, &error);
+        let response = request.send().await.map_err(unreachable)?;
+        let status = response.status();
+        let bytes = response.bytes().await.map_err(unreachable)?;
+        if !status.is_success() {
+            return Err(CallError::answered(&self.endpoint, &self.signer, status, &bytes));
+        }
+        serde_json::from_slice(&bytes).map_err(|error| CallError::unintelligible(&self.endpoint, &error))
+    }
+}
+
+#[derive(Clone)]
+pub struct Call {
+    method: Method,
+    /// The path below `/v1`, and the query.
+    target: String,
+    body: Option<String>,
+    idempotency_key: Option<String>,
+}
+
+impl Call {
+    pub fn new(method: Method, path: &[&str]) -> Self {
+        let target = path.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED))).collect();
+        Self { method, target, body: None, idempotency_key: None }
+    }
+
+    pub fn get(path: &[&str]) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    pub fn post(path: &[&str]) -> Self {
+        Self::new(Method::POST, path)
+    }
+
+    pub fn run(deployment: &str, id: &str) -> Self {
+        Self::get(&["deployments", deployment, "runs", id])
+    }
+
+    pub fn cancel(deployment: &str, id: &str) -> Self {
+        Self::post(&["deployments", deployment, "runs", id, "cancel"])
+    }
+
+    pub fn plan(deployment: &str) -> Self {
+        Self::post(&["deployments", deployment, "plan"])
+    }
+
+    /// Adds a query parameter, if there is a value.
+    pub fn with(mut self, name: &str, value: Option<&str>) -> Self {
+        if let Some(value) = value {
+            let separator = if self.target.contains('?') { '&' } else { '?' };
+            self.target += &format!("{separator}{name}={}", utf8_percent_encode(value, ESCAPED));
+        }
+        self
+    }
+
+    /// The spec as it was written: the server resolves its vars, the built-in ones included.
+    pub fn carrying(self, checked: &Checked) -> Self {
+        let call = Self { body: Some(checked.source.text.to_string()), ..self };
+        checked.vars.iter().fold(call, |call, (key, value)| call.with("var", Some(&format!("{key}={value}"))))
+    }
+
+    pub fn once_only(self, key: String) -> Self {
+        Self { idempotency_key: Some(key), ..self }
+    }
+}

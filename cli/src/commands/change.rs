@@ -1,0 +1,149 @@
+//! The commands that start or stop a run.
+
+use reqwest::Method;
+use settle_core::{
+    Kind,
+    api::{Action, PlanView, RunView, Status},
+};
+
+use crate::{
+    args::{Approval, SpecArgs, Submission, Target},
+    client::{Call, Client, Reply},
+    failure::{Exit, Failure, Outcome},
+    follow::{Follower, Interrupts, OnInterrupt},
+    output::Output,
+    render::{self, Tone},
+    source,
+};
+
+/// The run under way is behind at most one queued run and those that it superseded.
+const RUNS_SEARCHED: usize = 100;
+
+pub async fn apply(args: &SpecArgs, approval: &Approval, target: &Target, output: &Output) -> Outcome {
+    let checked = source::check(args, None)?;
+    need_consent("apply", approval, output)?;
+    let client = Client::connect(target).await?;
+    let name = &client.name_of(&checked).await?;
+    let change = Change { client, name, output };
+    let preview = Call::plan(name).carrying(&checked);
+    let request = Call::new(Method::PUT, &["deployments", name]).carrying(&checked);
+    let outcome = change.approve_and_submit(Action::Apply, &preview, request, approval).await;
+    outcome.map_err(|failure| failure.within(&checked.source))
+}
+
+pub async fn destroy(name: &str, approval: &Approval, target: &Target, output: &Output) -> Outcome {
+    need_consent("destroy", approval, output)?;
+    let change = Change { client: Client::connect(target).await?, name, output };
+    let preview = Call::plan(name).with("action", Some("destroy"));
+    let request = Call::new(Method::DELETE, &["deployments", name]);
+    change.approve_and_submit(Action::Destroy, &preview, request, approval).await
+}
+
+pub async fn retire(name: &str, approval: &Approval, target: &Target, output: &Output) -> Outcome {
+    let change = Change { client: Client::connect(target).await?, name, output };
+    let preview = Call::plan(name).with("action", Some("retire"));
+    change.approve_and_submit(Action::Retire, &preview, Call::post(&["deployments", name, "retire"]), approval).await
+}
+
+pub async fn release(name: &str, force: bool, submission: &Submission, target: &Target, output: &Output) -> Outcome {
+    let change = Change { client: Client::connect(target).await?, name, output };
+    if !submission.yes && output.can_ask() {
+        output.confirm(&format!("Forget {name}, and leave its resources in place unmanaged?"))?;
+    }
+    let request = Call::post(&["deployments", name, "release"]).with("force", force.then_some("true"));
+    change.submit(request, submission).await
+}
+
+pub async fn cancel(name: &str, id: Option<String>, no_wait: bool, target: &Target, output: &Output) -> Outcome {
+    let change = Change { client: Client::connect(target).await?, name, output };
+    let id = match id {
+        Some(id) => id,
+        None => change.run_under_way().await?,
+    };
+    let mut run = change.client.send(&Call::cancel(name, &id)).await?;
+    if !no_wait {
+        run = Follower::new(&change.client, Interrupts::catch()?, OnInterrupt::Detach).follow(run).await?;
+    }
+    change.report(&run)?;
+    Ok(match run.view.status {
+        Status::Stuck => Exit::Stuck,
+        // The commit won the race.
+        Status::Succeeded => Exit::Refused,
+        _ => Exit::Success,
+    })
+}
+
+fn need_consent(command: &str, approval: &Approval, output: &Output) -> Result<(), Failure> {
+    if approval.submission.yes || output.can_ask() {
+        return Ok(());
+    }
+    let fault = Kind::Invalid.fault(format!("{command} asks first, and there is no terminal to ask on"));
+    Err(Failure::refused(fault.hint("pass --yes, with --expect DIGEST to allow only a plan that you have seen")))
+}
+
+struct Change<'a> {
+    client: Client,
+    name: &'a str,
+    output: &'a Output,
+}
+
+impl Change<'_> {
+    async fn approve_and_submit(&self, action: Action, preview: &Call, request: Call, approval: &Approval) -> Outcome {
+        let digest = match !approval.submission.yes && self.output.can_ask() {
+            true => Some(self.approved_digest(action, preview, approval.expect.as_deref()).await?),
+            false => approval.expect.clone(),
+        };
+        self.submit(request.with("expect", digest.as_deref()), &approval.submission).await
+    }
+
+    async fn approved_digest(&self, action: Action, preview: &Call, expect: Option<&str>) -> Result<String, Failure> {
+        let plan: PlanView = self.client.send(preview).await?.view;
+        self.output.aside(|sheet| render::plan(sheet, self.name, &plan));
+        if let Some(expected) = expect.filter(|expected| *expected != plan.digest) {
+            let fault = Kind::Conflict.fault(format!("the plan's digest is {}, not {expected}", plan.digest));
+            return Err(Failure::refused(fault.hint("the spec or the account has changed; review the plan again")));
+        }
+        match action {
+            Action::Destroy => self.output.confirm(&format!("Destroy {}?", self.name))?,
+            // Nothing to ask about, but the run still records the spec, whose options may differ.
+            _ if plan.steps.is_empty() => {}
+            _ => self.output.confirm(&format!("Apply this plan to {}?", self.name))?,
+        }
+        Ok(plan.digest)
+    }
+
+    async fn submit(&self, request: Call, submission: &Submission) -> Outcome {
+        let key = submission.idempotency_key.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let mut follower = Follower::new(&self.client, Interrupts::catch()?, OnInterrupt::Cancel);
+        let mut run = follower.submit(self.name, &request.once_only(key)).await?;
+        if !submission.no_wait || follower.was_interrupted() {
+            run = follower.follow(run).await?;
+        }
+        self.report(&run)?;
+        Ok(run.view.status.into())
+    }
+
+    fn report(&self, run: &Reply<RunView>) -> Result<(), Failure> {
+        self.output.aside(|sheet| render::trouble(sheet, &run.view));
+        self.output.result(&run.json, |sheet| {
+            render::outcome(sheet, &run.view);
+            if !run.view.status.is_final() {
+                sheet.line(0, [Tone::Plain.of("To follow it:")]);
+                sheet.command(&self.client.follow_command(self.name, Some(&run.view.id)));
+            }
+        })
+    }
+
+    /// The oldest run that is not over; any other waits behind it.
+    async fn run_under_way(&self) -> Result<String, Failure> {
+        let runs = self.client.list::<RunView>(&["deployments", self.name, "runs"], RUNS_SEARCHED).await?;
+        let mut open = runs.view.into_iter().rev().filter(|run| !run.status.is_final());
+        let none = || Failure::refused(Kind::Conflict.fault(format!("{} has no run under way", self.name)));
+        let oldest = open.next().ok_or_else(none)?;
+        for queued in open {
+            let note = format!("Run {0} is queued and starts next; `--run {0}` cancels that one.", queued.id);
+            self.output.aside(|sheet| sheet.line(0, [Tone::Caution.of(note)]));
+        }
+        Ok(oldest.id)
+    }
+}

@@ -1,0 +1,84 @@
+//! The commands that ask and change nothing.
+
+use serde_json::Value;
+use settle_core::{
+    Kind,
+    api::{DeploymentView, PlanView, RunView},
+};
+
+use crate::{
+    args::{SpecArgs, StatusArgs, Target},
+    client::{Call, Client, Reply},
+    failure::{Exit, Failure, Outcome},
+    follow::{Follower, Interrupts, OnInterrupt},
+    output::Output,
+    render, source,
+};
+
+pub async fn plan(args: &SpecArgs, detailed_exitcode: bool, target: &Target, output: &Output) -> Outcome {
+    let checked = source::check(args, None)?;
+    let client = Client::connect(target).await?;
+    let name = &client.name_of(&checked).await?;
+    let plan = client.send::<PlanView>(&Call::plan(name).carrying(&checked)).await;
+    let plan = plan.map_err(|error| Failure::from(error).within(&checked.source))?;
+    output.result(&plan.json, |sheet| render::plan(sheet, name, &plan.view))?;
+    Ok(if detailed_exitcode && !plan.view.steps.is_empty() { Exit::Changes } else { Exit::Success })
+}
+
+pub async fn drift(name: &str, target: &Target, output: &Output) -> Outcome {
+    let client = Client::connect(target).await?;
+    let report: Reply<PlanView> = client.send(&Call::get(&["deployments", name, "drift"])).await?;
+    output.result(&report.json, |sheet| render::drift(sheet, name, &report.view))?;
+    Ok(if report.view.steps.is_empty() { Exit::Success } else { Exit::Changes })
+}
+
+pub async fn status(args: &StatusArgs, target: &Target, output: &Output) -> Outcome {
+    let client = Client::connect(target).await?;
+    let name = &args.deployment.name;
+    let id = match &args.run {
+        Some(id) => id.clone(),
+        None => latest_run(&client, name).await?,
+    };
+    let mut run: Reply<RunView> = client.send(&Call::run(name, &id)).await?;
+    if args.follow {
+        run = Follower::new(&client, Interrupts::catch()?, OnInterrupt::Detach).follow(run).await?;
+    }
+    // A destroyed deployment has runs but nothing more to show.
+    let deployment = match args.run.is_none() && !output.json {
+        true => client.send::<DeploymentView>(&Call::get(&["deployments", name])).await.ok(),
+        false => None,
+    };
+    output.result(&run.json, |sheet| {
+        render::status(sheet, &run.view, args.timeline);
+        if let Some(deployment) = &deployment {
+            render::deployment_notes(sheet, &deployment.view);
+        }
+    })?;
+    Ok(run.view.status.into())
+}
+
+pub async fn runs(name: &str, limit: usize, target: &Target, output: &Output) -> Outcome {
+    let runs = Client::connect(target).await?.list(&["deployments", name, "runs"], limit).await?;
+    output.result(&runs.json, |sheet| render::runs(sheet, name, &runs.view))?;
+    Ok(Exit::Success)
+}
+
+pub async fn list(target: &Target, output: &Output) -> Outcome {
+    let deployments = Client::connect(target).await?.list(&["deployments"], usize::MAX).await?;
+    output.result(&deployments.json, |sheet| render::deployments(sheet, &deployments.view))?;
+    Ok(Exit::Success)
+}
+
+pub async fn info(target: &Target, output: &Output) -> Outcome {
+    let client = Client::connect(target).await?;
+    let info: Reply<Value> = client.send(&Call::get(&["info"])).await?;
+    output.result(&info.json, |sheet| render::info(sheet, &client.address(), &info.view))?;
+    Ok(Exit::Success)
+}
+
+async fn latest_run(client: &Client, name: &str) -> Result<String, Failure> {
+    let runs = client.list::<RunView>(&["deployments", name, "runs"], 1).await?;
+    runs.view.into_iter().next().map(|run| run.id).ok_or_else(|| {
+        Failure::refused(Kind::Invalid.fault(format!("{name} has no runs")).hint("`settle list` shows the deployments"))
+    })
+}

@@ -1,0 +1,44 @@
+//! What each command does.
+
+mod change;
+mod inspect;
+mod offline;
+
+use settle_core::Kind;
+
+use crate::{
+    args::{Command, Target},
+    failure::{Exit, Failure, Outcome},
+    output::Output,
+};
+
+pub async fn dispatch(command: Command, target: &Target, output: &Output) -> Outcome {
+    match command {
+        Command::Init { file } => offline::init(&file, output),
+        Command::Validate(spec) => offline::validate(&spec, output),
+        Command::Schema => offline::schema(output),
+        Command::Completions { shell } => offline::completions(shell, output),
+
+        Command::Plan { spec, detailed_exitcode } => inspect::plan(&spec, detailed_exitcode, target, output).await,
+        Command::Drift(deployment) => inspect::drift(&deployment.name, target, output).await,
+        Command::Status(args) => inspect::status(&args, target, output).await,
+        Command::Runs { deployment, limit } => inspect::runs(&deployment.name, limit as usize, target, output).await,
+        Command::List => inspect::list(target, output).await,
+        Command::Info => inspect::info(target, output).await,
+
+        Command::Apply { spec, approval } => change::apply(&spec, &approval, target, output).await,
+        Command::Destroy { deployment, approval } => change::destroy(&deployment.name, &approval, target, output).await,
+        Command::Retire { deployment, approval } => change::retire(&deployment.name, &approval, target, output).await,
+        Command::Release { deployment, force, submission } => {
+            change::release(&deployment.name, force, &submission, target, output).await
+        }
+        Command::Cancel { deployment, run, no_wait } => {
+            change::cancel(&deployment.name, run, no_wait, target, output).await
+        }
+
+        Command::Sandbox(command) => match settle_sandbox::run(command, output.json).await {
+            Ok(()) => Ok(Exit::Success),
+            Err(error) => Err(Failure::failed(Kind::Internal.fault(format!("{error:#}")))),
+        },
+    }
+}

@@ -1,0 +1,74 @@
+//! The commands that need neither credentials nor a network.
+
+use std::{
+    fs::File,
+    io::{ErrorKind, Write},
+    path::Path,
+};
+
+use clap::CommandFactory;
+use serde_json::json;
+use settle_core::Kind;
+use settle_spec::STARTER;
+
+use crate::{
+    args::{Cli, SpecArgs, shell_word},
+    failure::{Exit, Failure, Outcome},
+    output::Output,
+    render::{self, Tone, count},
+    source,
+};
+
+/// Stands in while checking a spec that leaves its name to the door.
+const UNNAMED: &str = "_";
+
+pub fn init(file: &Path, output: &Output) -> Outcome {
+    if file == Path::new("-") {
+        output.verbatim(&if output.json { render::json(&json!({"spec": STARTER})) } else { STARTER.to_owned() })?;
+        return Ok(Exit::Success);
+    }
+    let label = file.to_string_lossy();
+    File::create_new(file).and_then(|mut file| file.write_all(STARTER.as_bytes())).map_err(|error| {
+        Failure::refused(match error.kind() {
+            ErrorKind::AlreadyExists => {
+                Kind::Conflict.fault(format!("{label} exists already")).hint("name another file: `settle init FILE`")
+            }
+            _ => Kind::Invalid.fault(format!("cannot write {label}: {error}")),
+        })
+    })?;
+    output.result(&json!({"file": label}), |sheet| {
+        sheet.line(0, [Tone::Plain.of(format!("Wrote {label}. Edit it, then run:"))]);
+        sheet.command(&format!("settle plan {}", shell_word(&label)));
+    })?;
+    Ok(Exit::Success)
+}
+
+pub fn validate(args: &SpecArgs, output: &Output) -> Outcome {
+    let source::Checked { source, spec, .. } = source::check(args, Some(UNNAMED))?;
+    let resources = spec.entities().count()
+        + spec.instances.len()
+        + spec.functions.len()
+        + spec.attachments.len()
+        + spec.associations.len()
+        + spec.bucket_grants.len();
+    let name = Some(spec.name.as_str()).filter(|name| *name != UNNAMED);
+    output.result(&json!({"valid": true, "name": name, "resources": resources}), |sheet| {
+        let name = name.unwrap_or("no name (apply needs --name)");
+        let verdict = format!(" {} is valid: {name}, {}", source.label, count(resources, "resource"));
+        sheet.line(0, [Tone::Good.of("✓"), Tone::Plain.of(verdict)]);
+    })?;
+    Ok(Exit::Success)
+}
+
+pub fn schema(output: &Output) -> Outcome {
+    output.verbatim(&render::json(&settle_spec::schema()))?;
+    Ok(Exit::Success)
+}
+
+pub fn completions(shell: clap_complete::Shell, output: &Output) -> Outcome {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "settle", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    output.verbatim(&if output.json { render::json(&json!({"script": script})) } else { script.into_owned() })?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,56 @@
+//! Errors and warnings.
+
+use settle_core::{Fault, api::Warning};
+
+use super::{
+    problems::problems,
+    sheet::{Sheet, Tone},
+    words::word,
+};
+use crate::{
+    failure::{Exit, Failure},
+    source::Source,
+};
+
+pub fn failure(sheet: &mut Sheet, failure: &Failure) {
+    if failure.exit == Exit::Detached {
+        sheet.line(0, [Tone::Caution.of(format!("settle {}.", failure.fault.message))]);
+    } else {
+        fault(sheet, &failure.fault, failure.source.as_ref());
+    }
+    if let Some(command) = &failure.reattach {
+        sheet.line(0, [Tone::Plain.of("The run does not depend on this command. To reattach:")]);
+        sheet.command(command);
+    }
+}
+
+pub fn fault(sheet: &mut Sheet, fault: &Fault, source: Option<&Source>) {
+    if !fault.problems.is_empty() {
+        return problems(sheet, &fault.problems, source);
+    }
+    let mut lines = fault.message.lines();
+    let resource = fault.resource.as_ref().map(|resource| format!("{resource}: ")).unwrap_or_default();
+    let first = lines.next().map_or_else(|| word(fault.kind), str::to_owned);
+    sheet.line(0, [Tone::Bad.of("error: "), Tone::Strong.of(resource), Tone::Plain.of(first)]);
+    for line in lines {
+        sheet.line(2, [Tone::Plain.of(line)]);
+    }
+    if let Some(code) = &fault.aws_code {
+        let request = fault.aws_request_id.as_ref().map(|id| format!(", request {id}")).unwrap_or_default();
+        sheet.line(2, [Tone::Faint.of(format!("AWS: {code}{request}"))]);
+    }
+    if let Some(hint) = &fault.hint {
+        sheet.line(2, [Tone::Active.of("hint: "), Tone::Plain.of(hint)]);
+    }
+    if !fault.remaining.is_empty() {
+        sheet.line(2, [Tone::Bad.of("Left in the account, until the next run clears it:")]);
+        fault.remaining.iter().for_each(|left| sheet.line(4, [Tone::Plain.of(left)]));
+    }
+}
+
+pub fn warnings(sheet: &mut Sheet, warnings: &[Warning]) {
+    for Warning { resource, message } in warnings {
+        let resource = if resource.is_empty() { String::new() } else { format!("{resource}: ") };
+        sheet.line(0, [Tone::Caution.of("warning: "), Tone::Strong.of(resource), Tone::Plain.of(message)]);
+    }
+}

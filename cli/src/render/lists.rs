@@ -1,0 +1,73 @@
+//! Deployments, runs, and the installation itself.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use settle_core::api::{DeploymentView, RunView};
+
+use super::{
+    diff::fields_without,
+    sheet::{Sheet, Span, Tone},
+    words::{moment, run_duration, run_status, word},
+};
+
+pub fn deployments(sheet: &mut Sheet, deployments: &[DeploymentView]) {
+    if deployments.is_empty() {
+        return sheet.line(0, [Tone::Plain.of("No deployments. `settle apply FILE` makes one.")]);
+    }
+    let row = |deployment: &DeploymentView| {
+        let run = deployment.latest_run.as_ref();
+        let of_run = |text: fn(&RunView) -> String| Tone::Plain.of(run.map_or_else(|| "-".to_owned(), text));
+        vec![
+            Tone::Strong.of(&deployment.name),
+            run.map_or_else(|| Tone::Plain.of("-"), |run| run_status(run.status)),
+            of_run(|run| word(run.action)),
+            of_run(|run| moment(run.requested_at)),
+            Tone::Plain.of(deployment.stack_id.as_deref().map_or("-", stack_name)),
+        ]
+    };
+    table(sheet, &["NAME", "STATUS", "ACTION", "REQUESTED", "STACK"], deployments.iter().map(row));
+}
+
+pub fn runs(sheet: &mut Sheet, name: &str, runs: &[RunView]) {
+    if runs.is_empty() {
+        return sheet.line(0, [Tone::Plain.of(format!("{name} has no runs."))]);
+    }
+    let row = |run: &RunView| {
+        let rest =
+            [word(run.action), moment(run.requested_at), run_duration(run), word(run.door), run.requested_by.clone()];
+        [Tone::Plain.of(&run.id), run_status(run.status)].into_iter().chain(rest.map(|it| Tone::Plain.of(it))).collect()
+    };
+    table(sheet, &["RUN", "STATUS", "ACTION", "REQUESTED", "TOOK", "DOOR", "BY"], runs.iter().map(row));
+}
+
+pub fn deployment_notes(sheet: &mut Sheet, deployment: &DeploymentView) {
+    if let Some(stack) = &deployment.stack_id {
+        sheet.gap();
+        sheet.line(0, [Tone::Plain.of(format!("Owned by the CloudFormation stack {}.", stack_name(stack)))]);
+    }
+    if !deployment.retiring.is_empty() {
+        sheet.gap();
+        sheet.line(0, [Tone::Strong.of("Replaced, and still in place")]);
+        deployment.retiring.iter().for_each(|resource| sheet.line(2, [Tone::Plain.of(resource)]));
+    }
+}
+
+pub fn info(sheet: &mut Sheet, address: &str, info: &Value) {
+    let fields = fields_without(info, &BTreeSet::new()).into_iter();
+    let listed = |values: Vec<String>| if values.is_empty() { "(none)".to_owned() } else { values.join(", ") };
+    let mut pairs = vec![("endpoint".to_owned(), address.to_owned())];
+    pairs.extend(fields.map(|(name, values)| (name, listed(values))));
+    pairs.sort_by_key(|(name, _)| name.contains('.'));
+    sheet.pairs(0, &pairs);
+}
+
+fn table(sheet: &mut Sheet, titles: &[&str], rows: impl Iterator<Item = Vec<Span>>) {
+    let titles = titles.iter().map(|title| Tone::Faint.of(*title)).collect();
+    sheet.table(&[titles].into_iter().chain(rows).collect::<Vec<_>>());
+}
+
+/// A stack's id is `arn:...:stack/NAME/UUID`.
+fn stack_name(id: &str) -> &str {
+    id.split('/').nth(1).unwrap_or(id)
+}

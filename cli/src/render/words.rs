@@ -1,0 +1,84 @@
+//! The words and marks for values that appear in several views.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::Serialize;
+use settle_core::{
+    Time,
+    api::{RunView, Status, StepStatus, StepView},
+};
+
+use super::sheet::{Span, Tone};
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// An enumeration's name in the API, for people.
+pub fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value).unwrap_or_default().as_str().unwrap_or_default().replace('_', " ")
+}
+
+pub fn now() -> Time {
+    Time(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64)
+}
+
+/// To the second, in UTC.
+pub fn moment(time: Time) -> String {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(time.0)).to_string()
+}
+
+pub fn duration(length: Duration) -> String {
+    match length.as_secs() {
+        0..60 => format!("{:.1} s", length.as_secs_f64()),
+        seconds => format!("{} min {:02} s", seconds / 60, seconds % 60),
+    }
+}
+
+/// The run's end, or the present while it has none.
+pub fn horizon(run: &RunView) -> Time {
+    run.ended_at.unwrap_or_else(now)
+}
+
+pub fn run_duration(run: &RunView) -> String {
+    duration(horizon(run).since(run.requested_at))
+}
+
+pub fn run_status(status: Status) -> Span {
+    let tone = match status {
+        Status::Succeeded => Tone::Good,
+        Status::Queued | Status::Running => Tone::Active,
+        Status::RollingBack | Status::Cancelled | Status::Superseded => Tone::Caution,
+        Status::Failed | Status::Stuck => Tone::Bad,
+    };
+    tone.of(word(status))
+}
+
+pub fn step_mark(status: StepStatus) -> (Tone, &'static str) {
+    match status {
+        StepStatus::Pending => (Tone::Faint, "·"),
+        StepStatus::Skipped => (Tone::Faint, "-"),
+        StepStatus::Running => (Tone::Active, "›"),
+        StepStatus::Waiting => (Tone::Caution, "…"),
+        StepStatus::Done => (Tone::Good, "✓"),
+        StepStatus::Undoing | StepStatus::Undone => (Tone::Caution, "↶"),
+        StepStatus::Failed | StepStatus::Stuck => (Tone::Bad, "✗"),
+    }
+}
+
+/// What the step waits for at present. Its reason outlives the wait, so the status decides.
+pub fn current_wait(step: &StepView) -> Option<&str> {
+    step.waiting_for.as_deref().filter(|_| step.status == StepStatus::Waiting)
+}
+
+/// Groups by resource, in the order of first appearance.
+pub fn by_resource<T>(steps: &[T], resource: fn(&T) -> &str) -> Vec<(&str, Vec<&T>)> {
+    let mut groups: Vec<(&str, Vec<&T>)> = Vec::new();
+    for step in steps {
+        match groups.iter_mut().rfind(|(name, _)| *name == resource(step)) {
+            Some((_, members)) => members.push(step),
+            None => groups.push((resource(step), vec![step])),
+        }
+    }
+    groups
+}

@@ -1,0 +1,9 @@
+//! The `settle` binary against a scripted API on loopback.
+
+mod changing;
+mod connecting;
+mod fixtures;
+mod following;
+mod harness;
+mod offline;
+mod showing;

@@ -2,9 +2,9 @@
 //! that the reader accepts. Their doc comments are what an editor shows.
 #![allow(dead_code)]
 
-use std::{borrow::Cow, collections::BTreeMap, sync::LazyLock};
+use std::{collections::BTreeMap, sync::LazyLock};
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
@@ -262,7 +262,7 @@ objects! {
     #[schemars(rename = "Join{T}")]
     struct Join<T> {
         /// Parts to put together with nothing between them.
-        join: Vec<T>,
+        join: Box<Many<T>>,
     }
 
     struct ArnOf {
@@ -347,15 +347,15 @@ iam_objects! {
 }
 
 alternatives! {
-    enum Text { Text(String), Number(f64), Boolean(bool), Computed(Computed) }
+    enum Text { Words(String), Number(f64), Boolean(bool), Computed(Computed) }
     enum Computed { Var(Var), Join(Join<Text>) }
     enum PolicyText { Text(Text), ArnOf(ArnOf), Join(Join<PolicyText>) }
     enum Trusted { Principal(PolicyText), Oidc(Oidc) }
-    enum AnyDocument { Object(Document), Json(String), Computed(Computed) }
+    enum AnyDocument { Object(Box<Document>), Json(String), Computed(Computed) }
     enum AnyPrincipal { ByKind(Principal), Anyone(String) }
     enum AnyLaunchTemplate { Versioned(LaunchTemplate), IdOrName(Text) }
-    enum Number { Number(u32), Digits(#[schemars(pattern(r"^\d+$"))] String), Computed(Computed) }
-    enum Flag { Boolean(bool), Word(FlagWord), Computed(Computed) }
+    enum Number { Whole(u32), Digits(#[schemars(pattern(r"^\d+$"))] String), Computed(Computed) }
+    enum Flag { Boolean(bool), Word(#[schemars(pattern("^(true|false|yes|no|on|off)$"))] String), Computed(Computed) }
 
     /// Seconds, or a time such as 90s, 10m or 1m30s.
     enum Duration { Seconds(u32), Time(String), Computed(Computed) }
@@ -365,16 +365,4 @@ alternatives! {
 
     #[schemars(rename = "{T}Choice")]
     enum Choice<T> { Word(T), Computed(Computed) }
-}
-
-struct FlagWord;
-
-impl JsonSchema for FlagWord {
-    fn schema_name() -> Cow<'static, str> {
-        "FlagWord".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "pattern": "^(true|false|yes|no|on|off)$"})
-    }
 }

@@ -39,11 +39,11 @@ impl Spec {
 
     /// Every reference outside documents, with the entry that makes it.
     pub(crate) fn references(&self) -> impl Iterator<Item = (Address, &Reference)> {
-        fn of<'a, T>(
+        fn of<T>(
             section: Section,
-            entries: &'a BTreeMap<String, T>,
+            entries: &BTreeMap<String, T>,
             made: fn(&T) -> &[Reference],
-        ) -> impl Iterator<Item = (Address, &'a Reference)> {
+        ) -> impl Iterator<Item = (Address, &Reference)> {
             entries.iter().flat_map(move |(key, entry)| made(entry).iter().map(move |to| (section.at(key), to)))
         }
         use std::slice::from_ref;

@@ -122,7 +122,7 @@ pub(super) fn bucket_grant(field: &Field) -> Option<BucketGrant> {
     let bucket = grant.require("bucket", "name an existing bucket").and_then(|field| bucket_name(&field));
     let actions = grant.required_set("actions", "list S3 actions, such as s3:GetObject", s3_action);
     let prefixes = grant.set("prefixes", key_prefix);
-    // A blank would widen the grant to the whole bucket, which an unset template variable must not do.
+    // An empty parameter of a template must not widen the grant to the whole bucket.
     if let Some(blank) = field.child("prefixes").filter(|it| it.is_blank() && !it.node.is_null()) {
         key_prefix(&blank);
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{
     advice,
@@ -118,7 +119,8 @@ fn path(field: &Field) -> Option<String> {
 }
 
 fn description(field: &Field, takes: fn(char) -> bool) -> Option<String> {
-    let text = field.text().filter(|text| !text.is_empty())?;
+    // Pasted text brings split accents and no-break spaces, which look right and which IAM refuses.
+    let text: String = field.text().filter(|text| !text.is_empty())?.replace('\u{a0}', " ").nfc().collect();
     let length = text.chars().count();
     if length > 1000 {
         return field.refuse(format!("a description has at most 1000 characters; this has {length}"), "");

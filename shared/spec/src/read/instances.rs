@@ -23,9 +23,11 @@ pub(super) fn group(field: &Field) -> Option<Instances> {
     }
     let image_id = group.get("imageId").and_then(|field| image(&field));
     let image_is_indirect = group.get("imageId").is_none() || image_id.as_ref().is_some_and(|id| !is_ec2_id(id, "ami"));
+    // A blank is refused: read as the default, it would shrink a fleet to one.
+    let count = field.child("count").and_then(|field| field.number(0..=MAX_INSTANCES as u32));
     let wait_for = [("running", WaitFor::Running), ("statusOk", WaitFor::StatusOk)];
     Some(Instances {
-        count: group.get("count").and_then(|field| field.number(0..=MAX_INSTANCES as u32)).unwrap_or(1),
+        count: count.unwrap_or(1),
         instance_profile: group.get("instanceProfile").and_then(|field| profile_reference(&field)),
         image_id,
         instance_types: group.set("instanceType", instance_type),

@@ -41,6 +41,7 @@ impl Name {
             return Err(("this is an ARN, where a name belongs".into(), hint));
         }
         let cause = match name.chars().find(|&c| !c.is_ascii_alphanumeric() && !self.punctuation.contains(c)) {
+            Some(' ') => "holds a space".into(),
             Some(stray) => format!("holds {stray:?}"),
             None if name.is_empty() => "is empty".into(),
             None if name.len() > self.longest => format!("has {} characters", name.len()),

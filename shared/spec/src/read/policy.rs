@@ -147,6 +147,9 @@ fn condition(field: &Field) -> Option<Value> {
             tests.report_key(format!("{} is not a condition operator", quoted(&operator)), hint);
             return None;
         }
+        if tests.items().is_empty() || tests.is_map() && tests.node.entries().is_empty() {
+            return tests.refuse("this operator tests nothing", "indent KEY: VALUE below it, or remove it");
+        }
         let is_boolean = matches!(base, "Bool" | "Null");
         let tests = all_of(tests.entries().into_iter().map(|(key, field)| test(key, &field, is_boolean)))?;
         Some((operator, tests))
@@ -199,7 +202,7 @@ pub(super) fn text_or_arn(field: &Field) -> Option<Value> {
 fn parts(field: &Field) -> Option<Vec<Value>> {
     match (field.call("arnOf"), field.call("join")) {
         (Some(target), _) => Some(vec![json!({"arnOf": address(&target)?})]),
-        (_, Some(list)) => Some(list.each(parts)?.concat()),
+        (_, Some(list)) => Some(list.not_empty()?.each(parts)?.concat()),
         _ => Some(vec![field.text()?.into()]),
     }
 }

@@ -15,7 +15,7 @@ impl Field<'_> {
             return vars::value(&name);
         }
         if let Some(parts) = self.call("join") {
-            return parts.each(Self::text).map(|parts| parts.concat());
+            return parts.not_empty()?.each(Self::text).map(|parts| parts.concat());
         }
         if self.call("arnOf").is_some() {
             return self.refuse(
@@ -47,6 +47,9 @@ impl Field<'_> {
     }
 
     pub fn number(&self, range: RangeInclusive<u32>) -> Option<u32> {
+        if self.node.is_null() {
+            return self.expected("a whole number", "");
+        }
         let word = self.word()?;
         whole_number(&word).filter(|number| range.contains(number)).or_else(|| {
             let (least, most) = range.into_inner();

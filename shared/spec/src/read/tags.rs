@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::field::{Complaint, Object};
 use crate::{Tags, limits::MAX_TAGS, problem::quoted, tree::Kind};
 
@@ -21,6 +23,8 @@ pub(super) fn read(owner: &Object, service: Service) -> Tags {
     let mut spellings = BTreeMap::new();
     let mut tags = Tags::new();
     for (key, field) in field.entries() {
+        // To IAM, an accent saved apart from its letter is not a letter.
+        let key: String = key.nfc().collect();
         if let Err((message, hint)) = check_key(&key, service) {
             field.report_key(message, hint);
         }
@@ -31,7 +35,7 @@ pub(super) fn read(owner: &Object, service: Service) -> Tags {
             );
         }
         let value = if field.node.scalar() == Some("") { Some(String::new()) } else { field.text() };
-        if let Some(value) = value {
+        if let Some(value) = value.map(|value| value.nfc().collect::<String>()) {
             field.accept(check_text(&value, "value", 256, service));
             tags.insert(key, value);
         }

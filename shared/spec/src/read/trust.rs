@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     field::Field,
-    names::{self, Owner},
+    names::{self, Name, Owner},
     policy::{VERSION, all_of, one_or_list, text_or_arn, values},
 };
 use crate::{
@@ -102,7 +102,7 @@ pub(super) fn principal(field: &Field) -> Option<Value> {
         "AWS" => aws(field, text_or_arn(field)?),
         "Service" => service(field, &field.word()?),
         "Federated" => federated(field),
-        _ => field.word().map(Value::from),
+        _ => Name { punctuation: "", longest: 128 }.read(field).map(Value::from),
     };
     let given = form::fields_of::<form::Principal>().into_iter().filter_map(|kind| Some((kind, kinds.get(kind)?)));
     all_of(given.map(|(kind, field)| Some((kind.to_owned(), values(&field, |item| name(kind, item))?))))
@@ -163,6 +163,8 @@ fn federated(field: &Field) -> Option<Value> {
     if provider.starts_with("arn:") {
         let kind = if provider.contains(":saml-provider/") { "saml-provider" } else { "oidc-provider" };
         names::iam_arn(field, &provider, kind, Owner::Anyone)?;
+    } else {
+        field.accept(Name { punctuation: "-./", longest: 255 }.check(&provider))?;
     }
     Some(provider.into())
 }

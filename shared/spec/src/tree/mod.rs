@@ -69,6 +69,13 @@ pub(crate) struct Fatal {
     pub hint: &'static str,
 }
 
+impl Fatal {
+    fn too_deep(span: Option<Span>) -> Self {
+        let message = format!("the spec is nested deeper than the limit of {MAX_DEPTH} levels");
+        Self { span, message, hint: "check brackets and indentation" }
+    }
+}
+
 /// What a spec has grown to, with aliases, variables and documents inside strings all written out.
 #[derive(Default)]
 pub(crate) struct Budget {
@@ -80,24 +87,16 @@ impl Budget {
     pub fn spend(&self, depth: usize, bytes: usize, span: Option<Span>) -> Result<(), Fatal> {
         self.values.set(self.values.get() + 1);
         self.bytes.set(self.bytes.get() + bytes);
-        let smaller = "repeat less, or split the spec into several deployments";
-        let (message, hint) = if depth > MAX_DEPTH {
-            (
-                format!("the spec is nested deeper than the limit of {MAX_DEPTH} levels"),
-                "check brackets and indentation",
-            )
-        } else if self.values.get() > MAX_VALUES {
-            (
-                format!("with aliases and variables written out, the spec passes the limit of {MAX_VALUES} values"),
-                smaller,
-            )
-        } else if self.bytes.get() > MAX_EXPANDED_BYTES {
-            let limit = MAX_EXPANDED_BYTES;
-            (format!("with aliases and variables written out, the spec passes the limit of {limit} bytes"), smaller)
-        } else {
+        if depth > MAX_DEPTH {
+            return Err(Fatal::too_deep(span));
+        }
+        if !self.is_spent() {
             return Ok(());
-        };
-        Err(Fatal { span, message, hint })
+        }
+        let (limit, unit) =
+            if self.values.get() > MAX_VALUES { (MAX_VALUES, "values") } else { (MAX_EXPANDED_BYTES, "bytes") };
+        let message = format!("with aliases and variables written out, the spec passes the limit of {limit} {unit}");
+        Err(Fatal { span, message, hint: "repeat less, or split the spec into several deployments" })
     }
 
     pub fn is_spent(&self) -> bool {

@@ -151,14 +151,25 @@ fn between(start: &Marker, end: &Marker) -> Span {
 
 fn syntax_error(error: &ScanError, text: &str) -> Fatal {
     let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+    // The parser often stumbles a little after the real cause.
+    let so_far = || text.lines().take(error.marker().line()).map(|line| line.trim_start_matches([' ', '\t']));
     let indentation = &line[..line.len() - line.trim_start().len()];
     let cause = error.info();
+    let span = Some(between(error.marker(), error.marker()));
+    // The parser looks far enough ahead to meet its own limit on brackets before we meet ours.
+    if cause.contains("recursion limit") {
+        return Fatal::too_deep(span);
+    }
     let hint = if indentation.contains('\t') || cause.contains("tab") {
         "YAML is indented with spaces, never tabs"
     } else if text.lines().any(|line| line.starts_with("<<<<<<< ")) {
         "the file holds the markers of a merge conflict"
-    } else if line.contains('\u{a0}') {
-        "this line holds a no-break space; type a plain one"
+    } else if line.starts_with("```") {
+        "remove the Markdown fence around the spec"
+    } else if so_far().any(|line| line.starts_with("//") || line.starts_with("/*")) {
+        "a comment starts with #, not with // or /*"
+    } else if so_far().any(|line| !line.starts_with('#') && line.contains('\u{a0}')) {
+        "there is a no-break space here or above, as in text copied from a web page; type a plain one"
     } else if cause.contains("anchor") || cause.contains("alias") {
         "a bare * starts a YAML alias, which needs an &anchor above it; for a wildcard write \"*\" in quotes"
     } else if cause.contains("mapping values") {
@@ -166,6 +177,5 @@ fn syntax_error(error: &ScanError, text: &str) -> Fatal {
     } else {
         "check the indentation, quotes, commas and brackets here and just above"
     };
-    let span = Some(between(error.marker(), error.marker()));
     Fatal { span, message: format!("this is not valid YAML or JSON: {cause}"), hint }
 }

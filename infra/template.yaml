@@ -146,6 +146,7 @@ Globals:
         SETTLE_MAX_CONCURRENT_RUNS: !Sub ${MaxConcurrentRuns}
         SETTLE_IAM_PATH: !Sub /settle/${AWS::StackName}/${AWS::Region}/
         SETTLE_BOUNDARY: !Ref Boundary
+        SETTLE_OWN_ROLES: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/${AWS::StackName}/${AWS::Region}/*
         SETTLE_OWN_RESOURCES: !Join
           - ","
           - - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/*
@@ -1336,9 +1337,6 @@ Resources:
         - !Ref StartRunsPolicy
         - !Ref PublishPolicy
         - !Ref PlannerPolicy
-      Environment:
-        Variables:
-          SETTLE_OWN_ROLES: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/${AWS::StackName}/${AWS::Region}/*
       Events:
         Everything:
           Type: Schedule

@@ -1,0 +1,158 @@
+//! `Apply Requested` and `Destroy Requested` on the installation's bus.
+
+use std::collections::BTreeMap;
+
+use aws_lambda_events::eventbridge::EventBridgeEvent;
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use settle_core::{
+    Env, Fault, Kind, Time,
+    api::{Door, Reason, Rejection},
+    desk::{self, Order, Request},
+};
+
+use crate::{
+    logs,
+    runtime::{Failure, Function, Reply, parse},
+};
+
+/// An error has Lambda try again, and then move the event to the dead-letter queue.
+pub fn handle<'a>(function: &'a Function, event: &'a str) -> Reply<'a> {
+    Box::pin(async move {
+        let (env, event): (_, Event) = (&function.env, parse(event).map_err(Failure::unreadable)?);
+        let (deployment, outcome) = match request(env, &event) {
+            Ok(request) => (Some(request.deployment.clone()), desk::submit(env, request).await),
+            Err(fault) => (None, Err(fault.into())),
+        };
+        match outcome {
+            Ok(run) => logs::about(&run.deployment, &run.id),
+            Err(rejection) if is_our_failure(&rejection) => return Err(Failure::unhandled(rejection)),
+            Err(Rejection { fault, .. }) => {
+                // Only the kind: the message may quote the spec.
+                tracing::info!(eventId = event.id, deployment, kind = ?fault.kind, "rejected");
+                let events = env.events.as_deref().expect("this door is built with `events`");
+                let detail = rejected(&event, deployment, &fault);
+                events.publish("Request Rejected", &detail).await.map_err(Failure::unhandled)?;
+            }
+        }
+        Ok(json!({}))
+    })
+}
+
+type Event = EventBridgeEvent<Box<RawValue>>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Detail {
+    name: Option<String>,
+    spec: Option<Value>,
+    #[serde(default)]
+    vars: BTreeMap<String, String>,
+    idempotency_key: Option<String>,
+    sequence: Option<i64>,
+    expect: Option<String>,
+}
+
+fn request(env: &Env, event: &Event) -> Result<Request, Fault> {
+    let invalid = |why: &str| Kind::Invalid.fault(format!("the detail of {:?}: {why}", event.detail_type));
+    let detail: Detail = parse(event.detail.get()).map_err(|why| invalid(&why))?;
+    let (name, order) = match (event.detail_type.as_str(), detail.spec, detail.name) {
+        ("Apply Requested", Some(spec), name) => {
+            let context = settle_spec::Context { vars: detail.vars, ..desk::context(env, name.as_deref()) };
+            let spec = settle_spec::parse_value(&spec, &context)?;
+            (spec.name.clone(), Order::Apply(Box::new(spec)))
+        }
+        ("Apply Requested", None, _) => return Err(invalid("`spec` is missing")),
+        ("Destroy Requested", None, Some(name)) => (name, Order::Destroy),
+        ("Destroy Requested", ..) => return Err(invalid("it takes `name`, and no `spec`")),
+        _ => return Err(invalid("the detail types are Apply Requested and Destroy Requested")),
+    };
+    // An event names no principal. EventBridge vouches for the account; the source is the sender's own word.
+    let sender = format!("events:{}:{}", event.account.as_deref().unwrap_or_default(), event.source);
+    let mut request = Request::new(name, order, Door::EventBridge, sender);
+    request.idempotency_key = detail.idempotency_key.or(event.id.clone());
+    request.sequence = detail.sequence;
+    request.sent_at = event.time.and_then(|time| time.timestamp_millis().try_into().ok()).map(Time);
+    request.expect = detail.expect;
+    Ok(request)
+}
+
+/// The sender could not have done better, so the request must not be lost.
+fn is_our_failure(Rejection { reason, fault }: &Rejection) -> bool {
+    *reason == Reason::Unavailable
+        || fault.aws_code.is_some()
+        || matches!(fault.kind, Kind::Internal | Kind::Credentials)
+}
+
+/// With whatever the sender can recognise its request by, and never the spec.
+fn rejected(event: &Event, deployment: Option<String>, fault: &Fault) -> Value {
+    let detail: Value = serde_json::from_str(event.detail.get()).unwrap_or_default();
+    let short = |value: &Value| value.as_str().filter(|text| text.len() <= 1024).map(str::to_owned);
+    json!({
+        "eventId": event.id,
+        "source": event.source,
+        "detailType": event.detail_type,
+        "deployment": short(&deployment.into()).or(short(&detail["name"])).or(short(&detail["spec"]["name"])),
+        "idempotencyKey": short(&detail["idempotencyKey"]).or(event.id.clone()),
+        "sequence": detail["sequence"].as_i64(),
+        "error": fault,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fakes::{Cloud, function};
+
+    fn event(detail_type: &str, detail: Value) -> String {
+        let (account, time) = ("123456789012", "2026-03-01T10:00:00Z");
+        json!({"id": "e1", "detail-type": detail_type, "source": "ci", "account": account, "time": time, "detail": detail})
+            .to_string()
+    }
+
+    #[test]
+    fn an_event_becomes_a_request_whose_key_defaults_to_the_events_id() {
+        let (function, _) = function();
+        let request = |text: String| request(&function.env, &parse(&text).unwrap()).unwrap();
+        let apply = request(event("Apply Requested", json!({"spec": "name: shop", "sequence": 7, "expect": "ab"})));
+        assert!(matches!(apply.order, Order::Apply(spec) if spec.name == "shop"));
+        assert_eq!(
+            (apply.idempotency_key.unwrap(), apply.sequence, apply.expect.unwrap()),
+            ("e1".into(), Some(7), "ab".into())
+        );
+        assert_eq!(apply.sent_at.unwrap().to_string(), "2026-03-01T10:00:00.000Z");
+        assert_eq!(apply.requested_by, "events:123456789012:ci");
+
+        let destroy = request(event("Destroy Requested", json!({"name": "shop", "idempotencyKey": "mine"})));
+        assert!(matches!(destroy.order, Order::Destroy));
+        assert_eq!([destroy.deployment, destroy.idempotency_key.unwrap()], ["shop", "mine"]);
+    }
+
+    #[tokio::test]
+    async fn a_bad_request_is_rejected_with_its_cause_and_starts_nothing() {
+        for (detail_type, detail, cause) in [
+            ("Apply Requested", json!({"name": "shop"}), "`spec` is missing"),
+            ("Apply Requested", json!({"spec": {"name": "shop", "rolez": {}}}), "rolez"),
+            ("Apply Requested", json!({"spec": {"name": "shop"}, "sequense": 1}), "sequense"),
+            ("Destroy Requested", json!({"name": "shop", "sequence": "one"}), "sequence"),
+        ] {
+            let (function, cloud) = function();
+            handle(&function, &event(detail_type, detail)).await.unwrap();
+            let Cloud { published, started, .. } = &*cloud.state();
+            let [(detail_type, detail)] = &published[..] else { panic!("published {published:?}") };
+            assert_eq!((detail_type.as_str(), &detail["deployment"]), ("Request Rejected", &json!("shop")));
+            assert!(detail["error"]["message"].as_str().unwrap().contains(cause), "{detail}");
+            assert!(started.is_empty());
+        }
+    }
+
+    #[tokio::test]
+    async fn a_request_that_cannot_be_recorded_is_an_error_and_no_rejection() {
+        let (function, cloud) = function();
+        cloud.state().table = crate::fakes::Health::Down;
+        let failure =
+            handle(&function, &event("Apply Requested", json!({"spec": {"name": "shop"}}))).await.unwrap_err();
+        assert!(failure.message.contains("the table is down"), "{failure:?}");
+        assert!(cloud.state().published.is_empty());
+    }
+}

@@ -1,0 +1,120 @@
+use std::{borrow::Cow, collections::BTreeMap};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Deserialize;
+use serde_json::Value;
+use settle_core::{Kind, limits::MAX_PAGE};
+use settle_spec::limits::MAX_SPEC_BYTES;
+
+use super::response::HttpError;
+
+const DEFAULT_LIMIT: usize = 50;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct HttpRequest {
+    pub raw_path: String,
+    #[serde(default)]
+    pub raw_query_string: String,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    body: Option<String>,
+    #[serde(default)]
+    is_base64_encoded: bool,
+    request_context: RequestContext,
+}
+
+#[derive(Deserialize)]
+struct RequestContext {
+    http: RequestLine,
+    #[serde(default)]
+    authorizer: Value,
+}
+
+#[derive(Deserialize)]
+struct RequestLine {
+    method: String,
+    path: String,
+}
+
+impl HttpRequest {
+    pub fn method(&self) -> &str {
+        &self.request_context.http.method
+    }
+
+    /// The gateway gives it twice. Where the two differ, there is no telling which one IAM judged.
+    pub fn path(&self) -> Result<&str, HttpError> {
+        if self.raw_path == self.request_context.http.path {
+            return Ok(&self.raw_path);
+        }
+        Err(HttpError::invalid("the path must be plain, without percent escapes or dot segments"))
+    }
+
+    /// Refuses a request that IAM has not seen, so that a route left open by mistake gives nothing away.
+    pub fn caller(&self) -> Result<&str, HttpError> {
+        self.request_context.authorizer["iam"]["userArn"].as_str().ok_or_else(|| {
+            let fault = Kind::Credentials.fault("the request has no IAM identity");
+            HttpError::new(403, fault.hint("sign it with AWS Signature Version 4, for the service execute-api"))
+        })
+    }
+
+    /// The gateway has put the names in lower case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name).map(String::as_str)
+    }
+
+    pub fn body(&self) -> Result<Cow<'_, [u8]>, HttpError> {
+        let text = self.body.as_deref().unwrap_or_default();
+        let bytes = match self.is_base64_encoded {
+            true => Cow::Owned(BASE64_STANDARD.decode(text).map_err(|_| HttpError::invalid("the body is not base64"))?),
+            false => Cow::Borrowed(text.as_bytes()),
+        };
+        if bytes.len() > MAX_SPEC_BYTES {
+            let fault =
+                Kind::Invalid.fault(format!("the spec has {} bytes; the limit is {MAX_SPEC_BYTES}", bytes.len()));
+            return Err(HttpError::new(413, fault.hint("split it into several deployments")));
+        }
+        Ok(bytes)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Parameters {
+    pub action: Option<String>,
+    pub expect: Option<String>,
+    pub force: bool,
+    pub limit: usize,
+    pub next_token: Option<String>,
+    pub vars: BTreeMap<String, String>,
+}
+
+impl Parameters {
+    /// Refuses any but `known`: were a misspelt `expect` ignored, an unreviewed plan would be applied.
+    pub fn read(query: &str, known: &[&str]) -> Result<Self, HttpError> {
+        let (mut single, mut vars) = (BTreeMap::new(), BTreeMap::new());
+        // A pre-signed URL carries its signature as X-Amz-* parameters.
+        for (name, value) in form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| !name.starts_with("X-Amz-")) {
+            if !known.contains(&&*name) {
+                let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+                return Err(HttpError::invalid(format!("unknown query parameter {name:?}; this route takes {known}")));
+            } else if name == "var" {
+                let (key, value) =
+                    value.split_once('=').ok_or_else(|| HttpError::invalid("`var` must be KEY=VALUE"))?;
+                vars.insert(key.to_owned(), value.to_owned());
+            } else if single.insert(name.to_string(), value.into_owned()).is_some() {
+                return Err(HttpError::invalid(format!("the query parameter `{name}` is given twice")));
+            }
+        }
+        let force = single.get("force").map_or(Some(false), |text| text.parse().ok());
+        let limit = single.get("limit").map_or(Some(DEFAULT_LIMIT), |text| text.parse().ok());
+        Ok(Self {
+            action: single.remove("action"),
+            expect: single.remove("expect"),
+            force: force.ok_or_else(|| HttpError::invalid("`force` must be true or false"))?,
+            limit: (limit.filter(|limit| (1..=MAX_PAGE).contains(limit)))
+                .ok_or_else(|| HttpError::invalid(format!("`limit` must be a number from 1 to {MAX_PAGE}")))?,
+            next_token: single.remove("nextToken").filter(|token| !token.is_empty()),
+            vars,
+        })
+    }
+}

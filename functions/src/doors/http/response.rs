@@ -1,0 +1,88 @@
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::json;
+use settle_core::{
+    Fault, Kind,
+    api::{Reason, Rejection, RunView},
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct HttpResponse {
+    pub status_code: u16,
+    headers: BTreeMap<&'static str, String>,
+    body: String,
+}
+
+impl HttpResponse {
+    pub fn ok(body: &impl Serialize) -> Self {
+        Self::new(200, body, None)
+    }
+
+    pub fn accepted(run: &RunView) -> Self {
+        Self::new(202, run, Some(("location", format!("/v1/deployments/{}/runs/{}", run.deployment, run.id))))
+    }
+
+    fn new(status_code: u16, body: &impl Serialize, header: Option<Header>) -> Self {
+        let always = [("content-type", "application/json".into()), ("cache-control", "no-store".into())];
+        let body = serde_json::to_string(body).expect("the API's types have only strings as keys");
+        Self { status_code, headers: always.into_iter().chain(header).collect(), body }
+    }
+}
+
+type Header = (&'static str, String);
+
+/// Always sent as `{"error": Fault}`.
+pub(super) struct HttpError {
+    status: u16,
+    fault: Fault,
+    header: Option<Header>,
+}
+
+impl HttpError {
+    pub fn new(status: u16, fault: Fault) -> Self {
+        Self { status, fault, header: None }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(400, Kind::Invalid.fault(message))
+    }
+
+    pub fn no_route(path: &str) -> Self {
+        let fault = Kind::Invalid.fault(format!("there is no route {path:?}"));
+        Self::new(404, fault.hint("the routes are /v1/info and those from /v1/deployments on, without a final slash"))
+    }
+
+    pub fn wrong_method(method: &str, allowed: Vec<&str>) -> Self {
+        let allowed = allowed.join(", ");
+        let fault = Kind::Invalid.fault(format!("this route takes {allowed}, not {method}"));
+        Self { status: 405, fault, header: Some(("allow", allowed)) }
+    }
+}
+
+impl From<Rejection> for HttpError {
+    fn from(Rejection { reason, fault }: Rejection) -> Self {
+        let status = match (reason, fault.kind) {
+            (Reason::NotFound, _) => 404,
+            // No 5xx, since clients retry those, and a pause lasts until an administrator ends it.
+            (Reason::Paused, _) => 423,
+            (Reason::Unavailable, _) | (_, Kind::Capacity | Kind::Deadline) => 503,
+            (_, Kind::Invalid) => 400,
+            (_, Kind::Denied) => 403,
+            (_, Kind::Conflict | Kind::Cancelled | Kind::Quota) => 409,
+            // These credentials are the function's own: the caller's have passed the gateway.
+            (_, Kind::Credentials | Kind::Internal) => 500,
+        };
+        if status >= 500 {
+            tracing::error!(awsRequestId = fault.aws_request_id, "{fault}");
+        }
+        Self { status, fault, header: (status == 503).then(|| ("retry-after", "1".into())) }
+    }
+}
+
+impl From<HttpError> for HttpResponse {
+    fn from(error: HttpError) -> Self {
+        Self::new(error.status, &json!({"error": error.fault}), error.header)
+    }
+}

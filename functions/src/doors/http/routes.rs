@@ -1,0 +1,79 @@
+use std::sync::LazyLock;
+
+use matchit::Router;
+use settle_core::api::Rejection;
+
+use super::response::HttpError;
+
+pub struct Route {
+    pub method: &'static str,
+    pub path: &'static str,
+    /// The query parameters that it takes.
+    pub parameters: &'static [&'static str],
+    pub(super) call: Call,
+}
+
+pub const ROUTES: &[Route] = &[
+    route("GET", "/v1/info", &[], Call::Info),
+    route("GET", "/v1/deployments", &["limit", "nextToken"], Call::Deployments),
+    route("GET", "/v1/deployments/{name}", &[], Call::Deployment),
+    route("PUT", "/v1/deployments/{name}", &["expect", "var"], Call::Apply),
+    route("DELETE", "/v1/deployments/{name}", &["expect"], Call::Destroy),
+    route("POST", "/v1/deployments/{name}/plan", &["action", "var"], Call::Plan),
+    route("GET", "/v1/deployments/{name}/drift", &[], Call::Drift),
+    route("POST", "/v1/deployments/{name}/retire", &["expect"], Call::Retire),
+    route("POST", "/v1/deployments/{name}/release", &["force"], Call::Release),
+    route("GET", "/v1/deployments/{name}/runs", &["limit", "nextToken"], Call::Runs),
+    route("GET", "/v1/deployments/{name}/runs/{id}", &[], Call::Run),
+    route("POST", "/v1/deployments/{name}/runs/{id}/cancel", &[], Call::Cancel),
+];
+
+const fn route(method: &'static str, path: &'static str, parameters: &'static [&'static str], call: Call) -> Route {
+    Route { method, path, parameters, call }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Call {
+    Info,
+    Deployments,
+    Deployment,
+    Apply,
+    Destroy,
+    Plan,
+    Drift,
+    Retire,
+    Release,
+    Runs,
+    Run,
+    Cancel,
+}
+
+/// `name` and `run` are empty where the route has none.
+pub(super) struct Target<'a> {
+    pub route: &'static Route,
+    pub name: &'a str,
+    pub run: &'a str,
+}
+
+/// IAM judged the path as it stands, so nothing in it is decoded or tidied: `..` and `%2F` are no names.
+pub(super) fn find<'a>(method: &str, path: &'a str) -> Result<Target<'a>, HttpError> {
+    static PATHS: LazyLock<Router<&[Route]>> = LazyLock::new(|| {
+        let mut router = Router::new();
+        for routes in ROUTES.chunk_by(|one, other| one.path == other.path) {
+            router.insert(routes[0].path, routes).expect("the routes of one path are listed together");
+        }
+        router
+    });
+    let found = PATHS.at(path).map_err(|_| HttpError::no_route(path))?;
+    let Some(route) = found.value.iter().find(|route| route.method == method) else {
+        return Err(HttpError::wrong_method(method, found.value.iter().map(|route| route.method).collect()));
+    };
+    let (name, run) = (found.params.get("name"), found.params.get("id").unwrap_or_default());
+    if let Some(name) = name {
+        settle_spec::check_name(name).map_err(|problem| Rejection::from(vec![problem]))?;
+    }
+    if run.len() > 64 || !run.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+        return Err(HttpError::invalid(format!("{run:?} is not the id of a run")));
+    }
+    Ok(Target { route, name: name.unwrap_or_default(), run })
+}

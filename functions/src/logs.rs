@@ -1,0 +1,21 @@
+//! One JSON object a line.
+
+use tracing::{Level, Span, level_filters::LevelFilter};
+use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+
+/// The levels are fixed: at lower ones, the SDK and the runtime print requests, with their secrets.
+pub(crate) fn start() {
+    let filter = Targets::new()
+        .with_default(Level::WARN)
+        .with_target("settle", Level::INFO)
+        // It would repeat each "not yet" as an error.
+        .with_target("lambda_runtime::layers::panic", LevelFilter::OFF);
+    let json = fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
+    tracing_subscriber::registry().with(json).with(filter).init();
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+}
+
+/// Puts the run on every later line of this invocation.
+pub(crate) fn about(deployment: &str, run: &str) {
+    Span::current().record("deployment", deployment).record("run", run);
+}

@@ -1,0 +1,114 @@
+//! The loop around every handler. Nothing here is generic, so it is compiled once for all binaries.
+
+use std::{panic::AssertUnwindSafe, process::ExitCode, sync::Arc, time::Instant};
+
+use futures::{FutureExt, future::BoxFuture};
+use lambda_runtime::{Diagnostic, LambdaEvent, Runtime, service_fn};
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+use settle_aws::{Connection, TableAdapter};
+use settle_core::{
+    Env, Fault, Kind,
+    protocol::{Signal, TaskError},
+};
+use tracing::{Instrument, field::Empty};
+
+use crate::{host::LambdaHost, logs, services::Service, settings::Settings};
+
+/// All that a handler is given besides its event.
+pub struct Function {
+    pub(crate) name: String,
+    pub(crate) env: Env,
+    pub(crate) settings: Settings,
+}
+
+/// Takes the event as JSON text, so that one which does not parse still reaches code that can answer it.
+pub type Handler = for<'a> fn(&'a Function, &'a str) -> Reply<'a>;
+pub type Reply<'a> = BoxFuture<'a, Result<Value, Failure>>;
+
+/// Runs `handler` for each event, with the table and `services`, until Lambda ends the process.
+pub fn serve(binary: &str, handler: Handler, services: &[Service]) -> ExitCode {
+    logs::start();
+    let served = wire(binary, services).map_err(Into::into).and_then(|function| poll(&function, handler));
+    let Err(error) = served else { return ExitCode::SUCCESS };
+    tracing::error!(function = binary, "cannot run: {error}");
+    ExitCode::FAILURE
+}
+
+fn wire(binary: &str, services: &[Service]) -> Result<Function, String> {
+    let text =
+        |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
+    let environment = std::env::vars_os().filter_map(text).collect();
+    let settings = Settings::read(&environment)?;
+    let connection = Connection::new(binary, &environment)?;
+    let host = LambdaHost { installation: settings.installation.name.clone() };
+    let table = TableAdapter::new(&connection, &settings.table);
+    let mut env = Env::new(settings.installation.clone(), Arc::new(host), Arc::new(table));
+    for connect in services {
+        connect(&mut env, &connection, &settings);
+    }
+    Ok(Function { name: binary.trim_start_matches("settle-fn-").into(), env, settings })
+}
+
+fn poll(function: &Function, handler: Handler) -> Result<(), lambda_runtime::Error> {
+    let service = service_fn(|event: LambdaEvent<Box<RawValue>>| async move {
+        let (name, id) = (function.name.as_str(), event.context.request_id.as_str());
+        let span = tracing::info_span!("invocation", function = name, requestId = id, deployment = Empty, run = Empty);
+        invoke(function, handler, event.payload.get()).instrument(span).await
+    });
+    let threads = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    threads.block_on(async { Runtime::new(service).run().await })
+}
+
+async fn invoke(function: &Function, handler: Handler, event: &str) -> Result<Value, Diagnostic> {
+    let started = Instant::now();
+    let outcome =
+        survive(async { handler(function, event).await }).await.unwrap_or_else(|crash| Err(Failure::unhandled(crash)));
+    let milliseconds = started.elapsed().as_millis() as u64;
+    match &outcome {
+        Ok(_) => tracing::info!(outcome = "ok", milliseconds, "done"),
+        Err(Failure { name, message, routine: true }) => tracing::info!(outcome = name, milliseconds, "{message}"),
+        Err(Failure { name, message, routine: false }) => tracing::error!(outcome = name, milliseconds, "{message}"),
+    }
+    outcome.map_err(|failure| Diagnostic { error_type: failure.name.into(), error_message: failure.message })
+}
+
+/// Turns a panic into a fault. The panic hook has logged it by then.
+pub(crate) async fn survive<T>(work: impl Future<Output = T>) -> Result<T, Fault> {
+    AssertUnwindSafe(work).catch_unwind().await.map_err(|_| {
+        Kind::Internal
+            .fault("settle crashed on this request")
+            .hint("this is a bug; the installation's log has the details")
+    })
+}
+
+/// The error names the place in the event.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| error.to_string())
+}
+
+/// An invocation's error.
+#[derive(Debug)]
+pub struct Failure {
+    /// Lambda's `errorType`, which Retry and Catch match.
+    pub(crate) name: &'static str,
+    pub(crate) message: String,
+    /// Part of a healthy run, and so not logged as an error.
+    routine: bool,
+}
+
+impl Failure {
+    pub(crate) fn unhandled(why: impl ToString) -> Self {
+        Self { name: "Settle.Unhandled", message: why.to_string(), routine: false }
+    }
+
+    pub(crate) fn unreadable(why: String) -> Self {
+        Self::unhandled(format!("cannot read the event: {why}"))
+    }
+}
+
+impl From<TaskError> for Failure {
+    fn from(TaskError { signal, message }: TaskError) -> Self {
+        Self { name: signal.name(), message, routine: !matches!(signal, Signal::Failed | Signal::Unavailable) }
+    }
+}

@@ -86,16 +86,19 @@ impl Sandbox {
         command
     }
 
-    /// A request to the HTTP API, with a `path` such as `/v1/info`. The emulator needs no signature.
+    /// A request to the HTTP API, with a `path` such as `/v1/info`.
     pub fn http(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}{path}", self.output("Endpoint")))
+        let request = self.http.request(method, format!("{}{path}", self.output("Endpoint")));
+        request.header("authorization", authorization("execute-api"))
     }
 
     /// Calls a JSON service of the emulator that has no client in [`Aws`], such as `("sqs", "AmazonSQS.ReceiveMessage")`.
     pub async fn call_json(&self, service: &str, target: &str, body: Value) -> Value {
-        let scope = format!("AWS4-HMAC-SHA256 Credential={DUMMY_KEY}/20260101/{REGION}/{service}/aws4_request");
-        let request =
-            self.http.post(&self.state.emulator).header("authorization", scope).header("x-amz-target", target);
+        let request = self
+            .http
+            .post(&self.state.emulator)
+            .header("authorization", authorization(service))
+            .header("x-amz-target", target);
         let response = request.header("content-type", "application/x-amz-json-1.1").body(body.to_string()).send().await;
         response.and_then(reqwest::Response::error_for_status).expect(target).json().await.expect(target)
     }
@@ -126,6 +129,11 @@ impl Sandbox {
         let ids = ours.filter_map(|process| process.file_name().to_str()?.parse().ok());
         ids.filter(|id| kill(Pid::from_raw(*id), Signal::SIGKILL).is_ok()).count()
     }
+}
+
+/// The emulator reads the key and the scope, and checks no signature.
+fn authorization(service: &str) -> String {
+    format!("AWS4-HMAC-SHA256 Credential={DUMMY_KEY}/20260101/{REGION}/{service}/aws4_request, Signature=0")
 }
 
 /// The `settle` under test.

@@ -162,3 +162,27 @@ async fn an_invocation_fails_once_a_plain_client_strips_or_deletes_its_role() {
     let succeeded: Vec<bool> = test.calls_to("Invoke").await.iter().map(|call| call.succeeded()).collect();
     assert_eq!(succeeded, [true, false, false]);
 }
+
+#[tokio::test]
+async fn an_invocation_fails_if_a_policy_is_away_for_only_part_of_it() {
+    let test = Deployment::new("gap");
+    let (aws, function, role) = (test.proxied(), test.existing_function("api").await, test.name_for("api-role"));
+    let policy = test.existing_policy("read").await.arn;
+    let invoke = aws.lambda.invoke().function_name(function.name).qualifier("live");
+    let invoke = invoke.payload(br#"{"sleep": 0.5}"#.to_vec().into());
+    let flicker = async {
+        loop {
+            aws.iam.attach_role_policy().role_name(&role).policy_arn(&policy).send().await.unwrap();
+            aws.iam.detach_role_policy().role_name(&role).policy_arn(&policy).send().await.unwrap();
+        }
+    };
+    let fails = async || invoke.clone().send().await.unwrap().function_error;
+
+    tokio::select! {
+        _ = eventually("an invocation fails", fails) => {}
+        () = flicker => {}
+    }
+
+    let last = test.calls_to("Invoke").await.pop().unwrap();
+    assert_eq!(last.message, Some(format!("The function's role {role} lost the policy {policy}.")));
+}

@@ -540,7 +540,7 @@ Resources:
                       - !Ref Boundary
               - !Ref AWS::NoValue
             - Effect: Allow
-              Action: [iam:GetRole, iam:GetUser, iam:GetGroup]
+              Action: iam:GetRole
               Resource: "*"
 
   DeleteRoleFunction:
@@ -1142,7 +1142,7 @@ Resources:
                 Resource: !Ref ManagedBuckets
               - !Ref AWS::NoValue
             - Effect: Allow
-              Action: [iam:GetRole, iam:GetUser, iam:GetGroup]
+              Action: iam:GetRole
               Resource: "*"
 
   ConfirmUnusedFunction:

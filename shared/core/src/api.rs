@@ -1,0 +1,245 @@
+//! What callers see: the JSON of the HTTP API, the events and `--json`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Fault, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunView {
+    pub id: String,
+    pub deployment: String,
+    pub action: Action,
+    pub status: Status,
+    pub phase: Phase,
+    pub door: Door,
+    pub requested_by: String,
+    pub idempotency_key: Option<String>,
+    pub requested_at: Time,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    pub error: Option<Fault>,
+    pub warnings: Vec<Warning>,
+    /// Empty in lists of runs.
+    pub steps: Vec<StepView>,
+    pub outputs: Outputs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    Apply,
+    Destroy,
+    /// Delete what was replaced and kept.
+    Retire,
+    /// Forget the deployment and delete nothing.
+    Release,
+    /// Delete what an unanswered call made after its run had rolled back.
+    Sweep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Queued,
+    Running,
+    RollingBack,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Stuck,
+    Superseded,
+}
+
+impl Status {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running | Self::RollingBack)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    #[default]
+    Queued,
+    Plan,
+    /// Before the commit: every step can be undone.
+    Make,
+    /// After the commit: drain, revoke and delete.
+    Retire,
+    RollBack,
+    Over,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Door {
+    Api,
+    EventBridge,
+    CloudFormation,
+    /// A repair under `onDrift: repair`.
+    Drift,
+    Reaper,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub resource: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StepView {
+    pub resource: String,
+    pub action: Change,
+    /// What the step does, such as "attach policy read-assets".
+    pub summary: String,
+    pub status: StepStatus,
+    pub attempts: u32,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    /// Such as "EC2 cannot see the profile yet". Stays after the wait, to say where the time went.
+    pub waiting_for: Option<String>,
+    pub waiting_since: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepStatus {
+    Pending,
+    Running,
+    Waiting,
+    Done,
+    Failed,
+    /// The run ended without it.
+    Skipped,
+    Undoing,
+    Undone,
+    /// Its undo could not finish.
+    Stuck,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Change {
+    Create,
+    /// Creates the successor of something that will be retired.
+    Replace,
+    Adopt,
+    Update,
+    Attach,
+    Detach,
+    Delete,
+    Terminate,
+    /// Leaves it in place and stops managing it.
+    Forget,
+    /// Reads or invokes, and changes nothing.
+    Check,
+    Wait,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Outputs {
+    pub roles: BTreeMap<String, Named>,
+    pub policies: BTreeMap<String, Named>,
+    pub instance_profiles: BTreeMap<String, Named>,
+    pub instances: BTreeMap<String, Fleet>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Named {
+    pub name: String,
+    pub arn: String,
+}
+
+/// In the order of the instances' indexes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fleet {
+    pub ids: Vec<String>,
+    pub private_ips: Vec<String>,
+}
+
+/// A plan or a drift report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlanView {
+    pub digest: String,
+    pub warnings: Vec<Warning>,
+    pub steps: Vec<PlannedStep>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlannedStep {
+    pub resource: String,
+    pub action: Change,
+    pub summary: String,
+    /// An object of fields, or null. Policy documents are under `document` and `trust`.
+    pub before: Value,
+    pub after: Value,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DeploymentView {
+    pub name: String,
+    /// The spec that was last committed, without user data. Null in lists, and when there is none.
+    pub spec: Value,
+    /// Empty in lists.
+    pub outputs: Outputs,
+    /// Replaced resources that are still in place, by ARN or id. Empty in lists.
+    pub retiring: Vec<String>,
+    /// The CloudFormation stack that owns it.
+    pub stack_id: Option<String>,
+    pub latest_run: Option<RunView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass it back as `?nextToken=`.
+    pub next_token: Option<String>,
+}
+
+/// Why a request was not accepted or a question not answered.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{fault}")]
+pub struct Rejection {
+    pub reason: Reason,
+    pub fault: Fault,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// For good; the fault's kind says why.
+    Refused,
+    NotFound,
+    Paused,
+    /// The same request may work later.
+    Unavailable,
+}
+
+impl From<Fault> for Rejection {
+    fn from(fault: Fault) -> Self {
+        Self { reason: Reason::Refused, fault }
+    }
+}
+
+impl From<Vec<settle_spec::Problem>> for Rejection {
+    fn from(problems: Vec<settle_spec::Problem>) -> Self {
+        Fault::from(problems).into()
+    }
+}
+
+impl From<crate::ports::AwsError> for Rejection {
+    fn from(error: crate::ports::AwsError) -> Self {
+        let reason = if crate::classify(&error).may_pass() { Reason::Unavailable } else { Reason::Refused };
+        Self { reason, fault: error.into() }
+    }
+}

@@ -1,0 +1,196 @@
+//! The one table that says what an AWS error means.
+
+use settle_spec::wildcard_match;
+
+use crate::{
+    Fault, Kind,
+    ports::{AwsError, AwsResult},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Contention,
+    Throttled,
+    /// No answer, or a server's error: the call may have worked.
+    ServerFault,
+    Capacity,
+    Credentials,
+    Denied,
+    Invalid,
+    Quota,
+    /// A dry run that would have worked.
+    Success,
+
+    // The rest read the same for "not yet" and for "never". The step that met one looks for the cause.
+    NotFound,
+    AlreadyExists,
+    StillInUse,
+    ProfileFull,
+    ProfileUnseen,
+    ProfileEmpty,
+    PrincipalUnseen,
+    RoleUnassumable,
+    RoleUnderprivileged,
+    AssociationChanged,
+    TokenUsed,
+}
+
+use Class::*;
+
+/// Action, wire code, a fragment of the message, class. `*` is a wildcard in the first two; the first match wins.
+#[rustfmt::skip]
+const TABLE: &[(&str, &str, &str, Class)] = &[
+    // Another service's error, nested in the message, outranks the wrapper's code.
+    ("*", "*", "Error Code: AccessDenied", Denied),
+    ("*", "*", "Error Code: UnauthorizedOperation", Denied),
+    ("*", "*", "Error Code: ExpiredToken", Credentials),
+    ("*", "*", "Error Code: Throttling", Throttled),
+
+    ("*", "ExpiredToken*", "", Credentials),
+    ("*", "RequestExpired", "", Credentials),
+    // With this trailer the session is one that a service just minted, not ours.
+    ("*", "InvalidClientTokenId", "(Service:", RoleUnassumable),
+    ("*", "UnrecognizedClientException", "(Service:", RoleUnassumable),
+    ("*", "InvalidClientTokenId", "", Credentials),
+    ("*", "UnrecognizedClientException", "", Credentials),
+    ("*", "InvalidAccessKeyId", "", Credentials),
+    ("*", "SignatureDoesNotMatch", "", Credentials),
+    ("*", "InvalidSignatureException", "", Credentials),
+    ("ec2:*", "AuthFailure", "image", Denied),
+    ("ec2:*", "AuthFailure", "", Credentials),
+    ("*", "AccessDenied*", "", Denied),
+    ("*", "UnauthorizedOperation", "", Denied),
+    ("*", "Throttling*", "", Throttled),
+    ("*", "RequestLimitExceeded", "", Throttled),
+    ("*", "TooManyRequestsException", "", Throttled),
+    ("*", "ProvisionedThroughputExceededException", "", Throttled),
+    ("*", "EC2ThrottledException", "", Throttled),
+    ("*", "SlowDown", "", Throttled),
+    ("*", "ServiceFailure", "", ServerFault),
+    ("*", "InternalFailure", "", ServerFault),
+    ("*", "InternalError", "", ServerFault),
+    ("*", "RequestTimeout*", "", ServerFault),
+
+    ("iam:*", "MalformedPolicyDocument", "Invalid principal in policy", PrincipalUnseen),
+    ("iam:*", "NoSuchEntity", "", NotFound),
+    ("iam:*", "EntityAlreadyExists", "", AlreadyExists),
+    ("iam:*", "ConcurrentModification", "", Contention),
+    ("iam:*", "EntityTemporarilyUnmodifiable", "", Contention),
+    ("iam:*", "DeleteConflict", "Cannot delete the default version", Invalid),
+    ("iam:*", "DeleteConflict", "", StillInUse),
+    ("iam:*", "LimitExceeded", "InstanceSessionsPerInstanceProfile", ProfileFull),
+    // A quota, although SDKs list the name of its type among the throttles.
+    ("iam:*", "LimitExceeded", "", Quota),
+
+    ("ec2:*", "InvalidParameterValue", "Invalid IAM Instance Profile", ProfileUnseen),
+    ("ec2:*", "InvalidParameterValue", "has no associated IAM Roles", ProfileEmpty),
+    ("ec2:*", "IncorrectState", "InstanceIdentityProfileNotFound", ProfileUnseen),
+    ("ec2:*", "IncorrectState", "association", AssociationChanged),
+    ("ec2:*", "InvalidAssociationID.NotFound", "", AssociationChanged),
+    ("ec2:*", "InvalidInstanceID.NotFound", "", NotFound),
+    ("ec2:*", "IncorrectInstanceState", "", Contention),
+    // It comes as HTTP 500, yet is a definite refusal.
+    ("ec2:*", "Insufficient*Capacity", "", Capacity),
+    ("ec2:*", "InsufficientFreeAddressesInSubnet", "", Capacity),
+    ("ec2:RunInstances", "Unsupported", "", Capacity),
+    ("ec2:*", "*LimitExceeded", "", Quota),
+    ("ec2:*", "Idempotent*", "", TokenUsed),
+    ("ec2:*", "DryRunOperation", "", Success),
+
+    ("lambda:*", "InvalidParameterValueException", "cannot be assumed by Lambda", RoleUnassumable),
+    ("lambda:*", "InvalidParameterValueException", "ARN does not refer to a valid principal", RoleUnassumable),
+    ("lambda:*", "InvalidParameterValueException", "does not have permissions to call", RoleUnderprivileged),
+    ("lambda:*", "InvalidParameterValueException", "throttled by EC2", Throttled),
+    ("lambda:*", "InvalidParameterValueException", "KMS Exception: AccessDenied", Denied),
+    ("lambda:*", "ResourceConflictException", "cannot be performed at this time", Contention),
+    ("lambda:*", "ResourceConflictException", "update is in progress", Contention),
+    ("lambda:*", "ResourceNotReadyException", "", Contention),
+    ("lambda:*", "PreconditionFailedException", "", Contention),
+    ("lambda:*", "ResourceNotFoundException", "", NotFound),
+    ("lambda:*", "CodeStorageExceededException", "", Quota),
+    // These come as HTTP 502, yet are permanent.
+    ("lambda:*", "KMS*Exception", "", Invalid),
+    // The reason codes of a failed update.
+    ("lambda:*", "InsufficientRolePermissions", "", RoleUnderprivileged),
+    ("lambda:*", "KMSKeyAccessDenied", "", RoleUnderprivileged),
+    ("lambda:*", "EniLimitExceeded", "", Quota),
+    ("lambda:*", "SubnetOutOfIPAddresses", "", Capacity),
+
+    ("s3:*", "MalformedPolicy", "Invalid principal in policy", PrincipalUnseen),
+    ("s3:*", "NoSuchBucket*", "", NotFound),
+    ("s3:*", "OperationAborted", "", Contention),
+    ("kms:*", "MalformedPolicyDocumentException", "invalid principals", PrincipalUnseen),
+    ("sns:*", "InvalidParameter", "PrincipalNotFound", PrincipalUnseen),
+    ("sqs:*", "InvalidAttributeValue", "parameter Policy", PrincipalUnseen),
+
+    ("dynamodb:*", "Transaction*", "", Contention),
+    ("states:*", "*", "authorized to assume the provided role", RoleUnassumable),
+    ("states:*", "ExecutionAlreadyExists", "", AlreadyExists),
+    ("states:*", "ExecutionLimitExceeded", "", Throttled),
+];
+
+pub fn classify(error: &AwsError) -> Class {
+    let known = TABLE.iter().find(|(action, code, fragment, _)| {
+        wildcard_match(code, &error.code) && wildcard_match(action, &error.action) && error.message.contains(fragment)
+    });
+    match (known, error.status) {
+        (Some(&(.., class)), _) => class,
+        (None, None | Some(500..)) => ServerFault,
+        (None, Some(429)) => Throttled,
+        (None, Some(_)) => Invalid,
+    }
+}
+
+impl Class {
+    /// Whether the same call is worth making again with no further thought.
+    pub fn may_pass(self) -> bool {
+        matches!(self, Contention | Throttled | ServerFault)
+    }
+}
+
+/// Turns "not found" into `None`.
+pub(crate) fn found<T>(result: AwsResult<T>) -> AwsResult<Option<T>> {
+    match result {
+        Err(error) if classify(&error) == NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl From<AwsError> for Fault {
+    fn from(error: AwsError) -> Self {
+        let (kind, hint) = match classify(&error) {
+            Denied => (Kind::Denied, advise_on_denial(&error)),
+            Credentials => (
+                Kind::Credentials,
+                "AWS rejected the credentials of settle's own function. Apply again; \
+                if it recurs, check whether its role was deleted or had its sessions revoked."
+                    .into(),
+            ),
+            Quota => (Kind::Quota, "Free some of this quota, or raise it in Service Quotas.".into()),
+            Capacity => (Kind::Capacity, "List more instance types or subnets in other zones, or try later.".into()),
+            AlreadyExists | StillInUse | ProfileFull | Contention | AssociationChanged => {
+                (Kind::Conflict, "Something else is using or changing this resource. CloudTrail shows who.".into())
+            }
+            Throttled | ServerFault | Success => (Kind::Internal, "AWS did not complete the call. Apply again.".into()),
+            _ => (Kind::Invalid, "AWS refused these values. Correct the spec and apply again.".into()),
+        };
+        kind.fault(format!("{} failed: {}", error.action, error.message)).hint(hint).caused_by(&error)
+    }
+}
+
+fn advise_on_denial(error: &AwsError) -> String {
+    let named = error.message.split_once("to perform: ").and_then(|(_, rest)| rest.split_whitespace().next());
+    let action = named.map_or(error.action.as_str(), |action| action.trim_end_matches(['.', ',']));
+    if error.message.contains("service control policy") {
+        format!("A service control policy denies {action}. Ask the organization's administrator to allow it here.")
+    } else if error.message.contains("permissions boundary") {
+        format!("A permissions boundary denies {action}. Allow it in the boundary of the role that the message names.")
+    } else if named.is_none() && error.code == "UnauthorizedOperation" {
+        format!(
+            "settle's function lacks {action}, or iam:PassRole for the profile's role. \
+             `aws sts decode-authorization-message` says which."
+        )
+    } else {
+        format!("Allow {action} for the role that the message names; for settle's own, see the template's parameters.")
+    }
+}

@@ -1,0 +1,321 @@
+//! The front desk: every door's request is accepted here, once, in one transaction.
+
+use serde::{Deserialize, Serialize};
+use settle_spec::{Context, Spec};
+
+use crate::{
+    Env, Fault, Kind, Time,
+    api::{Action, Door, Phase, Reason, Rejection, RunView, Status},
+    digest::digest,
+    engine,
+    inventory::Holding,
+    limits::{IDEMPOTENCY_RETENTION, MAX_IDEMPOTENCY_KEY, MAX_SWAPS, RUN_RETENTION},
+    ports::AwsResult,
+    query,
+    stack::StackCall,
+    store::{self, Batch, Blob, Deployment, Progress, Record, Reminder, Run, Stored, Ticket},
+};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub deployment: String,
+    pub order: Order,
+    pub door: Door,
+    pub requested_by: String,
+    pub idempotency_key: Option<String>,
+    pub sequence: Option<i64>,
+    /// An event's own time. Without a `sequence`, an event older than the last one accepted is refused.
+    pub sent_at: Option<Time>,
+    /// Run only if the plan has this digest.
+    pub expect: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub enum Order {
+    Apply(Box<Spec>),
+    Destroy,
+    Retire,
+    /// `force` releases a deployment even from the stack that owns it.
+    Release {
+        force: bool,
+    },
+}
+
+/// What only the core's own callers add to a request.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub stack: Option<StackCall>,
+    pub strays: Vec<Holding>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    run: String,
+    body: String,
+    until: Time,
+}
+
+impl Record for Receipt {
+    fn expires_at(&self, _now: Time) -> Option<Time> {
+        Some(self.until)
+    }
+}
+
+/// How a door reads a spec.
+pub fn context(env: &Env, name: Option<&str>) -> Context {
+    Context { account: Some(env.installation.account.clone()), name: name.map(Into::into), ..Context::default() }
+}
+
+pub async fn submit(env: &Env, request: Request) -> Result<RunView, Rejection> {
+    let run = accept(env, request, Extras::default()).await?;
+    Ok(engine::view(env, &run).await?)
+}
+
+pub(crate) async fn accept(env: &Env, request: Request, extras: Extras) -> Result<Run, Rejection> {
+    let (name, now) = (&request.deployment, env.now());
+    check(env, name, &request.order)?;
+    if request.idempotency_key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_IDEMPOTENCY_KEY) {
+        return Err(Kind::Invalid.fault(format!("an idempotency key has 1 to {MAX_IDEMPOTENCY_KEY} bytes")).into());
+    }
+    let body = digest(&(&request.order, request.sequence, &request.expect), 32);
+    let mut run = new_run(env, &request, extras, now);
+    for attempt in 0..MAX_SWAPS {
+        // An attempt whose reply was lost may have been stored.
+        if attempt > 0
+            && let Some(stored) = store::get::<Run>(env, &run.key).await?
+        {
+            return Ok(stored.value);
+        }
+        let receipt = match look_up_key(env, &request, &body, &run.id).await? {
+            Err(earlier) => return Ok(Run::load(env, name, &earlier).await?.value),
+            Ok(receipt) => receipt,
+        };
+        let mut deployment = Deployment::load(env, name).await?;
+        admit(env, &request, run.stack.as_ref(), &run.id, &mut deployment)?;
+        if let (Order::Apply(spec), None) = (&request.order, &run.spec) {
+            run.spec = Some(Blob::write(env, name, &run.id, &**spec, Some(now.plus(RUN_RETENTION))).await?);
+        }
+        if enqueue(env, &mut run, deployment, receipt).await? {
+            tracing::info!(run = run.id, deployment = name, action = ?run.action, door = ?run.door, "run accepted");
+            return Ok(run.value);
+        }
+    }
+    Err(store::contended().into())
+}
+
+/// What can be refused without reading anything.
+pub(crate) fn check(env: &Env, name: &str, order: &Order) -> Result<(), Fault> {
+    settle_spec::check_name(name).map_err(|problem| vec![problem])?;
+    let Order::Apply(spec) = order else { return Ok(()) };
+    if spec.name != name {
+        return Err(Kind::Invalid.fault(format!("the spec is named {}, and the request is for {name}", spec.name)));
+    }
+    let problems = env.installation.guardrails.check(spec, &env.installation.account);
+    if problems.is_empty() { Ok(()) } else { Err(Kind::Denied.of_problems(problems)) }
+}
+
+fn new_run(env: &Env, request: &Request, extras: Extras, now: Time) -> Stored<Run> {
+    // Sorts by time.
+    let id = format!("{:012x}{:.8}", now.0, env.host.unique());
+    let run = Run {
+        deployment: request.deployment.clone(),
+        action: if extras.strays.is_empty() { request.order.action() } else { Action::Sweep },
+        door: request.door,
+        requested_by: crate::fault::clip(&request.requested_by, 2048),
+        idempotency_key: request.idempotency_key.clone(),
+        requested_at: now,
+        spec: None,
+        approved_digest: request.expect.as_deref().map(|expect| crate::fault::clip(expect, 64)),
+        stack: extras.stack,
+        strays: extras.strays,
+        progress: Progress::default(),
+        id,
+    };
+    Stored::new(Run::key(&run.deployment, &run.id), run)
+}
+
+/// The receipt to store, or else the run that the key already stands for.
+async fn look_up_key(
+    env: &Env,
+    request: &Request,
+    body: &str,
+    run: &str,
+) -> Result<Result<Option<Stored<Receipt>>, String>, Rejection> {
+    let Some(given) = &request.idempotency_key else { return Ok(Ok(None)) };
+    let key = store::key(store::deployment_partition(&request.deployment), format!("key#{}", digest(given, 32)));
+    let receipt = Receipt { run: run.into(), body: body.into(), until: env.now().plus(IDEMPOTENCY_RETENTION) };
+    Ok(match store::get::<Receipt>(env, &key).await? {
+        None => Ok(Some(Stored::new(key, receipt))),
+        Some(lapsed) if lapsed.until <= env.now() => Ok(Some(Stored { value: receipt, ..lapsed })),
+        Some(earlier) if earlier.body == body => Err(earlier.value.run),
+        Some(earlier) => {
+            let message = format!("the idempotency key was used for a different request, run {}", earlier.run);
+            return Err(Kind::Conflict.fault(message).hint("Use a new key for each new request.").into());
+        }
+    })
+}
+
+/// Checks the request against the deployment's record, and notes it there.
+fn admit(
+    env: &Env,
+    request: &Request,
+    call: Option<&StackCall>,
+    run: &str,
+    deployment: &mut Stored<Deployment>,
+) -> Result<(), Rejection> {
+    let name = &request.deployment;
+    let conflict = |message: String, hint: &str| Err(Kind::Conflict.fault(message).hint(hint).into());
+    if env.installation.paused {
+        let fault = Kind::Conflict.fault("this installation is paused").hint("Set its Paused parameter to false.");
+        return Err(Rejection { reason: Reason::Paused, fault });
+    }
+    // An event may overtake the one that it follows, and its sequence must be remembered all the same.
+    if !deployment.exists() && !matches!((&request.order, request.door), (Order::Apply(_), _) | (_, Door::EventBridge))
+    {
+        return Err(query::unknown_deployment(name));
+    }
+    let is_internal = matches!(request.door, Door::Drift | Door::Reaper);
+    if is_internal && deployment.holder.is_some() {
+        return conflict(format!("{name} is busy"), "A person's request is never superseded by one of settle's own.");
+    }
+    match (call, &deployment.stack) {
+        (Some(call), _) => call.admit(name, run, deployment)?,
+        (None, Some(owner)) if !is_internal && !matches!(request.order, Order::Release { force: true }) => {
+            let message = format!("{name} belongs to {} in the stack {}", owner.logical_id, owner.stack_id);
+            return conflict(message, "Change it by updating that stack.");
+        }
+        _ => {}
+    }
+    match (request.sequence, deployment.sequence, request.sent_at, deployment.latest_event_at) {
+        (Some(given), Some(last), ..) if given <= last => {
+            return conflict(
+                format!("sequence {given} does not rise above {last}"),
+                "A newer request has been accepted.",
+            );
+        }
+        (None, _, Some(sent), Some(last)) if sent < last => {
+            return conflict(
+                format!("the event was sent at {sent}, before the last one accepted"),
+                "Send it again if it still holds.",
+            );
+        }
+        _ => {}
+    }
+    deployment.sequence = request.sequence.or(deployment.sequence);
+    deployment.latest_event_at = deployment.latest_event_at.max(request.sent_at.map(|sent| sent.min(env.now())));
+    deployment.gone &= !matches!(request.order, Order::Apply(_));
+    Ok(())
+}
+
+/// Takes the deployment's lock, or the one place behind it. `false` when another writer came first.
+async fn enqueue(
+    env: &Env,
+    run: &mut Stored<Run>,
+    mut deployment: Stored<Deployment>,
+    receipt: Option<Stored<Receipt>>,
+) -> AwsResult<bool> {
+    let is_free = deployment.holder.is_none();
+    run.progress.ticket = is_free.then(|| Ticket::place(&run.id, env.now()));
+    let mut batch = Batch::new(env);
+    batch.put(run);
+    deployment.latest_run = Some(run.id.clone());
+    let mut superseded = None;
+    if is_free {
+        deployment.holder = Some(run.id.clone());
+        Ticket::issue(&mut batch, run);
+    } else if let Some(older) = deployment.queued.replace(run.id.clone()) {
+        let mut older = Run::load(env, &run.deployment, &older).await?;
+        end_unstarted(&mut batch, &mut older, Status::Superseded, env.now());
+        superseded = Some(older);
+    }
+    batch.put(&deployment);
+    receipt.iter().for_each(|receipt| batch.put(receipt));
+    run.stack.iter().for_each(|call| call.reminder(run).set(&mut batch));
+    if !batch.commit().await? {
+        return Ok(false);
+    }
+    if let Some(older) = superseded {
+        start_at_once(env, &older).await;
+    } else if is_free {
+        Ticket::admit(env, Some(&run.id)).await;
+    }
+    Ok(true)
+}
+
+fn end_unstarted(batch: &mut Batch<'_>, run: &mut Stored<Run>, verdict: Status, now: Time) {
+    run.end(verdict, now);
+    batch.put(run);
+    Reminder::to_announce(run).set(batch);
+}
+
+/// For a run whose execution has only to end it, so it need not wait its turn.
+async fn start_at_once(env: &Env, run: &Run) {
+    if let Err(error) = store::start(env, &run.execution()).await {
+        tracing::warn!(run = run.id, %error, "the run's end is left to the reaper");
+    }
+}
+
+/// Ends the run's forward work within seconds, and rolls it back.
+pub async fn cancel(env: &Env, deployment: &str, run: &str) -> Result<RunView, Rejection> {
+    let run = halt(env, deployment, run, Kind::Cancelled.fault("the run was cancelled")).await?;
+    Ok(engine::view(env, &run).await?)
+}
+
+pub(crate) async fn halt(env: &Env, name: &str, id: &str, fault: Fault) -> Result<Run, Rejection> {
+    for _ in 0..MAX_SWAPS {
+        let mut run = query::find_run(env, name, id).await?;
+        match (run.progress.phase, run.status()) {
+            (Phase::RollBack, _) | (_, Status::Cancelled) => return Ok(run.value),
+            (Phase::Over, _) => return Err(Kind::Conflict.fault(format!("run {id} is over")).into()),
+            (Phase::Retire, _) => {
+                let fault = Kind::Conflict.fault(format!("run {id} has committed, and can only finish"));
+                return Err(fault.hint("To go back, apply the earlier spec.").into());
+            }
+            _ => run.progress.fault.get_or_insert_with(|| fault.clone()),
+        };
+        let mut batch = Batch::new(env);
+        if run.progress.ticket.is_some() {
+            batch.put(&run);
+        } else {
+            let mut deployment = Deployment::load(env, name).await?;
+            deployment.queued.take_if(|queued| queued == id);
+            deployment.latest_run = deployment.queued.clone().or(deployment.holder.clone()).or(Some(id.into()));
+            end_unstarted(&mut batch, &mut run, Status::Cancelled, env.now());
+            batch.put(&deployment);
+        }
+        if batch.commit().await? {
+            if run.progress.started_at.is_none() {
+                start_at_once(env, &run).await;
+            }
+            return Ok(run.value);
+        }
+    }
+    Err(store::contended().into())
+}
+
+impl Request {
+    pub fn new(deployment: impl Into<String>, order: Order, door: Door, requested_by: impl Into<String>) -> Self {
+        let (deployment, requested_by) = (deployment.into(), requested_by.into());
+        Self {
+            deployment,
+            order,
+            door,
+            requested_by,
+            idempotency_key: None,
+            sequence: None,
+            sent_at: None,
+            expect: None,
+        }
+    }
+}
+
+impl Order {
+    pub(crate) fn action(&self) -> Action {
+        match self {
+            Self::Apply(_) => Action::Apply,
+            Self::Destroy => Action::Destroy,
+            Self::Retire => Action::Retire,
+            Self::Release { .. } => Action::Release,
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The Plan state: read AWS, plan, take the claims, store the plan.
+
+use std::sync::Arc;
+
+use super::{
+    advance::{begin_rollback, enter, mark_committed},
+    owned_run,
+};
+use crate::{
+    Class, Env, Fault, Kind,
+    api::Phase,
+    classify,
+    inventory::{Holding, Standing},
+    limits::{CREDENTIALS_GRACE, LONG_GRACE, MAX_NOTES, RECENT, RUN_RETENTION, SHORT_GRACE},
+    observe::{Observed, observe},
+    plan::Plan,
+    planner::{self, Goal, Scene},
+    ports::AwsError,
+    protocol::{Directive, Execution, Next, Signal, TaskError},
+    store::{Blob, Deployment, Run, SoleClaim, Stored},
+};
+
+pub async fn plan(env: &Env, execution: Execution) -> Result<Directive, TaskError> {
+    let Some(mut run) = owned_run(env, &execution).await? else { return Ok(Next::Stop.into()) };
+    if run.progress.phase != Phase::Plan {
+        return Ok(enter(&run));
+    }
+    let planned = match run.progress.fault.clone() {
+        Some(cancelled) => Err(cancelled),
+        None => make_plan(env, &mut run).await?,
+    };
+    let now = env.now();
+    run.progress.observed = None;
+    let mut next = None;
+    match planned {
+        Ok(mut plan) => {
+            run.progress.warnings = plan.warnings.drain(..).take(MAX_NOTES).collect();
+            let expires_at = Some(now.plus(RUN_RETENTION));
+            run.progress.plan = Some(Blob::write(env, &run.deployment, &run.id, &plan, expires_at).await?);
+            run.progress.phase = Phase::Make;
+            if plan.steps.is_empty() {
+                mark_committed(&mut run, &plan, now);
+                next = Some(Next::Finish.into());
+            }
+        }
+        Err(fault) => begin_rollback(&mut run, &Plan::default(), fault, now),
+    }
+    if !run.save(env).await? {
+        return Err(Signal::NotYet.because("the run changed while it was being planned"));
+    }
+    Ok(next.unwrap_or_else(|| enter(&run)))
+}
+
+/// The outer error asks for another try; the inner one ends the run.
+async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Fault>, TaskError> {
+    let deployment = Deployment::load(env, &run.deployment).await?;
+    let (mut inventory, spec) = (deployment.read_inventory(env).await?, run.read_spec(env).await?);
+    let is_new = |stray: &&Holding| inventory.holdings.iter().all(|held| held.token != stray.token);
+    let strays = run.strays.iter().filter(is_new).map(|stray| Holding {
+        standing: Standing::Retiring,
+        written_at: Some(env.now()),
+        ..stray.clone()
+    });
+    let strays: Vec<_> = strays.collect();
+    if !strays.is_empty() {
+        Arc::make_mut(&mut inventory).holdings.extend(strays);
+    }
+    let stack_decides = deployment.stack.is_some() && run.stack.as_ref().is_none_or(|call| !call.is_delete());
+    let goal = Goal::new(run.action, stack_decides);
+    let name = run.deployment.clone();
+    let scene = Scene::new(env, &name, &deployment, goal, &spec, &inventory);
+
+    let mut observed = match &run.progress.observed {
+        Some(blob) => Observed::clone(&*blob.read(env).await?),
+        None => Observed::default(),
+    };
+    let age = env.now().since(run.progress.started_at.unwrap_or_default()).as_secs();
+    if let Err(error) = observe(env, &scene, &mut observed).await {
+        return unread(env, run, &observed, error, age).await.map(Err);
+    }
+    let (plan, refusal) = planner::plan(&scene, &observed);
+    if let Some(refusal) = refusal {
+        if refusal.may_appear && age < SHORT_GRACE.into() && !run.is_late(env.now().plus(SHORT_GRACE)) {
+            if run.progress.observed.take().is_some() {
+                run.save(env).await?;
+            }
+            return Err(Signal::NotYet.because(refusal.fault()));
+        }
+        return Ok(Err(refusal.fault()));
+    }
+    if let Some(expected) = run.approved_digest.as_ref().filter(|expected| **expected != plan.digest) {
+        let fault = Kind::Conflict.fault(format!("the plan is now {}, not the approved {expected}", plan.digest));
+        return Ok(Err(fault.hint("The spec or the account has changed. Plan again, and approve that plan.")));
+    }
+    for target in planner::sole_claims(&spec) {
+        if !observed.claimants.contains_key(&target) && !SoleClaim::acquire(env, &target, &name).await? {
+            return Ok(Err(Kind::Conflict.fault(format!("another deployment has just claimed {target}"))));
+        }
+    }
+    Ok(Ok(plan))
+}
+
+/// Keeps what was read, so that a large spec gets through IAM's rate limits a part at a time.
+async fn unread(
+    env: &Env,
+    run: &mut Stored<Run>,
+    observed: &Observed,
+    error: AwsError,
+    age: u64,
+) -> Result<Fault, TaskError> {
+    let is_worth_retrying = match classify(&error) {
+        Class::Throttled | Class::Contention => true,
+        Class::ServerFault => age < LONG_GRACE.into() || observed.has_answers() && age < RECENT.into(),
+        Class::Credentials => age < CREDENTIALS_GRACE.into(),
+        _ => false,
+    };
+    if !is_worth_retrying || run.is_late(env.now()) {
+        return Ok(error.into());
+    }
+    let expires_at = Some(env.now().plus(86_400));
+    run.progress.observed = Some(Blob::write(env, &run.deployment, &run.id, observed, expires_at).await?);
+    run.save(env).await?;
+    Err(Signal::Throttled.because(error))
+}

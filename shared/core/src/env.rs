@@ -1,0 +1,74 @@
+//! Everything that the core is given from outside.
+
+use std::sync::Arc;
+
+use settle_spec::{Account, Guardrails};
+
+use crate::{
+    Time,
+    ports::{Ec2, Events, Host, Iam, Lambda, S3, StackReplies, Table, Workflow},
+    store::BlobCache,
+};
+
+/// One deployed stack of `settle`.
+#[derive(Clone, Debug)]
+pub struct Installation {
+    /// Unique even when a stack is deleted and made again under its name. Seeds generated names.
+    pub id: String,
+    /// The stack's name.
+    pub name: String,
+    pub account: Account,
+    pub guardrails: Guardrails,
+    /// Refuses new requests and stops drift checks. Accepted runs go on.
+    pub paused: bool,
+    /// How many deployments may have a run under way; the rest wait in line.
+    pub max_concurrent_runs: usize,
+}
+
+/// A function wires only the services that it calls, which keeps the others out of its binary.
+#[derive(Clone)]
+pub struct Env {
+    pub installation: Arc<Installation>,
+    pub host: Arc<dyn Host>,
+    pub table: Arc<dyn Table>,
+    pub iam: Option<Arc<dyn Iam>>,
+    pub ec2: Option<Arc<dyn Ec2>>,
+    pub lambda: Option<Arc<dyn Lambda>>,
+    pub s3: Option<Arc<dyn S3>>,
+    pub workflow: Option<Arc<dyn Workflow>>,
+    pub events: Option<Arc<dyn Events>>,
+    pub stack_replies: Option<Arc<dyn StackReplies>>,
+    pub(crate) blobs: Arc<BlobCache>,
+}
+
+macro_rules! services {
+    ($($name:ident: $port:ident),*) => {$(
+        pub(crate) fn $name(&self) -> &dyn $port {
+            self.$name.as_deref().expect(concat!("this function was built without `", stringify!($name), "`"))
+        }
+    )*};
+}
+
+impl Env {
+    pub fn new(installation: Installation, host: Arc<dyn Host>, table: Arc<dyn Table>) -> Self {
+        Self {
+            installation: Arc::new(installation),
+            host,
+            table,
+            iam: None,
+            ec2: None,
+            lambda: None,
+            s3: None,
+            workflow: None,
+            events: None,
+            stack_replies: None,
+            blobs: Arc::default(),
+        }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.host.now()
+    }
+
+    services!(iam: Iam, ec2: Ec2, lambda: Lambda, s3: S3, workflow: Workflow, events: Events, stack_replies: StackReplies);
+}

@@ -1,0 +1,134 @@
+//! A failure as users see it: what, where, why, and what to do.
+
+use std::{fmt, ops};
+
+use serde::{Deserialize, Serialize};
+use settle_spec::Problem;
+
+use crate::ports::AwsError;
+
+/// Boxed, because it travels in most results.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault(Box<FaultDetail>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FaultDetail {
+    pub kind: Kind,
+    pub message: String,
+    pub resource: Option<String>,
+    pub hint: Option<String>,
+    pub aws_code: Option<String>,
+    pub aws_request_id: Option<String>,
+    /// What a stuck run left.
+    #[serde(default)]
+    pub remaining: Vec<String>,
+    /// Everything that is wrong with a refused spec.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Kind {
+    Invalid,
+    Denied,
+    Credentials,
+    Quota,
+    Capacity,
+    Conflict,
+    Deadline,
+    Cancelled,
+    Internal,
+}
+
+/// Keeps a run within the table's item size, whatever AWS or a function's reply says.
+const MAX_MESSAGE_CHARS: usize = 4000;
+const MAX_PROBLEMS: usize = 100;
+
+impl Kind {
+    pub fn fault(self, message: impl Into<String>) -> Fault {
+        Fault(Box::new(FaultDetail {
+            kind: self,
+            message: clip(&message.into(), MAX_MESSAGE_CHARS),
+            resource: None,
+            hint: None,
+            aws_code: None,
+            aws_request_id: None,
+            remaining: Vec::new(),
+            problems: Vec::new(),
+        }))
+    }
+
+    /// One fault for a list of problems; the first gives its resource and hint.
+    pub fn of_problems(self, mut problems: Vec<Problem>) -> Fault {
+        let mut fault = self.fault(match problems.as_slice() {
+            [only] => only.to_string(),
+            all => {
+                format!("{} problems: {}", all.len(), all.iter().map(Problem::to_string).collect::<Vec<_>>().join("; "))
+            }
+        });
+        if let Some(first) = problems.first() {
+            let address: Vec<_> = first.path.split(['.', '[']).take(2).collect();
+            fault.resource = Some(address.join(".")).filter(|address| !address.is_empty());
+            fault.hint.clone_from(&first.hint);
+        }
+        problems.truncate(MAX_PROBLEMS);
+        fault.problems = problems;
+        fault
+    }
+}
+
+impl Fault {
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    pub fn at(mut self, resource: impl ToString) -> Self {
+        self.resource = Some(resource.to_string());
+        self
+    }
+
+    pub fn caused_by(mut self, error: &AwsError) -> Self {
+        self.aws_code = Some(error.code.clone());
+        self.aws_request_id.clone_from(&error.request_id);
+        self
+    }
+}
+
+pub(crate) fn clip(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+impl From<Vec<Problem>> for Fault {
+    fn from(problems: Vec<Problem>) -> Self {
+        Kind::Invalid.of_problems(problems)
+    }
+}
+
+impl ops::Deref for Fault {
+    type Target = FaultDetail;
+
+    fn deref(&self) -> &FaultDetail {
+        &self.0
+    }
+}
+
+impl ops::DerefMut for Fault {
+    fn deref_mut(&mut self) -> &mut FaultDetail {
+        &mut self.0
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.resource {
+            Some(resource) if self.problems.is_empty() => write!(f, "{resource}: {}", self.message),
+            _ => f.write_str(&self.message),
+        }
+    }
+}

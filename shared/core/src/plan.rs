@@ -1,0 +1,156 @@
+//! A plan: every choice of a run, made before its first write.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use settle_spec::{Address, Seconds};
+
+use crate::{
+    Time,
+    api::{Change, PlanView, PlannedStep, Warning},
+    inventory::Holding,
+    op::Op,
+    ports::LaunchSettings,
+    target::Target,
+};
+
+/// An index into [`Plan::steps`]. A step comes after all that it waits for.
+pub type StepId = usize;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Plan {
+    pub digest: String,
+    pub steps: Vec<Step>,
+    /// The inventory at the commit, with all that is yet to be retired.
+    pub holdings: Vec<Holding>,
+    pub launch_settings: BTreeMap<String, LaunchSettings>,
+    /// What this plan writes or a recent one wrote: AWS may not see it yet.
+    pub fresh: BTreeSet<Target>,
+    /// When an earlier run last changed a permission without waiting for it to settle.
+    pub unsettled_since: Option<Time>,
+    /// Whether something live is taken out of service and kept.
+    pub keeps_replaced: bool,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    pub resource: Address,
+    pub change: Change,
+    pub summary: String,
+    pub stage: Stage,
+    pub waits_for: Vec<StepId>,
+    /// `None` for a pause, or a change to the inventory alone.
+    pub op: Option<Op>,
+    pub undo: Option<Op>,
+    /// How long its successors wait after it, going forward and in a rollback.
+    pub hold: Seconds,
+    pub undo_hold: Seconds,
+    /// Tokens of the holdings that it writes to.
+    pub holdings: Vec<String>,
+    /// Whether those holdings are gone once it is done.
+    pub removes: bool,
+    /// Shown in a plan and not stored, since documents are large.
+    #[serde(skip)]
+    pub explanation: Explanation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    /// Before the commit.
+    Make,
+    /// After it, and needed for the spec to hold: if it fails, the run is stuck.
+    Revoke,
+    /// After it, clearing away what was replaced: if it fails, that is a warning.
+    Tidy,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Explanation {
+    pub before: Value,
+    pub after: Value,
+    pub reason: String,
+}
+
+impl Step {
+    pub fn new(resource: &Address, change: Change, summary: impl Into<String>) -> Self {
+        Self {
+            resource: resource.clone(),
+            change,
+            summary: summary.into(),
+            stage: Stage::Make,
+            waits_for: Vec::new(),
+            op: None,
+            undo: None,
+            hold: 0,
+            undo_hold: 0,
+            holdings: Vec::new(),
+            removes: false,
+            explanation: Explanation::default(),
+        }
+    }
+
+    pub fn pause(resource: &Address, seconds: Seconds, summary: impl Into<String>) -> Self {
+        Self { hold: seconds, ..Self::new(resource, Change::Wait, summary) }
+    }
+
+    pub fn op(self, op: Op) -> Self {
+        Self { op: Some(op), ..self }
+    }
+
+    pub fn undo(self, undo: impl Into<Option<Op>>) -> Self {
+        Self { undo: undo.into(), ..self }
+    }
+
+    pub fn stage(self, stage: Stage) -> Self {
+        Self { stage, ..self }
+    }
+
+    pub fn after(mut self, steps: impl IntoIterator<Item = StepId>) -> Self {
+        self.waits_for.extend(steps);
+        self
+    }
+
+    pub fn writes(mut self, token: &str) -> Self {
+        self.holdings.push(token.into());
+        self
+    }
+
+    pub fn removes(self, token: &str) -> Self {
+        Self { removes: true, ..self.writes(token) }
+    }
+
+    pub fn shows(mut self, before: Value, after: Value) -> Self {
+        (self.explanation.before, self.explanation.after) = (before, after);
+        self
+    }
+
+    pub fn because(mut self, reason: impl Into<String>) -> Self {
+        self.explanation.reason = reason.into();
+        self
+    }
+
+    pub fn view(&self) -> PlannedStep {
+        PlannedStep {
+            resource: self.resource.to_string(),
+            action: self.change,
+            summary: self.summary.clone(),
+            before: self.explanation.before.clone(),
+            after: self.explanation.after.clone(),
+            reason: self.explanation.reason.clone(),
+        }
+    }
+}
+
+impl Plan {
+    pub fn view(&self) -> PlanView {
+        // Waiting for an earlier run's changes to settle is not a change.
+        let changes_anything = self.steps.iter().any(|step| step.change != Change::Wait);
+        let steps = self.steps.iter().filter(|_| changes_anything).map(Step::view).collect();
+        PlanView { digest: self.digest.clone(), warnings: self.warnings.clone(), steps }
+    }
+}

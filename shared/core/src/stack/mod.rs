@@ -1,0 +1,106 @@
+//! The CloudFormation door: what Create, Update and Delete mean for a deployment.
+//!
+//! The stack's other resources consume the role, so the stack decides when an old one goes. An Update that takes
+//! something out of service answers with a new physical id and deletes nothing. While both ids live, Delete of the
+//! old one retires, and Delete of the new one returns to the old resources.
+
+mod ownership;
+mod properties;
+mod reply;
+
+pub(crate) use ownership::{StackCall, StackOwner};
+pub(crate) use reply::{answer, answer_overdue};
+use serde_json::Value;
+
+use crate::{
+    Env, Kind,
+    api::{Door, Reason, Rejection},
+    desk::{self, Extras, Order, Request},
+    digest::digest,
+    ports::{AwsResult, SecretUrl},
+    store::Deployment,
+};
+
+#[derive(Clone, Debug)]
+pub struct StackRequest {
+    pub kind: RequestKind,
+    pub stack_id: String,
+    pub logical_id: String,
+    pub request_id: String,
+    pub response_url: SecretUrl,
+    /// `ResourceProperties` as they came, or null.
+    pub properties: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum RequestKind {
+    Create,
+    Update { physical_id: String },
+    Delete { physical_id: String },
+}
+
+/// Records a run, whose finish answers, or answers at once. An error means that neither was possible.
+pub async fn handle(env: &Env, request: StackRequest) -> AwsResult<()> {
+    let mut call = StackCall::new(&request, env.now().plus(properties::seconds_to_answer(&request.properties)));
+    let submit = async {
+        let Some((name, order)) = translate(env, &request, &mut call).await? else { return Ok(None) };
+        let mut submission =
+            Request::new(name, order, Door::CloudFormation, format!("{}#{}", call.stack_id, call.logical_id));
+        // A stack that is deployed again may reuse a RequestId, but then it waits at a new URL.
+        let key = digest(&(&call.stack_id, &call.request_id, &call.kind, &call.url, &request.properties), 32);
+        submission.idempotency_key = Some(format!("cloudformation-{key}"));
+        desk::accept(env, submission, Extras { stack: Some(call.clone()), strays: Vec::new() }).await.map(Some)
+    };
+    match submit.await {
+        Ok(Some(run)) if run.status().is_final() => answer(env, &run).await,
+        Ok(Some(_)) => Ok(()),
+        Ok(None) => reply::send(env, &call, &call.unchanged_id(), Ok(Default::default())).await,
+        Err(rejection) => {
+            // The request may have been recorded for all that, so the id must lead a later Delete to it.
+            let is_unsure = rejection.reason == Reason::Unavailable && call.kind == RequestKind::Create;
+            let id = if is_unsure { format!("unrecorded-{}", call.request_id) } else { call.unchanged_id() };
+            reply::send(env, &call, &id, Err(&rejection.fault)).await
+        }
+    }
+}
+
+/// `None` for a Delete that has nothing to do.
+async fn translate(
+    env: &Env,
+    request: &StackRequest,
+    call: &mut StackCall,
+) -> Result<Option<(String, Order)>, Rejection> {
+    let RequestKind::Delete { physical_id } = &request.kind else {
+        let spec = properties::spec(env, request)?;
+        call.outputs = properties::outputs(&request.properties, &spec)?;
+        return Ok(Some((spec.name.clone(), Order::Apply(Box::new(spec)))));
+    };
+    if physical_id == ownership::REFUSED_ID {
+        return Ok(None);
+    }
+    // When a sibling fails, CloudFormation sends Delete with an id of its own making while Create still runs.
+    let named = ownership::deployment_in(physical_id).map(String::from);
+    let Some(name) = named.clone().or_else(|| properties::spec(env, request).ok().map(|spec| spec.name)) else {
+        return Ok(None);
+    };
+    let deployment = Deployment::load(env, &name).await?;
+    let Some(owner) = deployment.stack.as_ref().filter(|owner| owner.is_for(call)) else { return Ok(None) };
+    if owner.previous_id.as_ref() == Some(physical_id) {
+        return Ok(Some((name, Order::Retire)));
+    }
+    if named.is_some() && owner.physical_id != *physical_id {
+        return Ok(None);
+    }
+    if owner.previous_id.is_some()
+        && let Some(spec) = &deployment.read_inventory(env).await?.previous_spec
+    {
+        return Ok(Some((name, Order::Apply(Box::new(spec.clone())))));
+    }
+    if let (None, Some(creating)) = (named, &deployment.holder) {
+        // If it has committed, the destroy that queues behind it does the same work.
+        let halted = desk::halt(env, &name, creating, Kind::Cancelled.fault("the stack gave up on creating it")).await;
+        halted.inspect_err(|rejection| tracing::info!(run = creating, %rejection, "not cancelled")).ok();
+    }
+    Ok(Some((name, Order::Destroy)))
+}

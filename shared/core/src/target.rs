@@ -1,0 +1,51 @@
+//! One spelling for each thing in AWS, for leases, claims and indexes.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use settle_spec::{Arn, Principal, name_in_arn};
+
+/// `role/shop-app`. IAM's names are unique whatever their case or path, so neither is part of it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Target(String);
+
+impl Target {
+    fn iam(kind: &str, name_or_arn: &str) -> Self {
+        Self(format!("{kind}/{}", name_in_arn(name_or_arn).to_ascii_lowercase()))
+    }
+
+    pub fn role(name_or_arn: &str) -> Self {
+        Self::iam("role", name_or_arn)
+    }
+
+    pub fn policy(name_or_arn: &str) -> Self {
+        let from_aws = Arn::parse(name_or_arn).is_some_and(|arn| arn.account == "aws");
+        Self::iam(if from_aws { "aws-policy" } else { "policy" }, name_or_arn)
+    }
+
+    pub fn profile(name_or_arn: &str) -> Self {
+        Self::iam("instance-profile", name_or_arn)
+    }
+
+    pub fn principal(principal: &Principal) -> Self {
+        Self::iam(principal.kind.as_str(), &principal.name)
+    }
+
+    pub fn function(name: &str) -> Self {
+        Self(format!("function/{name}"))
+    }
+
+    pub fn instance(id: &str) -> Self {
+        Self(format!("instance/{id}"))
+    }
+
+    pub fn bucket(name: &str) -> Self {
+        Self(format!("bucket/{name}"))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

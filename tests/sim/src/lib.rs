@@ -1,0 +1,25 @@
+//! The real core and the real state machine, on a virtual clock, against an AWS in memory.
+//!
+//! [`simulate`] runs a story and checks the seven promises throughout. [`run_seed`] is a random story with random
+//! faults; `settle-soak --seed N` replays one and prints what happened.
+
+pub mod account;
+pub mod aws;
+pub mod scale;
+
+mod client;
+mod faults;
+mod machine;
+mod outsiders;
+mod ports;
+mod process;
+mod promises;
+mod scenario;
+mod shape;
+mod world;
+
+pub use faults::{Mishap, RateLimits, Rule};
+pub use process::{Actor, RunKey};
+pub use scenario::{Sabotage, Tally, run_seed};
+pub use shape::{GENES, Shape};
+pub use world::{Broken, Sim, Usage, World, simulate, sleep};

@@ -1,0 +1,143 @@
+//! The account before `settle` touches it: the installation, and what other people own.
+
+use serde_json::{Value, json};
+use settle_core::{
+    Installation,
+    ports::{AwsResult, LaunchSettings, NewEntity, RoleSettings},
+};
+use settle_spec::{Account, Guardrails, MetadataOptions, PolicyDocument, Principal, PrincipalKind, Seconds, Tags};
+
+use crate::aws::{ACCOUNT, Aws, Function, LaunchRequest, Policy, iam_arn};
+
+/// Each has a function `fn-NAME`, two instances, and a role, policy and profile `old-KIND-NAME` to adopt.
+pub const TENANTS: [&str; 3] = ["a", "b", "c"];
+pub const PATH: &str = "/settle/sim/us-east-1/";
+pub const BOUNDARY: &str = "arn:aws:iam::123456789012:policy/settle-boundary";
+/// The template's default.
+pub const MAX_CONCURRENT_RUNS: usize = 50;
+pub const FUNCTION_TIMEOUT: Seconds = 20;
+pub const LEGACY_ROLE: &str = "arn:aws:iam::123456789012:role/legacy";
+pub const LEGACY_PROFILE: &str = "arn:aws:iam::123456789012:instance-profile/legacy";
+/// The name of a role, a user, a group and a bucket that every deployment may use.
+pub const SHARED: &str = "shared";
+/// A bucket with no policy.
+pub const BARE_BUCKET: &str = "bare";
+
+/// One of twenty. The shared role, user and group have number 0 from the start.
+pub fn aws_policy(number: usize) -> String {
+    format!("arn:aws:iam::aws:policy/Managed{number}")
+}
+
+/// The first runs with the legacy profile; the second is stopped and has none.
+pub fn existing_instances(aws: &Aws, tenant: &str) -> Vec<String> {
+    aws.ec2.tagged("tenant", tenant).cloned().collect()
+}
+
+pub fn shared(kind: PrincipalKind) -> Principal {
+    Principal { kind, name: SHARED.into() }
+}
+
+pub fn allow(action: &str) -> Value {
+    json!({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": [action], "Resource": "*"}]})
+}
+
+pub fn trust(services: &[&str]) -> PolicyDocument {
+    let services: Vec<_> = services.iter().map(|service| format!("{service}.amazonaws.com")).collect();
+    let statement = json!({"Effect": "Allow", "Principal": {"Service": services}, "Action": "sts:AssumeRole"});
+    PolicyDocument(json!({"Version": "2012-10-17", "Statement": [statement]}))
+}
+
+pub fn create_outside_role(aws: &mut Aws, name: &str, path: &str, services: &[&str]) -> AwsResult<String> {
+    let settings = RoleSettings {
+        trust: trust(services),
+        description: String::new(),
+        max_session_duration: 3600,
+        permissions_boundary: None,
+    };
+    aws.create_role(&NewEntity { path: path.into(), ..outside(name) }, &settings)
+}
+
+pub(crate) fn installation() -> Installation {
+    let all = || vec!["*".to_owned()];
+    Installation {
+        id: "0f8fad5b-d9cb-469f-a165-70867728950e".into(),
+        name: "sim".into(),
+        account: Account { id: ACCOUNT.into(), region: "us-east-1".into(), partition: "aws".into() },
+        guardrails: Guardrails {
+            path: PATH.into(),
+            boundary: BOUNDARY.into(),
+            attachable_targets: all(),
+            attachable_policies: all(),
+            passable_roles: all(),
+            managed_functions: all(),
+            managed_instances: all(),
+            managed_buckets: all(),
+            adoptable: all(),
+            ..Guardrails::default()
+        },
+        paused: false,
+        max_concurrent_runs: MAX_CONCURRENT_RUNS,
+    }
+}
+
+pub(crate) fn furnish(aws: &mut Aws) {
+    shared_things(aws).expect("an empty account refuses nothing");
+    for tenant in TENANTS {
+        things_of(aws, tenant).expect("an empty account refuses nothing");
+    }
+}
+
+fn shared_things(aws: &mut Aws) -> AwsResult<()> {
+    let document = PolicyDocument(allow("logs:PutLogEvents"));
+    for arn in (0..20).map(aws_policy).chain([BOUNDARY.into()]) {
+        aws.policies.set(crate::aws::folded(&arn), 0, Some(Policy::new(arn, "", &document, Tags::new())));
+    }
+    create_outside_role(aws, "legacy", "/", &["ec2", "lambda"])?;
+    aws.create_profile(&outside("legacy"))?;
+    aws.add_role_to_profile("legacy", "legacy")?;
+    create_outside_role(aws, SHARED, "/", &["ec2"])?;
+    aws.users_and_groups.extend([PrincipalKind::User, PrincipalKind::Group].map(shared));
+    for kind in [PrincipalKind::Role, PrincipalKind::User, PrincipalKind::Group] {
+        aws.attach_policy(&shared(kind), &aws_policy(0))?;
+    }
+    for bucket in [SHARED, BARE_BUCKET] {
+        aws.buckets.set(bucket.into(), 0, Some(None));
+    }
+    let statement = json!({
+        "Sid": "Audit",
+        "Effect": "Allow",
+        "Principal": {"AWS": LEGACY_ROLE},
+        "Action": "s3:GetObject",
+        "Resource": "arn:aws:s3:::shared/audit/*",
+    });
+    aws.put_bucket_policy(SHARED, &json!({"Version": "2012-10-17", "Statement": [statement]}).to_string())
+}
+
+fn things_of(aws: &mut Aws, tenant: &str) -> AwsResult<()> {
+    aws.functions.insert(format!("fn-{tenant}"), Function::new(LEGACY_ROLE, FUNCTION_TIMEOUT, &["live", "beta"]));
+    for (index, profile) in [Some(LEGACY_PROFILE), None].into_iter().enumerate() {
+        let settings = LaunchSettings {
+            image_id: Some("ami-00000000000000000".into()),
+            profile: profile.map(str::to_owned),
+            security_group_ids: Vec::new(),
+            key_name: None,
+            user_data: None,
+            root_volume: None,
+            launch_template: None,
+            metadata_options: MetadataOptions::default(),
+        };
+        let (token, tags) = (format!("{tenant}{index}"), Tags::from([("tenant".into(), tenant.into())]));
+        let id = aws.run_instance(LaunchRequest { token, instance_type: None, subnet: None, tags, settings })?.id;
+        aws.edit_instance(&id, |instance| instance.stopped = profile.is_none())?;
+    }
+    let [role, policy, profile] = ["role", "policy", "profile"].map(|kind| format!("old-{kind}-{tenant}"));
+    create_outside_role(aws, &role, "/", &["ec2"])?;
+    aws.create_policy(&outside(&policy), "", &PolicyDocument(allow("sqs:ListQueues")))?;
+    aws.attach_policy(&Principal::role(&role), &iam_arn("policy", "/", &policy))?;
+    aws.create_profile(&outside(&profile))?;
+    aws.add_role_to_profile(&profile, &role)
+}
+
+fn outside(name: &str) -> NewEntity {
+    NewEntity { name: name.into(), path: "/".into(), tags: Tags::new() }
+}

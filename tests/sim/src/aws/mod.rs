@@ -1,0 +1,149 @@
+//! An AWS account in memory: its rules, its error texts, and the delay with which each service sees the others.
+//!
+//! AWS publishes no distribution of those delays, so every figure here is an assumption.
+
+mod documents;
+mod ec2;
+mod facts;
+mod iam_policies;
+mod iam_roles;
+mod lambda;
+mod s3;
+mod table;
+mod timeline;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use ec2::{Ec2, Instance, LaunchRequest};
+pub use facts::Subject;
+pub use iam_policies::Policy;
+pub use iam_roles::{Profile, Role};
+pub use lambda::{Configuration, Function};
+use rand::Rng;
+use rand_chacha::ChaCha8Rng;
+use serde_json::Value;
+use settle_core::{Time, ports::Quotas};
+use settle_spec::Principal;
+pub use table::Table;
+use timeline::Timelines;
+
+/// Milliseconds of virtual time since the simulation began.
+pub type Millis = u64;
+
+pub const ACCOUNT: &str = "123456789012";
+/// The wall-clock time at which every simulation begins.
+pub const EPOCH: Time = Time(1_800_000_000_000);
+
+pub struct Aws {
+    pub now: Millis,
+    pub rng: ChaCha8Rng,
+    pub delays: Delays,
+    pub quotas: Quotas,
+    pub roles: Timelines<String, Role>,
+    pub policies: Timelines<String, Policy>,
+    pub profiles: Timelines<String, Profile>,
+    pub attached: Timelines<Principal, BTreeSet<String>>,
+    pub users_and_groups: BTreeSet<Principal>,
+    /// The ARN behind every unique id that a role has ever had.
+    pub role_ids: BTreeMap<String, String>,
+    pub ec2: Ec2,
+    pub functions: BTreeMap<String, Function>,
+    /// Makes Lambda report a timeout of zero, so that `drain: auto` waits for nothing.
+    pub hides_timeouts: bool,
+    /// Each bucket's policy, if it has one.
+    pub buckets: Timelines<String, Option<Value>>,
+    serial: u64,
+}
+
+/// How far behind each reader is. Every call draws its own delay, so answers go back and forth.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Delays {
+    /// IAM's own reads, and its checks of one entity while it writes another.
+    pub iam: Span,
+    /// EC2's and S3's reads of their own state.
+    pub describe: Span,
+    pub iam_to_ec2: Span,
+    pub iam_to_lambda: Span,
+    /// Principals in trust policies and bucket policies.
+    pub iam_to_policies: Span,
+    pub boot: Span,
+    pub association: Span,
+    pub function_update: Span,
+}
+
+/// The least and the most, in milliseconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span(pub Millis, pub Millis);
+
+impl Span {
+    pub fn exactly(seconds: u64) -> Self {
+        Self(seconds * 1000, seconds * 1000)
+    }
+
+    pub fn draw(self, rng: &mut ChaCha8Rng) -> Millis {
+        if self.0 >= self.1 { self.0 } else { rng.random_range(self.0..=self.1) }
+    }
+}
+
+impl Aws {
+    pub fn new(rng: ChaCha8Rng) -> Self {
+        Self {
+            now: 0,
+            rng,
+            delays: Delays::default(),
+            quotas: Quotas::default(),
+            roles: Timelines::default(),
+            policies: Timelines::default(),
+            profiles: Timelines::default(),
+            attached: Timelines::default(),
+            users_and_groups: BTreeSet::new(),
+            role_ids: BTreeMap::new(),
+            ec2: Ec2::default(),
+            functions: BTreeMap::new(),
+            hides_timeouts: false,
+            buckets: Timelines::default(),
+            serial: 0,
+        }
+    }
+
+    /// The moment that a reader with this delay is looking at. What was there at the start is never too new.
+    fn seen(&mut self, delay: Span) -> Millis {
+        self.now.saturating_sub(delay.draw(&mut self.rng))
+    }
+
+    fn seen_by_iam(&mut self) -> Millis {
+        self.seen(self.delays.iam)
+    }
+
+    /// Runs `look` with no delays at all.
+    pub fn truly<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> T {
+        let delays = std::mem::take(&mut self.delays);
+        let result = look(self);
+        self.delays = delays;
+        result
+    }
+
+    fn serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn created_at(&self) -> Time {
+        const A_DAY: u64 = 86_400_000;
+        Time(if self.now == 0 { EPOCH.0 - A_DAY } else { EPOCH.0 + self.now })
+    }
+}
+
+pub fn iam_arn(kind: &str, path: &str, name: &str) -> String {
+    format!("arn:aws:iam::{ACCOUNT}:{kind}{path}{name}")
+}
+
+/// IAM finds a name in any letter case.
+pub fn folded(name_or_arn: &str) -> String {
+    settle_spec::name_in_arn(name_or_arn).to_ascii_lowercase()
+}
+
+/// The caller fills in the action.
+fn refuse<T>(status: u16, code: &str, message: impl Into<String>) -> settle_core::ports::AwsResult<T> {
+    Err(settle_core::ports::AwsError::new("", status, code, message))
+}

@@ -1,0 +1,94 @@
+//! A caller at the API door.
+
+use serde_json::Value;
+use settle_core::{
+    Kind,
+    api::{Door, PlanView, Reason, Rejection, RunView},
+    desk::{self, Order, Request},
+    query,
+};
+use settle_spec::Spec;
+
+use crate::{Actor, Sim, sleep};
+
+const TRIES: u32 = 20;
+
+impl Sim {
+    /// Panics on a spec that does not validate.
+    pub fn parse(&self, deployment: &str, document: &Value) -> Spec {
+        let context = self.probe(async |env| desk::context(&env, Some(deployment)));
+        settle_spec::parse_value(document, &context).unwrap_or_else(|problems| panic!("{problems:?} in {document}"))
+    }
+
+    pub fn order(&self, deployment: &str, document: &Value) -> Order {
+        Order::Apply(Box::new(self.parse(deployment, document)))
+    }
+
+    /// With an idempotency key of its own.
+    pub fn request(&self, deployment: &str, order: Order) -> Request {
+        let key = format!("key-{:x}", self.random(0..u64::MAX));
+        if let Order::Apply(spec) = &order {
+            self.world().audit.expect(deployment, &key, spec);
+        }
+        Request {
+            idempotency_key: Some(key),
+            ..Request::new(deployment, order, Door::Api, "arn:aws:iam::123456789012:user/ci")
+        }
+    }
+
+    /// Sends the request again, with backoff, until it gets an answer that is final.
+    pub async fn submit(&self, request: &Request) -> Result<RunView, Rejection> {
+        for attempt in 0..TRIES {
+            match self.invoke(Actor::outside_runs("http"), async |env| desk::submit(&env, request.clone()).await).await
+            {
+                Ok(Err(Rejection { reason: Reason::Unavailable, .. })) | Err(_) => {}
+                Ok(answer) => {
+                    let summary = answer.as_ref().map(|run| (&run.id, run.status));
+                    self.world()
+                        .note(format_args!("{} {:?}: {summary:?}", request.deployment, request.idempotency_key));
+                    return answer;
+                }
+            }
+            sleep(self.random(0..1000 << attempt.min(5))).await;
+        }
+        Err(Rejection { reason: Reason::Unavailable, fault: Kind::Internal.fault("the caller gave up") })
+    }
+
+    pub async fn cancel(&self, run: &RunView) -> Option<Result<RunView, Rejection>> {
+        self.world().note(format_args!("cancel {} {}", run.deployment, run.id));
+        self.invoke(Actor::outside_runs("http"), async |env| desk::cancel(&env, &run.deployment, &run.id).await)
+            .await
+            .ok()
+    }
+
+    /// The run once it is over. One that takes a day is reported, and returned as it is.
+    pub async fn follow(&self, run: &RunView) -> RunView {
+        let key = (run.deployment.clone(), run.id.clone());
+        for second in 0..86_400 {
+            let seen = self.world().audit.ended.iter().rfind(|ended| ended.id == run.id).cloned();
+            // A run that never executes ends unseen.
+            let polled = || self.look_up(&key).filter(|view| view.status.is_final());
+            if let Some(view) = seen.or_else(|| (second % 60 == 59).then(polled)?) {
+                return view;
+            }
+            sleep(1000).await;
+        }
+        self.world().broken(format!("promise 4: {key:?} never ends"));
+        run.clone()
+    }
+
+    /// Submits and follows.
+    pub async fn carry_out(&self, deployment: &str, order: Order) -> Result<RunView, Rejection> {
+        Ok(self.follow(&self.submit(&self.request(deployment, order)).await?).await)
+    }
+
+    pub async fn plan(&self, deployment: &str, order: &Order) -> Result<PlanView, Rejection> {
+        let plan = self.invoke(Actor::outside_runs("http"), async |env| query::preview(&env, deployment, order).await);
+        plan.await.unwrap_or_else(|death| Err(Kind::Internal.fault(death).into()))
+    }
+
+    pub async fn drift(&self, deployment: &str) -> Result<PlanView, Rejection> {
+        let report = self.invoke(Actor::outside_runs("http"), async |env| query::drift(&env, deployment).await);
+        report.await.unwrap_or_else(|death| Err(Kind::Internal.fault(death).into()))
+    }
+}

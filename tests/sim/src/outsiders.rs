@@ -1,0 +1,139 @@
+//! Other writers in the account: neighbours who mind their own things, and vandals who cause drift.
+
+use rand::seq::IndexedRandom;
+use serde_json::{Value, json};
+use settle_core::drift;
+use settle_spec::{PolicyDocument, Principal, PrincipalKind};
+
+use crate::{
+    Actor, Sim, World,
+    account::{self, LEGACY_ROLE, SHARED, TENANTS, allow, aws_policy},
+    aws::{Aws, Subject},
+    sleep,
+};
+
+impl Sim {
+    /// Changes something that deployments share, and takes the change back after a while.
+    pub async fn neighbour(self) {
+        let pause = self.random(1_000..60_000);
+        match self.random(0..4) {
+            0 => {
+                let function = format!("fn-{}", TENANTS[self.random(0..3) as usize]);
+                self.release(&function, 2).await;
+                sleep(pause).await;
+                self.release(&function, 1).await;
+            }
+            1 => self.world().add_bucket_statement(),
+            _ => {
+                let kind = [PrincipalKind::Role, PrincipalKind::User, PrincipalKind::Group][self.random(0..3) as usize];
+                let (principal, policy) = (account::shared(kind), aws_policy(self.random(10..13) as usize));
+                let busy_for = self.random(100..5_000);
+                let mut world = self.world();
+                let until = world.aws.now + busy_for;
+                world.busy_until.insert(principal.to_string(), until);
+                world.as_neighbour(&Subject::attachment(&principal, &policy), |aws| {
+                    aws.attach_policy(&principal, &policy).is_ok()
+                });
+            }
+        }
+    }
+
+    /// Updates the function's code, as soon as Lambda lets it.
+    pub async fn release(&self, function: &str, release: u32) {
+        while self.world().aws.update_function(function, |next| next.release = release).is_err() {
+            sleep(1000).await;
+        }
+        self.world().note(format_args!("a neighbour puts release {release} on {function}"));
+    }
+
+    /// Damages something that the deployment manages, as CloudTrail then reports. `false` when there is nothing to.
+    pub async fn vandalize(&self, deployment: &str) -> bool {
+        let Some(changed) = self.world().vandalize(deployment) else { return false };
+        sleep(self.random(5_000..15_000)).await;
+        self.report_change(changed).await;
+        true
+    }
+
+    pub async fn report_change(&self, changed: drift::Subject) {
+        let _ = self.invoke(Actor::outside_runs("drift"), async |env| drift::on_change(&env, &[changed]).await).await;
+    }
+
+    /// The drift function's schedule, for so many minutes.
+    pub async fn check_drift(&self, minutes: u32) {
+        for _ in 0..minutes {
+            sleep(60_000).await;
+            let _ = self.invoke(Actor::outside_runs("drift"), async |env| drift::check_due(&env).await).await;
+        }
+    }
+}
+
+impl World {
+    /// From now on, what `change` makes true of the subject is not ours to remove.
+    pub fn as_neighbour(&mut self, subject: &Subject, change: impl FnOnce(&mut Aws) -> bool) {
+        let before = self.aws.facts_of(subject);
+        if self.aws.truly(change) {
+            self.note(format_args!("a neighbour changes {subject:?}"));
+            self.audit.theirs.extend(self.aws.facts_of(subject).into_iter().filter(|fact| !before.contains(fact)));
+        }
+    }
+
+    /// S3 has no conditional write, so an outside writer can only be safe while no run is under way.
+    fn add_bucket_statement(&mut self) {
+        if !self.executions.running().is_empty() {
+            return;
+        }
+        let (now, delay) = (self.aws.now, self.aws.delays.describe.1);
+        self.as_neighbour(&Subject::Bucket(SHARED.into()), |aws| {
+            let Some(Some(mut policy)) = aws.buckets.get(&SHARED.into()).cloned() else { return false };
+            let Some(Value::Array(statements)) = policy.get_mut("Statement") else { return false };
+            let resource = format!("arn:aws:s3:::shared/private-{now}/*");
+            statements.push(json!({"Effect": "Deny", "Principal": "*", "Action": "s3:*", "Resource": resource}));
+            aws.buckets.set(SHARED.into(), now.saturating_sub(delay), Some(Some(policy)));
+            true
+        });
+    }
+
+    fn vandalize(&mut self, deployment: &str) -> Option<drift::Subject> {
+        let spec = self.audit.committed(deployment);
+        let last = self.audit.ended.iter().rfind(|run| run.deployment == deployment)?;
+        let outputs = last.outputs.clone();
+        let entities = |section: &std::collections::BTreeMap<_, settle_core::api::Named>| {
+            section.values().map(|named| named.name.clone()).collect::<Vec<_>>()
+        };
+        let mut targets: Vec<_> = entities(&outputs.roles).into_iter().map(Subject::Role).collect();
+        targets.extend(entities(&outputs.instance_profiles).into_iter().map(Subject::Profile));
+        targets.extend(outputs.policies.values().map(|named| Subject::Policy(named.arn.clone())));
+        targets.extend(outputs.instances.values().flat_map(|fleet| fleet.ids.first().cloned()).map(Subject::Instance));
+        targets.extend(spec.functions.values().map(|function| Subject::Function(function.function_name.clone())));
+        let target = targets.choose(&mut self.aws.rng)?.clone();
+        let choice = *[0, 1, 2].choose(&mut self.aws.rng)?;
+        let changed = self.aws.truly(|aws| damage(aws, target.clone(), choice))?;
+        self.note(format_args!("a vandal damages {target:?} ({choice})"));
+        self.audit.disturb(deployment, self.aws.now);
+        Some(changed)
+    }
+}
+
+fn damage(aws: &mut Aws, target: Subject, choice: u8) -> Option<drift::Subject> {
+    match target {
+        Subject::Role(name) => {
+            let principal = Principal::role(&name);
+            let done = match (choice, aws.attached_policies(&principal).ok()?.first()) {
+                (0, Some(policy)) => aws.detach_policy(&principal, policy),
+                (1, _) => aws.attach_policy(&principal, &aws_policy(15)),
+                _ => aws.update_trust(&name, &account::trust(&["ec2", "lambda", "glue"])),
+            };
+            done.ok().map(|()| drift::Subject::Role(name))
+        }
+        Subject::Policy(arn) => {
+            aws.create_policy_version(&arn, &PolicyDocument(allow("*"))).ok().map(|_| drift::Subject::Policy(arn))
+        }
+        Subject::Profile(name) => {
+            let role = aws.get_profile(&name).ok()?.role?;
+            aws.remove_role_from_profile(&name, &role).ok().map(|()| drift::Subject::Profile(name))
+        }
+        Subject::Instance(id) => aws.terminate(std::slice::from_ref(&id)).ok().map(|()| drift::Subject::Instance(id)),
+        Subject::Function(name) => aws.set_role(&name, LEGACY_ROLE, None).ok().map(|()| drift::Subject::Function(name)),
+        _ => None,
+    }
+}

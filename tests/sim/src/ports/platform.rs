@@ -1,0 +1,113 @@
+use rand::Rng;
+use settle_core::{Time, ports::*, protocol::Execution};
+
+use crate::{World, aws, process::Process};
+
+const MAX_EVENT_BYTES: usize = 256 * 1024;
+
+impl Host for Process {
+    fn now(&self) -> Time {
+        Time((aws::EPOCH.0 + self.sim.now()).saturating_add_signed(self.skew))
+    }
+
+    fn unique(&self) -> String {
+        format!("{:032x}", self.sim.world().aws.rng.random::<u128>())
+    }
+
+    fn metric(&self, _: Metric, _: f64) {}
+}
+
+#[async_trait::async_trait]
+impl Table for Process {
+    async fn get(&self, key: &Key) -> AwsResult<Option<Item>> {
+        const ACTION: &str = "dynamodb:GetItem";
+        self.call(ACTION, |world| {
+            let item = world.table.get(key).cloned();
+            self.charge_read(world, ACTION, &key.partition, item.as_slice()).map(|()| item)
+        })
+        .await
+    }
+
+    async fn query(&self, query: &Query<'_>) -> AwsResult<Vec<Item>> {
+        const ACTION: &str = "dynamodb:Query";
+        self.call(ACTION, |world| {
+            let items = world.table.query(query);
+            self.charge_read(world, ACTION, query.partition, &items).map(|()| items)
+        })
+        .await
+    }
+
+    async fn write(&self, writes: &[Write]) -> AwsResult<bool> {
+        const ACTION: &str = "dynamodb:PutItem";
+        let writes = writes.to_vec();
+        self.post(ACTION, &[], move |process| {
+            let mut world = process.sim.world();
+            for write in &writes {
+                let size = if let Write::Put(item, _) = write { aws::Table::size(item) } else { 1 };
+                // A transaction costs double.
+                let units = size.div_ceil(1024) * writes.len().min(2);
+                world.admit(ACTION, &aws::Table::key(write).partition, units as f64)?;
+            }
+            let written = world.table.write(&writes).map_err(|limit| {
+                world.broken(format!("limit: {limit}"));
+                AwsError::new(ACTION, 400, "ValidationException", limit)
+            })?;
+            drop(world);
+            if let Some(run) = process.actor.run.as_ref().filter(|_| written && process.actor.function == "finish") {
+                process.sim.notice_end(run);
+            }
+            Ok(written)
+        })
+        .await
+    }
+}
+
+impl Process {
+    fn charge_read(&self, world: &mut World, action: &'static str, partition: &str, items: &[Item]) -> AwsResult<()> {
+        let units = items.iter().map(aws::Table::size).sum::<usize>().div_ceil(4096).max(1);
+        if self.is_probe { Ok(()) } else { world.admit(action, partition, units as f64) }
+    }
+}
+
+#[async_trait::async_trait]
+impl Workflow for Process {
+    async fn start(&self, execution: &Execution) -> AwsResult<()> {
+        const ACTION: &str = "states:StartExecution";
+        let execution = execution.clone();
+        self.post(ACTION, &[], move |process| {
+            process.sim.world().admit(ACTION, "", 1.0)?;
+            process.sim.start_execution(execution)
+        })
+        .await
+    }
+
+    async fn state(&self, execution: &Execution) -> AwsResult<ExecutionState> {
+        const ACTION: &str = "states:DescribeExecution";
+        self.call(ACTION, |world| world.admit(ACTION, "", 1.0).map(|()| world.executions.state(execution))).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Events for Process {
+    async fn publish(&self, detail_type: &str, detail: &serde_json::Value) -> AwsResult<()> {
+        self.call("events:PutEvents", |world| {
+            if crate::machine::json_size(detail) > MAX_EVENT_BYTES {
+                world.broken(format!("limit: a {detail_type} event is larger than 256 KiB"));
+            }
+            world.events.push((detail_type.into(), detail.clone()));
+            Ok(())
+        })
+        .await
+    }
+}
+
+#[async_trait::async_trait]
+impl StackReplies for Process {
+    async fn send(&self, _: &SecretUrl, body: &str) -> AwsResult<()> {
+        self.call("cloudformation:Reply", |world| {
+            world.events.push(("Stack Reply".into(), serde_json::from_str(body).unwrap_or_default()));
+            Ok(())
+        })
+        .await
+    }
+}

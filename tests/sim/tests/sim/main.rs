@@ -1,0 +1,11 @@
+//! The simulation's tests. Every one of them also has the seven promises checked throughout.
+
+mod changes;
+mod every_call;
+mod functions;
+mod limits;
+mod recovery;
+mod seeds;
+mod shared_accounts;
+mod support;
+mod waits;

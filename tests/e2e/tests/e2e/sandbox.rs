@@ -5,7 +5,8 @@ use std::path::Path;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use settle_e2e::{Outcome, Sandbox, eventually, settle_binary};
+use reqwest::Method;
+use settle_e2e::{Outcome, Sandbox, eventually, quick, settle_binary};
 use tokio::process::Command;
 
 async fn sandbox(dir: &Path, args: &[&str], variables: &[(&str, &Path)]) -> Outcome {
@@ -48,4 +49,19 @@ async fn a_killed_daemon_takes_its_emulator_along_and_is_reported_dead() {
 
     eventually("the emulator has stopped", async || TcpStream::connect(emulator).err()).await;
     assert_refused(&sandbox(dir, &["env"], &[]).await, "has died");
+}
+
+#[tokio::test]
+async fn the_deployed_functions_are_real_processes_whose_calls_are_logged_by_name() {
+    let sandbox = Sandbox::private(&["--log-all-calls"]);
+    let test = sandbox.deployment("real");
+    let run = test.apply(&quick(&test.example("web-fleet"))).await.succeeds();
+
+    let calls = test.calls().await;
+    assert!(calls.iter().any(|call| call.caller == "settle-fn-create-role" && call.action == "CreateRole"));
+    assert!(calls.iter().any(|call| call.caller == "settle-fn-http" && call.service == "dynamodb"));
+    assert!(!sandbox.logs(run["id"].as_str().unwrap()).await.is_empty());
+    let shown = sandbox.http(Method::GET, &format!("/v1/deployments/{}", test.name)).send().await.unwrap();
+    assert_eq!(shown.status(), 200);
+    assert_eq!(sandbox.kill_function("settle-fn-create-role"), 1);
 }

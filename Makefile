@@ -25,7 +25,7 @@ lint: tools
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	cfn-lint infra/template.yaml infra/iam-events.yaml
-	asl-validator --no-arn-check --json-path infra/state-machine.asl.json
+	asl-validator --json-definition "$$(sed 's/$${Partition}/aws/' infra/state-machine.asl.json)"
 	ruff format --check .
 	ruff check .
 	mypy

@@ -58,6 +58,7 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
     ("*", "InvalidSignatureException", "", Credentials),
     ("ec2:*", "AuthFailure", "image", Denied),
     ("ec2:*", "AuthFailure", "", Credentials),
+    ("states:*", "*", "authorized to assume the provided role", RoleUnassumable),
     ("*", "AccessDenied*", "", Denied),
     ("*", "UnauthorizedOperation", "", Denied),
     ("*", "Throttling*", "", Throttled),
@@ -124,7 +125,6 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
     ("sqs:*", "InvalidAttributeValue", "parameter Policy", PrincipalUnseen),
 
     ("dynamodb:*", "Transaction*", "", Contention),
-    ("states:*", "*", "authorized to assume the provided role", RoleUnassumable),
     ("states:*", "ExecutionAlreadyExists", "", AlreadyExists),
     ("states:*", "ExecutionLimitExceeded", "", Throttled),
 ];

@@ -84,11 +84,12 @@ impl Envelope<'_> {
 
     async fn fail(&self, env: &Env, reason: &str) -> AwsResult<()> {
         tracing::error!("{reason}");
+        let unrecorded = stack::unrecorded_id(self.request_id.as_str().unwrap_or_default(), &self.response_url);
         let body = json!({
             "Status": "FAILED",
             "Reason": reason.chars().take(MAX_REASON_CHARS).collect::<String>(),
             // Another id would count as a replacement, and an empty one would hide the reason.
-            "PhysicalResourceId": self.physical_resource_id.as_str().unwrap_or("settle-not-created"),
+            "PhysicalResourceId": self.physical_resource_id.as_str().unwrap_or(&unrecorded),
             "StackId": self.stack_id,
             "RequestId": self.request_id,
             "LogicalResourceId": self.logical_resource_id,

@@ -4,21 +4,22 @@
 //! something out of service answers with a new physical id and deletes nothing. While both ids live, Delete of the
 //! old one retires, and Delete of the new one returns to the old resources.
 
+mod delete;
 mod ownership;
 mod properties;
 mod reply;
 
-pub(crate) use ownership::{StackCall, StackOwner};
+pub use ownership::unrecorded_id;
+pub(crate) use ownership::{Abandonment, StackCall, StackOwner};
 pub(crate) use reply::{answer, answer_overdue};
 use serde_json::Value;
 
 use crate::{
-    Env, Kind,
+    Env,
     api::{Door, Reason, Rejection},
     desk::{self, Extras, Order, Request},
     digest::digest,
     ports::{AwsResult, SecretUrl},
-    store::Deployment,
 };
 
 #[derive(Clone, Debug)]
@@ -59,7 +60,7 @@ pub async fn handle(env: &Env, request: StackRequest) -> AwsResult<()> {
         Err(rejection) => {
             // The request may have been recorded for all that, so the id must lead a later Delete to it.
             let is_unsure = rejection.reason == Reason::Unavailable && call.kind == RequestKind::Create;
-            let id = if is_unsure { format!("unrecorded-{}", call.request_id) } else { call.unchanged_id() };
+            let id = if is_unsure { unrecorded_id(&call.request_id, &call.url) } else { call.unchanged_id() };
             reply::send(env, &call, &id, Err(&rejection.fault)).await
         }
     }
@@ -76,31 +77,8 @@ async fn translate(
         call.outputs = properties::outputs(&request.properties, &spec)?;
         return Ok(Some((spec.name.clone(), Order::Apply(Box::new(spec)))));
     };
-    if physical_id == ownership::REFUSED_ID {
-        return Ok(None);
-    }
-    // When a sibling fails, CloudFormation sends Delete with an id of its own making while Create still runs.
     let named = ownership::deployment_in(physical_id).map(String::from);
-    let Some(name) = named.clone().or_else(|| properties::spec(env, request).ok().map(|spec| spec.name)) else {
-        return Ok(None);
-    };
-    let deployment = Deployment::load(env, &name).await?;
-    let Some(owner) = deployment.stack.as_ref().filter(|owner| owner.is_for(call)) else { return Ok(None) };
-    if owner.previous_id.as_ref() == Some(physical_id) {
-        return Ok(Some((name, Order::Retire)));
-    }
-    if named.is_some() && owner.physical_id != *physical_id {
-        return Ok(None);
-    }
-    if owner.previous_id.is_some()
-        && let Some(spec) = &deployment.read_inventory(env).await?.previous_spec
-    {
-        return Ok(Some((name, Order::Apply(Box::new(spec.clone())))));
-    }
-    if let (None, Some(creating)) = (named, &deployment.holder) {
-        // If it has committed, the destroy that queues behind it does the same work.
-        let halted = desk::halt(env, &name, creating, Kind::Cancelled.fault("the stack gave up on creating it")).await;
-        halted.inspect_err(|rejection| tracing::info!(run = creating, %rejection, "not cancelled")).ok();
-    }
-    Ok(Some((name, Order::Destroy)))
+    let name = named.or_else(|| properties::spec(env, request).ok().map(|spec| spec.name));
+    let Some(name) = name.filter(|_| physical_id != ownership::REFUSED_ID) else { return Ok(None) };
+    Ok(delete::order(env, &name, call, physical_id).await?.map(|order| (name, order)))
 }

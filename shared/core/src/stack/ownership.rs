@@ -6,6 +6,7 @@ use settle_spec::Spec;
 use super::{RequestKind, StackRequest};
 use crate::{
     Fault, Kind, Time,
+    digest::digest,
     inventory::Inventory,
     ports::SecretUrl,
     store::{Deployment, Duty, Reminder, Run},
@@ -13,6 +14,7 @@ use crate::{
 
 /// The id of a Create that made nothing. Its Delete touches nothing.
 pub const REFUSED_ID: &str = "settle-refused";
+pub const UNRECORDED_PREFIX: &str = "settle-unrecorded-";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,8 +22,23 @@ pub struct StackOwner {
     pub stack_id: String,
     pub logical_id: String,
     pub physical_id: String,
-    /// While the resources that the last replacement kept are still the stack's to return to.
+    /// The id before the last replacement.
     pub previous_id: Option<String>,
+    /// The one of the two that the stack has let go of. It forgets an id whether or not its Delete works.
+    pub dropped_id: Option<String>,
+    /// The request that made it the owner: its [`unrecorded_id`], and when it was signed.
+    pub first_request: String,
+    pub since: Option<String>,
+}
+
+/// A stack resource has given up on its Create, which may not have arrived yet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Abandonment {
+    pub stack_id: String,
+    pub logical_id: String,
+    /// A Create that was signed later is a new attempt.
+    pub signed_at: String,
 }
 
 /// A request that is owed an answer.
@@ -44,6 +61,11 @@ pub fn physical_id(deployment: &str, run: &str) -> String {
     format!("settle/{deployment}/{run}")
 }
 
+/// The id of a failed Create that may have been recorded for all that. It leads a Delete to that Create's work only.
+pub fn unrecorded_id(request_id: &str, url: &SecretUrl) -> String {
+    format!("{UNRECORDED_PREFIX}{}", digest(&(request_id, url), 16))
+}
+
 pub fn deployment_in(physical_id: &str) -> Option<&str> {
     let (name, _run) = physical_id.strip_prefix("settle/")?.split_once('/')?;
     settle_spec::check_name(name).is_ok().then_some(name)
@@ -63,24 +85,31 @@ impl StackOwner {
         inventory: &mut Inventory,
     ) {
         let Some(call) = &mut run.stack else { return };
-        match &call.kind {
-            RequestKind::Update { physical_id: given }
-                if keeps_replaced && deployment_in(given) == Some(&run.deployment) =>
-            {
-                let is_back = inventory.previous_spec == inventory.spec || self.previous_id.as_ref() == Some(given);
-                let next = self
-                    .previous_id
-                    .take()
-                    .filter(|_| is_back)
-                    .unwrap_or_else(|| physical_id(&run.deployment, &run.id));
-                self.previous_id = Some(std::mem::replace(&mut self.physical_id, next.clone()));
-                (call.new_id, inventory.previous_spec) = (Some(next), replaced_spec);
-            }
+        let given = match &call.kind {
+            RequestKind::Update { physical_id: given } if deployment_in(given) == Some(&run.deployment) => given,
             RequestKind::Delete { .. } => {
                 self.physical_id = self.previous_id.take().unwrap_or_else(|| self.physical_id.clone());
-                inventory.previous_spec = None;
+                (self.dropped_id, inventory.previous_spec) = (None, None);
+                return;
             }
-            _ => {}
+            _ => return,
+        };
+        let is_back = inventory.previous_spec == inventory.spec;
+        let mut replaced_spec = replaced_spec;
+        if let Some(previous) = self.previous_id.as_mut().filter(|previous| *previous == given) {
+            // The stack never took the newer id, or has gone back on it, and may never ask to delete it.
+            std::mem::swap(previous, &mut self.physical_id);
+            self.dropped_id = Some(previous.clone());
+            replaced_spec = inventory.previous_spec.take();
+            if is_back {
+                return;
+            }
+        }
+        if keeps_replaced {
+            let earlier = self.previous_id.take().filter(|_| is_back && self.dropped_id.is_none());
+            let next = earlier.unwrap_or_else(|| physical_id(&run.deployment, &run.id));
+            self.previous_id = Some(std::mem::replace(&mut self.physical_id, next.clone()));
+            (self.dropped_id, call.new_id, inventory.previous_spec) = (None, Some(next), replaced_spec);
         }
     }
 }
@@ -93,6 +122,16 @@ impl StackCall {
 
     pub fn is_delete(&self) -> bool {
         matches!(self.kind, RequestKind::Delete { .. })
+    }
+
+    /// When CloudFormation sent it, in a form that sorts. Only the URL's signature tells.
+    pub fn signed_at(&self) -> Option<&str> {
+        self.url.0.split_once('?')?.1.split('&').find_map(|parameter| parameter.strip_prefix("X-Amz-Date="))
+    }
+
+    fn was_abandoned(&self, Abandonment { stack_id, logical_id, signed_at }: &Abandonment) -> bool {
+        (&self.kind, &self.stack_id, &self.logical_id) == (&RequestKind::Create, stack_id, logical_id)
+            && self.signed_at().is_some_and(|ours| ours <= signed_at.as_str())
     }
 
     fn given_id(&self) -> Option<&String> {
@@ -118,26 +157,33 @@ impl StackCall {
         Reminder::new(run, self.answer_by, Duty::AnswerStack)
     }
 
-    /// Checks that the deployment is this resource's, or free, and notes the request in its record.
-    pub fn admit(&self, name: &str, run: &str, deployment: &mut Deployment) -> Result<(), Fault> {
-        let is_taken = match &deployment.stack {
+    pub fn is_kept_out_of(&self, deployment: &Deployment) -> bool {
+        match &deployment.stack {
             Some(owner) => !owner.is_for(self),
             None => deployment.inventory.is_some() || deployment.holder.is_some(),
-        };
-        if is_taken {
+        }
+    }
+
+    /// Checks that the deployment is this resource's, or free, and notes the request in its record.
+    pub fn admit(&self, name: &str, run: &str, deployment: &mut Deployment) -> Result<(), Fault> {
+        if self.is_kept_out_of(deployment) {
             let fault = Kind::Conflict.fault(format!("a deployment named {name} exists, and is not this resource's"));
             return Err(fault.hint("Give the spec another name, or leave the name out."));
         }
+        if deployment.abandoned.as_ref().is_some_and(|abandonment| self.was_abandoned(abandonment)) {
+            return Err(Kind::Cancelled.fault("the stack gave up on creating it"));
+        }
         let given = self.given_id().filter(|given| deployment_in(given) == Some(name));
-        match &mut deployment.stack {
-            // The stack forgets the old id whether or not its Delete works, and so must we.
-            Some(owner) if self.is_delete() => drop(owner.previous_id.take_if(|previous| Some(&*previous) == given)),
-            Some(_) if given.is_some() => {}
-            owner => {
-                let (stack_id, logical_id) = (self.stack_id.clone(), self.logical_id.clone());
-                let physical_id = given.cloned().unwrap_or_else(|| physical_id(name, run));
-                *owner = Some(StackOwner { stack_id, logical_id, physical_id, previous_id: None });
-            }
+        if deployment.stack.is_none() || given.is_none() && !self.is_delete() {
+            deployment.stack = Some(StackOwner {
+                stack_id: self.stack_id.clone(),
+                logical_id: self.logical_id.clone(),
+                physical_id: given.cloned().unwrap_or_else(|| physical_id(name, run)),
+                previous_id: None,
+                dropped_id: None,
+                first_request: unrecorded_id(&self.request_id, &self.url),
+                since: self.signed_at().map(Into::into),
+            });
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ use crate::{
     plan::Plan,
     ports::{AwsResult, Key},
     protocol::Execution,
-    stack::{StackCall, StackOwner},
+    stack::{Abandonment, StackCall, StackOwner},
 };
 
 pub const DEPLOYMENTS: &str = "deployments";
@@ -37,6 +37,7 @@ pub struct Deployment {
     pub inventory: Option<Blob<Inventory>>,
     pub unsettled_since: Option<Time>,
     pub stack: Option<StackOwner>,
+    pub abandoned: Option<Abandonment>,
     /// Destroyed or released.
     pub gone: bool,
 }

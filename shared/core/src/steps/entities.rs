@@ -50,7 +50,10 @@ pub fn is_ours(
             at.linger(Pause::propagation(what), LONG_GRACE).map(|()| false)
         }
         Some(_) => Ok(false),
-        None => Ok(at.expects(target)),
+        None => {
+            at.found_nothing = true;
+            Ok(at.expects(target))
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use settle_core::{
     Time,
-    api::{Phase, RunView, StepStatus, StepView},
+    api::{Change, Phase, RunView, StepStatus, StepView},
 };
 
 use super::{
@@ -75,7 +75,8 @@ pub fn news(sheet: &mut Sheet, shown: Option<&RunView>, run: &RunView) {
         if !is_news(shown.and_then(|shown| shown.steps.get(index)), step) {
             continue;
         }
-        let wait = current_wait(step).map(|reason| format!(": {reason}")).unwrap_or_default();
+        let wait = current_wait(step).filter(|reason| *reason != step.summary);
+        let wait = wait.map(|reason| format!(": {reason}")).unwrap_or_default();
         let what = Tone::Plain.of(format!("{}: {}: ", step.resource, step.summary));
         sheet.line(0, [stamp(), what, step_mark(step.status).0.of(word(step.status) + &wait)]);
     }
@@ -99,7 +100,9 @@ struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn new(steps: &'a [&'a StepView]) -> Option<Self> {
-        Some(Self { step: steps.iter().min_by_key(|step| urgency(step))?, steps })
+        // Among equals, "delete role" says more than the check and the detachments before it.
+        let is_minor = |step: &StepView| matches!(step.action, Change::Check | Change::Wait | Change::Detach);
+        Some(Self { step: steps.iter().min_by_key(|step| (urgency(step), is_minor(step)))?, steps })
     }
 
     fn spans(&self, name_width: usize, width: usize, horizon: Time) -> Vec<Span> {

@@ -5,11 +5,11 @@ use settle_core::api::{Change, PlanView, PlannedStep};
 use super::{
     diff::diff,
     fault::warnings,
-    sheet::{Sheet, Tone},
+    sheet::{Sheet, Span, Tone},
     words::{by_resource, count, word},
 };
 
-/// From the most drastic down: a resource is marked with the first that it has.
+/// The changes that are counted, from the most drastic down.
 const CHANGES: [Change; 9] = [
     Change::Replace,
     Change::Terminate,
@@ -47,9 +47,8 @@ fn steps(sheet: &mut Sheet, plan: &PlanView, title: &str) {
     let resources = by_resource(&plan.steps, |step| &step.resource);
     for (resource, steps) in &resources {
         sheet.gap();
-        let alarm = most_drastic(steps).filter(|change| is_drastic(*change));
-        let alarm = alarm.map(|change| [Tone::Plain.of("  "), Tone::Alarm.of(word(change).to_uppercase())]);
-        sheet.line(0, [Tone::Strong.of(*resource)].into_iter().chain(alarm.into_iter().flatten()));
+        let labels = alarms(steps).into_iter().flat_map(|change| [Tone::Plain.of("  "), label(change)]);
+        sheet.line(0, [Tone::Strong.of(*resource)].into_iter().chain(labels));
         for (index, this) in steps.iter().enumerate() {
             step(sheet, this, index.checked_sub(1).map(|previous| steps[previous]));
         }
@@ -59,12 +58,11 @@ fn steps(sheet: &mut Sheet, plan: &PlanView, title: &str) {
     sheet.gap();
     sheet.line(0, [Tone::Strong.of(format!("{title}: ")), Tone::Plain.of(totals(&plan.steps))]);
     // Once more at the end, where a long plan leaves the reader.
-    for change in CHANGES.into_iter().filter(|change| is_drastic(*change)) {
-        let hit = resources.iter().filter(|(_, steps)| steps.iter().any(|step| step.action == change));
+    for change in CHANGES {
+        let hit = resources.iter().filter(|(_, steps)| alarms(steps).contains(&change));
         let names: Vec<_> = hit.map(|(resource, _)| *resource).collect();
         if !names.is_empty() {
-            let label = Tone::Alarm.of(word(change).to_uppercase());
-            sheet.line(2, [label, Tone::Plain.of(format!(" {}", names.join(", ")))]);
+            sheet.line(2, [label(change), Tone::Plain.of(format!(" {}", names.join(", ")))]);
         }
     }
 }
@@ -83,19 +81,26 @@ fn step(sheet: &mut Sheet, step: &PlannedStep, above: Option<&PlannedStep>) {
 
 fn totals(steps: &[PlannedStep]) -> String {
     let total = |change: Change| {
-        let number = steps.iter().filter(|step| step.action == change).count();
+        // One step may terminate several instances.
+        let size = |step: &PlannedStep| step.before["ids"].as_array().map_or(1, Vec::len);
+        let number: usize = steps.iter().filter(|step| step.action == change).map(size).sum();
         (number > 0).then(|| format!("{number} to {}", word(change)))
     };
     let totals: Vec<_> = CHANGES.into_iter().filter_map(total).collect();
     format!("{}.", if totals.is_empty() { count(steps.len(), "step") } else { totals.join(", ") })
 }
 
-fn most_drastic(steps: &[&PlannedStep]) -> Option<Change> {
-    CHANGES.into_iter().find(|change| steps.iter().any(|step| step.action == *change))
+/// What a reader must not miss about one resource.
+fn alarms(steps: &[&PlannedStep]) -> Vec<Change> {
+    let has = |change| steps.iter().any(|step| step.action == change);
+    // An inline policy or an old version has no ARN in its step, and its resource lives on.
+    let goes = steps.iter().any(|step| step.action == Change::Delete && step.before["arn"].is_string());
+    let alarms = [Change::Replace, Change::Terminate].into_iter().filter(|change| has(*change));
+    alarms.chain((goes && !has(Change::Replace)).then_some(Change::Delete)).collect()
 }
 
-fn is_drastic(change: Change) -> bool {
-    matches!(change, Change::Replace | Change::Terminate | Change::Delete)
+fn label(change: Change) -> Span {
+    Tone::Alarm.of(word(change).to_uppercase())
 }
 
 fn mark(change: Change) -> (Tone, &'static str) {

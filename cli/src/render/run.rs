@@ -92,7 +92,7 @@ fn steps(sheet: &mut Sheet, run: &RunView) {
             let (tone, mark) = step_mark(step.status);
             let mut notes = Vec::new();
             notes.extend((step.status != StepStatus::Done).then(|| word(step.status)));
-            notes.extend(current_wait(step).map(str::to_owned));
+            notes.extend(current_wait(step).filter(|reason| *reason != step.summary).map(str::to_owned));
             let waited = current_wait(step).and(step.waiting_since);
             notes.extend(waited.map(|since| format!("{} s", horizon(run).since(since).as_secs())));
             notes.extend((step.attempts > 1).then(|| format!("{} attempts", step.attempts)));

@@ -48,10 +48,22 @@ Digest: d1
 fn replacements_and_terminations_stand_out_without_colour() {
     let world = World::new();
     let replace = step("roles.app", "replace", json!({"name": "a"}), json!({"name": "b"}));
-    world.on(PLAN, 200, plan(&[replace, step("instances.web", "terminate", json!({"id": "i-1"}), Value::Null)]));
+    world.on(
+        PLAN,
+        200,
+        plan(&[replace, step("instances.web", "terminate", json!({"ids": ["i-1", "i-2"]}), Value::Null)]),
+    );
     let ended = world.run("plan shop.yaml");
     ended.prints("roles.app  REPLACE").prints("instances.web  TERMINATE");
-    ended.prints("1 to replace, 1 to terminate.\n  REPLACE roles.app\n  TERMINATE instances.web\n");
+    ended.prints("1 to replace, 2 to terminate.\n  REPLACE roles.app\n  TERMINATE instances.web\n");
+}
+
+#[test]
+fn deleting_an_inline_policy_does_not_read_as_deleting_its_role() {
+    let world = World::new();
+    let delete = |resource, before| step(resource, "delete", before, Value::Null);
+    world.on(PLAN, 200, plan(&[delete("roles.a", json!({"name": "inline"})), delete("roles.b", json!({"arn": "b"}))]));
+    world.run("plan shop.yaml").prints("roles.a\n").prints("roles.b  DELETE").prints("\n  DELETE roles.b\n");
 }
 
 #[test]

@@ -1,6 +1,8 @@
 # For `sam build`, which makes build-LOGICALID once for each function: the first builds every binary, the rest copy.
 # To cross-compile, set CARGO_BUILD_TARGET, and CARGO_BUILD="cargo zigbuild" where there is no linker for it.
 CARGO_BUILD ?= cargo build
+# See build.rs.
+export SETTLE_SMALL_FUNCTIONS ?= 1
 
 ifeq ($(wildcard ../Cargo.lock),)
 $(error run `sam build` from the root of the repository, or pass --build-in-source)

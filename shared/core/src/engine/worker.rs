@@ -75,7 +75,7 @@ impl<'a> Worker<'a> {
     async fn load(&self, id: StepId) -> Result<Attempt<'a>, TaskError> {
         let Self { env, run, plan, invoked_at, .. } = *self;
         let entry = Entry::load(env, &run.id, id, self.job.work.undo).await?;
-        Ok(Attempt { env, run, plan, entry, undoing: None, invoked_at, unanswered: false, found_nothing: false })
+        Ok(Attempt { env, run, plan, entry, undoing: None, invoked_at, unanswered: false })
     }
 
     /// Also says whether a write went unanswered.

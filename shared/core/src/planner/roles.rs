@@ -6,7 +6,7 @@ use settle_spec::{GuardList, PolicyDocument, Principal, Role, Section};
 use super::{
     Draft,
     attachments::{self, Listed, PolicyList},
-    field::{DRIFTED, Field, SPEC_CHANGED, reason_with_dead_principals},
+    field::{DRIFTED, Field, reason_with_dead_principals},
     identity::{Identity, Origin},
 };
 use crate::{
@@ -228,7 +228,7 @@ fn plan_inline(
         let (change, verb) = if wanted.is_some() { (Change::Attach, "put") } else { (Change::Detach, "delete") };
         let change = if wanted.is_some() && edit.before.is_some() { Change::Update } else { change };
         let reason = match identity.origin {
-            Origin::New | Origin::Replacement { .. } => SPEC_CHANGED,
+            Origin::New | Origin::Replacement { .. } => "the spec lists it",
             Origin::Vanished => DRIFTED,
             _ => edit.reason,
         };

@@ -21,8 +21,6 @@ pub struct Attempt<'a> {
     pub invoked_at: Time,
     /// A write of this attempt went unanswered.
     pub unanswered: bool,
-    /// This attempt's read did not find what it is about to delete.
-    pub found_nothing: bool,
 }
 
 pub type StepResult = Result<(), Halt>;
@@ -125,10 +123,7 @@ impl Attempt<'_> {
     /// A write that takes something away. "Not found" means done, unless IAM may not have seen it arrive.
     pub async fn remove(&mut self, target: &Target, call: impl Future<Output = AwsResult<()>>) -> StepResult {
         match self.write(call).await {
-            // A missing name has no path, so a right that is limited by path refuses it as a denial.
-            Err(error)
-                if classify(&error) == Class::NotFound || self.found_nothing && classify(&error) == Class::Denied =>
-            {
+            Err(error) if classify(&error) == Class::NotFound => {
                 if self.expects(target) && !self.has_tried() {
                     self.entry.memo.unseen = true;
                     let what = "IAM cannot see yet what is to be removed";

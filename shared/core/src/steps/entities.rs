@@ -50,10 +50,7 @@ pub fn is_ours(
             at.linger(Pause::propagation(what), LONG_GRACE).map(|()| false)
         }
         Some(_) => Ok(false),
-        None => {
-            at.found_nothing = true;
-            Ok(at.expects(target))
-        }
+        None => Ok(at.expects(target)),
     }
 }
 

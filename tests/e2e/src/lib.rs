@@ -37,31 +37,36 @@
 //! | have things exist already | [`Deployment::existing_role`] and its siblings |
 //! | call AWS | [`Deployment::direct`] (the truth, unlogged) or [`Deployment::proxied`] (faults, checks and log) |
 //! | call the API, read logs, kill a function | [`Sandbox::http`], [`Sandbox::logs`], [`Sandbox::kill_function`] |
+//! | see locks and claims, invoke a function, reach an execution | [`Deployment::assert_back_to`], [`Sandbox::backstage`] |
 //! | change parameters, quotas or everybody's faults | [`Sandbox::private`], which takes about two seconds |
 //! | wait | [`eventually`] |
 //!
 //! | Variable | |
 //! |---|---|
 //! | `SETTLE_E2E_SANDBOX` | the directory of a running sandbox to share, instead of starting one |
-//! | `SETTLE_E2E_CALL_LOG` | a file that gets every call of every sandbox, DynamoDB's and the like included |
+//! | `SETTLE_E2E_RECORDING` | a directory for the sandboxes, which then log every call, for `tests/policies` |
 //! | `SETTLE_BIN` | the `settle` executable, if not the one in Cargo's output directory |
 //!
 //! Sandboxes stop when the test process ends. Their logs stay for an hour in `e2e-sandboxes/`, in that same directory.
 //! Helpers panic when something fails, as a test wants.
 
 mod aws;
+mod backstage;
 mod command;
 mod deployment;
 mod existing;
+mod footprint;
 mod sandbox;
 mod snapshot;
 
 use std::time::{Duration, Instant};
 
 pub use aws::{Aws, failure};
+pub use backstage::Backstage;
 pub use command::Outcome;
 pub use deployment::{ActiveRule, Deployment, quick};
 pub use existing::{IMAGE, Named, READ_POLICY, trust};
+pub use footprint::{Footprint, item_bytes};
 pub use sandbox::{Sandbox, repository, settle_binary};
 pub use settle_proxy::{AwsError, Call, Delay, Effect, Faults, Rule};
 pub use settle_sandbox::{ACCOUNT, REGION};

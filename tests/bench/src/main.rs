@@ -1,0 +1,94 @@
+//! Measures `settle` beside Terraform in one sandbox. docs/performance.md explains the method.
+
+mod chart;
+mod cost;
+mod faults;
+mod functions;
+mod ready;
+mod report;
+mod scale;
+mod terraform;
+mod trial;
+mod work;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use settle_e2e::Sandbox;
+
+use crate::{report::Report, terraform::Terraform};
+
+#[derive(Parser)]
+struct Args {
+    /// Default: all.
+    cases: Vec<Case>,
+    /// Leave Terraform out.
+    #[arg(long)]
+    no_peer: bool,
+    /// Draw the times to ready in this SVG file.
+    #[arg(long, conflicts_with = "no_peer")]
+    chart: Option<PathBuf>,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Case {
+    /// Time and calls, with the profile usable after 5 to 30 s.
+    Ready,
+    /// Overlapping writes refused, and then an apply with no change.
+    Contention,
+    /// Denial, expired credentials, no capacity, wrong trust, a lost reply and three minutes of delay.
+    Faults,
+    /// What one run costs, and an idle month.
+    Cost,
+    /// Each function's size, start and memory.
+    Functions,
+    /// Many deployments, and large ones.
+    Scale,
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let args = Args::parse();
+    let wants = |case| args.cases.is_empty() || args.cases.contains(&case);
+    let has_peer = !args.no_peer && [Case::Ready, Case::Contention, Case::Faults].into_iter().any(wants);
+    let terraform = has_peer.then(Terraform::find).transpose()?;
+    let peer = |case| terraform.as_ref().filter(|_| wants(case));
+    let (sandbox, report) = (&Sandbox::private(&[]), &Report::default());
+
+    // Terraform mostly sleeps, so its runs overlap. Only its hopeless ones go on while `settle` is timed.
+    let (hopeless, (mut peer_faults, our_faults)) =
+        tokio::join!(faults::peer(sandbox, peer(Case::Faults), &faults::HOPELESS), async {
+            let (peer_faults, peer_ready, peer_contention, mut our_faults) = tokio::join!(
+                faults::peer(sandbox, peer(Case::Faults), &faults::FINITE),
+                ready::peer_delays(sandbox, peer(Case::Ready)),
+                ready::peer_contention(sandbox, peer(Case::Contention)),
+                faults::side_by_side(sandbox, if wants(Case::Faults) { &faults::SLOW } else { &[] }),
+            );
+            if wants(Case::Ready) {
+                ready::delays(sandbox, &peer_ready, args.chart.as_deref(), report).await;
+            }
+            if wants(Case::Contention) {
+                ready::contention(sandbox, peer_contention, report).await;
+            }
+            for fault in faults::QUICK.into_iter().filter(|_| wants(Case::Faults)) {
+                our_faults.push(faults::ours(sandbox, fault).await);
+            }
+            (peer_faults, our_faults)
+        });
+    peer_faults.extend(hopeless);
+    faults::compare(&our_faults, &peer_faults, report);
+    if wants(Case::Cost) {
+        cost::measure(report).await;
+    }
+    if wants(Case::Functions) {
+        functions::measure(report).await?;
+    }
+    if wants(Case::Scale) {
+        scale::measure(report).await;
+    }
+    println!("\n{report}");
+    Ok(())
+}

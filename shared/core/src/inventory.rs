@@ -10,6 +10,7 @@ use crate::{
     Time,
     api::{Named, Outputs},
     limits::RECENT,
+    op::Op,
     ports::RoleSettings,
     target::Target,
 };
@@ -40,6 +41,9 @@ pub struct Holding {
     pub lifecycle: Lifecycle,
     pub written_at: Option<Time>,
     pub thing: Thing,
+    /// For an adoption whose rollback stuck: the undos that are left, in order. The next run does them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub give_back: Vec<Op>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -101,10 +101,12 @@ async fn attend(env: &Env, reminder: Stored<Reminder>) -> AwsResult<()> {
 
 /// Starts a run to delete what has turned up. `false` when the deployment is busy, so this look does not count.
 async fn recheck(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> AwsResult<bool> {
-    let inventory = Deployment::load(env, &reminder.deployment).await?.read_inventory(env).await?;
+    let deployment = Deployment::load(env, &reminder.deployment).await?;
+    let inventory = deployment.read_inventory(env).await?;
     let mut strays = Vec::new();
     for holding in holdings {
-        if inventory.holdings.iter().all(|held| held.token != holding.token) && has_turned_up(env, holding).await? {
+        let is_held = inventory.holdings.iter().any(|held| held.token == holding.token);
+        if !is_held && !deployment.may_have_forgotten(holding) && has_turned_up(env, holding).await? {
             strays.push(holding.clone());
         }
     }

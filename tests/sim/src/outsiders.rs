@@ -12,6 +12,8 @@ use crate::{
     sleep,
 };
 
+const VANDALS_POLICY: usize = 15;
+
 impl Sim {
     /// Changes something that deployments share, and takes the change back after a while.
     pub async fn neighbour(self) {
@@ -77,6 +79,16 @@ impl World {
         }
     }
 
+    /// A run never deletes a role that holds somebody else's policy, so somebody has to take it off.
+    pub(crate) fn detach_vandals_policy(&mut self) {
+        let policy = aws_policy(VANDALS_POLICY);
+        self.aws.truly(|aws| {
+            for holder in aws.policy_holders(&policy).unwrap_or_default() {
+                aws.detach_policy(&holder, &policy).expect("it is attached");
+            }
+        });
+    }
+
     /// S3 has no conditional write, so an outside writer can only be safe while no run is under way.
     fn add_bucket_statement(&mut self) {
         if !self.executions.running().is_empty() {
@@ -120,7 +132,7 @@ fn damage(aws: &mut Aws, target: Subject, choice: u8) -> Option<drift::Subject> 
             let principal = Principal::role(&name);
             let done = match (choice, aws.attached_policies(&principal).ok()?.first()) {
                 (0, Some(policy)) => aws.detach_policy(&principal, policy),
-                (1, _) => aws.attach_policy(&principal, &aws_policy(15)),
+                (1, _) => aws.attach_policy(&principal, &aws_policy(VANDALS_POLICY)),
                 _ => aws.update_trust(&name, &account::trust(&["ec2", "lambda", "glue"])),
             };
             done.ok().map(|()| drift::Subject::Role(name))

@@ -51,6 +51,8 @@ pub fn run_seed(seed: u64, sabotage: Option<Sabotage>, trace: bool) -> Result<Ta
         sim.come_to_rest().await;
         tenants.iter().for_each(|tenant| sim.check_accounted_for(tenant));
         if !sim.is_broken() {
+            sim.world().detach_vandals_policy();
+            sleep(10_000).await;
             join_all(tenants.iter().map(|tenant| converge_and_destroy(sim, tenant))).await;
         }
         if !sim.is_broken() {
@@ -136,7 +138,8 @@ async fn converge_and_destroy(sim: &Sim, tenant: &str) {
         }
     };
     if sim.random(0..3) == 0 {
-        succeed(Order::Retire).await;
+        // This one may be stuck on what only an apply puts back.
+        let _ = sim.carry_out(tenant, Order::Retire).await;
         let mut shape = Shape::random(&mut sim.world().aws.rng, true);
         // Another tenant may hold the first one's function.
         let order = loop {
@@ -213,8 +216,7 @@ impl World {
         let is_adoptable = |fact: &String| fact.starts_with("old-") || fact.starts_with("role old-");
         let lost = before.iter().chain(&self.audit.theirs).filter(|fact| !after.contains(fact) && !is_adoptable(fact));
         let left = after.iter().filter(|fact| !before.contains(fact) && !self.audit.theirs.contains(*fact));
-        // No boundary is ever removed, even by the rollback of an adoption.
-        let left = left.filter(|fact| !(is_adoptable(fact) && fact.contains(": boundary")));
+
         let findings: Vec<_> =
             lost.map(|fact| format!("lost {fact}")).chain(left.map(|fact| format!("left {fact}"))).collect();
         findings.into_iter().for_each(|finding| self.broken(format!("promise 2: destroying everything {finding}")));

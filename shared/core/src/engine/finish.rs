@@ -53,6 +53,11 @@ async fn close(env: &Env, run: &mut Stored<Run>) -> AwsResult<bool> {
     let mut new = Inventory { holdings: std::mem::take(&mut ledger.holdings), ..Inventory::clone(&old) };
     if committed {
         commit_spec(run, &plan, &spec, &mut deployment, &mut new);
+        let is_forgotten =
+            |old: &Holding| old.entity().is_some() && plan.holdings.iter().all(|it| it.token != old.token);
+        if old.holdings.iter().any(is_forgotten) {
+            deployment.forgot_at = Some(now);
+        }
     }
     release_claims(env, run, &spec, &old.holdings, &plan, &new.holdings).await?;
     Watch::reindex(env, &run.deployment, &old.holdings, &new.holdings).await?;

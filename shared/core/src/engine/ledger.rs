@@ -19,7 +19,7 @@ pub struct Ledger {
     pub fault: Option<Fault>,
     pub warnings: Vec<Warning>,
     pub holdings: Vec<Holding>,
-    /// Rolled back on the word of a read, while a call for them was unanswered.
+    /// What may yet turn up, because a call for it was unanswered. Those that are still held have a `written_at`.
     pub tombstones: Vec<Holding>,
 }
 
@@ -44,6 +44,13 @@ pub fn close(run: &Run, old: &[Holding], plan: &Plan, journal: &Journal, now: Ti
             holding.written_at = Some(now);
         }
     }
+    // An unanswered create may land even after a later run has deleted what its retry made.
+    let is_create = |id: &StepId| {
+        matches!(plan.steps[*id].op, Some(Op::CreateRole { .. } | Op::CreatePolicy { .. } | Op::CreateProfile { .. }))
+    };
+    let in_doubt = journal.forward.iter().filter(|(_, entry)| entry.is_in_doubt()).map(|(id, _)| *id);
+    let doubted = tokens(plan, in_doubt.filter(is_create));
+    ledger.tombstones.extend(ledger.holdings.iter().filter(|holding| doubted.contains(&holding.token)).cloned());
     ledger
 }
 
@@ -91,6 +98,7 @@ fn rolled_back(
     let doubted = tokens(plan, journal.entries().filter(|(_, entry)| unsure(entry)).map(|(id, _)| id));
     let mut ledger =
         Ledger { status, fault: Some(fault), warnings: Vec::new(), holdings: old.into(), tombstones: vec![] };
+    ledger.warnings.extend(repairs_left(plan, journal));
     for mut holding in planned {
         if let Some(known) = ledger.holdings.iter_mut().find(|known| known.token == holding.token) {
             if let (Thing::Role(known), Thing::Role(role)) = (&mut known.thing, holding.thing) {
@@ -103,10 +111,18 @@ fn rolled_back(
         }
         let adopted = holding.is_adopted();
         if left.contains(&holding.token) {
-            // What was somebody else's stays live, so that the next plan gives it back rather than deleting it.
-            holding.lifecycle = settle_spec::Lifecycle { retain: adopted, protect: false };
-            if !adopted && holding.function().is_none() && holding.association().is_none() {
+            // A function or an association stays live, so that the next plan puts back what it had.
+            holding.lifecycle = settle_spec::Lifecycle::default();
+            if holding.function().is_none() && holding.association().is_none() {
                 holding.standing = Standing::Retiring;
+            }
+            if adopted {
+                let undos = unfinished
+                    .iter()
+                    .rev()
+                    .map(|&id| &plan.steps[id])
+                    .filter(|step| step.holdings.contains(&holding.token));
+                holding.give_back = undos.filter_map(|step| step.undo.clone()).collect();
             }
             ledger.holdings.push(holding);
         } else if doubted.contains(&holding.token) && !adopted && !holding.is_borrowed() {
@@ -114,6 +130,15 @@ fn rolled_back(
         }
     }
     ledger
+}
+
+/// A repair has no undo when the read behind it may have been stale.
+fn repairs_left(plan: &Plan, journal: &Journal) -> impl Iterator<Item = Warning> {
+    let written = journal.forward.iter().filter(|(_, entry)| entry.may_have_written()).map(|(&id, _)| &plan.steps[id]);
+    written.filter(|step| step.undo.is_none() && !step.holdings.is_empty()).map(|step| Warning {
+        resource: step.resource.to_string(),
+        message: format!("this repair was not rolled back: {}", step.summary),
+    })
 }
 
 fn tokens(plan: &Plan, steps: impl Iterator<Item = StepId>) -> BTreeSet<&String> {

@@ -55,7 +55,9 @@ pub async fn plan(env: &Env, execution: Execution) -> Result<Directive, TaskErro
 async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Fault>, TaskError> {
     let deployment = Deployment::load(env, &run.deployment).await?;
     let (mut inventory, spec) = (deployment.read_inventory(env).await?, run.read_spec(env).await?);
-    let is_new = |stray: &&Holding| inventory.holdings.iter().all(|held| held.token != stray.token);
+    let is_new = |stray: &&Holding| {
+        !deployment.may_have_forgotten(stray) && inventory.holdings.iter().all(|held| held.token != stray.token)
+    };
     let strays = run.strays.iter().filter(is_new).map(|stray| Holding {
         standing: Standing::Retiring,
         written_at: Some(env.now()),
@@ -70,6 +72,11 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
     let name = run.deployment.clone();
     let scene = Scene::new(env, &name, &deployment, goal, &spec, &inventory);
 
+    // The inventory can vouch for what a run committed, but not for what a rollback put back.
+    let lag = scene.options.settle.min(SHORT_GRACE);
+    if deployment.unsettled_since.is_some_and(|since| env.now() < since.plus(lag)) {
+        return Err(Signal::NotYet.because("reads may not show the last rollback yet"));
+    }
     let mut observed = match &run.progress.observed {
         Some(blob) => Observed::clone(&*blob.read(env).await?),
         None => Observed::default(),
@@ -81,10 +88,7 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
     let (plan, refusal) = planner::plan(&scene, &observed);
     if let Some(refusal) = refusal {
         if refusal.may_appear && age < SHORT_GRACE.into() && !run.is_late(env.now().plus(SHORT_GRACE)) {
-            if run.progress.observed.take().is_some() {
-                run.save(env).await?;
-            }
-            return Err(Signal::NotYet.because(refusal.fault()));
+            return Err(read_afresh(env, run, refusal.fault()).await?);
         }
         return Ok(Err(refusal.fault()));
     }
@@ -92,12 +96,20 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
         let fault = Kind::Conflict.fault(format!("the plan is now {}, not the approved {expected}", plan.digest));
         return Ok(Err(fault.hint("The spec or the account has changed. Plan again, and approve that plan.")));
     }
-    for target in planner::sole_claims(&spec) {
-        if !observed.claimants.contains_key(&target) && !SoleClaim::acquire(env, &target, &name).await? {
-            return Ok(Err(Kind::Conflict.fault(format!("another deployment has just claimed {target}"))));
-        }
+    let claims = planner::sole_claims(&spec);
+    let unclaimed: Vec<_> = claims.iter().filter(|target| !observed.claimants.contains_key(target)).collect();
+    if !SoleClaim::acquire(env, &unclaimed, run).await? {
+        return Err(read_afresh(env, run, "a claim or the run changed while it was being planned").await?);
     }
     Ok(Ok(plan))
+}
+
+/// Asks for another try, which keeps nothing that this one read.
+async fn read_afresh(env: &Env, run: &mut Stored<Run>, why: impl ToString) -> Result<TaskError, AwsError> {
+    if run.progress.observed.take().is_some() {
+        run.save(env).await?;
+    }
+    Ok(Signal::NotYet.because(why))
 }
 
 /// Keeps what was read, so that a large spec gets through IAM's rate limits a part at a time.

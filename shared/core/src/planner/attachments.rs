@@ -105,7 +105,10 @@ pub fn reconcile(draft: &mut Draft<'_>, list: &PolicyList<'_>) {
             let step = step.after(made_room.clone()).after(draft.made_by.get(&policy).copied());
             draft.add_change(&target, list.footing.bear(step));
         }
-        for edit in draft.changes_of(&policy) {
+    }
+    // An unwanted policy stays attached until after the commit, so an edit to it counts too.
+    for listed in list.wanted.iter().chain(&list.unwanted) {
+        for edit in draft.changes_of(&Target::policy(&listed.policy)) {
             draft.note_change(&target, &listed.address, edit);
         }
     }

@@ -157,7 +157,8 @@ impl<'a> Draft<'a> {
             );
         }
         let (token, address, written_at) = (token.into(), address.clone(), old.and_then(|old| old.written_at));
-        self.plan.holdings.push(Holding { token, address, standing: Standing::Live, lifecycle, written_at, thing });
+        let (standing, give_back) = (Standing::Live, Vec::new());
+        self.plan.holdings.push(Holding { token, address, standing, lifecycle, written_at, thing, give_back });
     }
 
     pub fn holds(&self, token: &str) -> bool {

@@ -83,7 +83,7 @@ fn choose<'a>(
     let is_namesake =
         |held: &HeldEntity| matches!(&entity.naming, Naming::Fixed(n) if n.eq_ignore_ascii_case(held.name()));
     let mut candidates: Vec<_> = (draft.scene.holdings.iter())
-        .filter(|holding| holding.address.section == address.section)
+        .filter(|holding| holding.address.section == address.section && holding.give_back.is_empty())
         .filter(|holding| !draft.identities.values().any(|taken| taken.token == holding.token))
         .filter_map(|holding| Some((holding, holding.entity()?)))
         .filter(|(holding, held)| holding.address == address || is_namesake(held))

@@ -94,13 +94,12 @@ impl Removal<'_, '_> {
     fn revocations(&mut self) {
         let mut revoked: BTreeMap<Target, (Address, Vec<StepId>)> = BTreeMap::new();
         for (target, step) in std::mem::take(&mut self.draft.revocations) {
-            let (address, takes_effect) = (step.resource.clone(), step.change != Change::Forget);
+            let address = step.resource.clone();
             // A role that gets its boundary after the commit also gets its new policies then, and those come first.
             let after = self.draft.changes_of(&target).into_iter().chain(self.drain(&target, &address));
             let id = self.add(step.after(after));
-            if takes_effect {
-                revoked.entry(target).or_insert((address, Vec::new())).1.push(id);
-            }
+            // Even a step that means to leave a policy detaches it, if the other claimants have gone by then.
+            revoked.entry(target).or_insert((address, Vec::new())).1.push(id);
         }
         for (address, steps) in revoked.into_values() {
             self.add(self.draft.settling(&address).stage(Stage::Revoke).after(steps));

@@ -41,7 +41,10 @@ pub fn plan(draft: &mut Draft<'_>) {
     }
     let is_settled =
         |holding: &&Holding| draft.holds(&holding.token) || draft.returned.contains(holding.token.as_str());
-    let leaving: Vec<_> = scene.holdings.iter().filter(|holding| !is_settled(holding)).collect();
+    let leaving = scene.holdings.iter().filter(|holding| !is_settled(holding));
+    let (leaving, owed): (Vec<_>, Vec<_>) =
+        leaving.partition(|holding| holding.give_back.is_empty() || scene.goal == Goal::Release);
+    owed.into_iter().for_each(|holding| give_back(draft, holding));
     let mut fates: Vec<_> = leaving.iter().map(|holding| own_fate(draft, holding)).collect();
     spread(draft, &leaving, &mut fates);
 
@@ -86,6 +89,25 @@ pub fn plan(draft: &mut Draft<'_>) {
     }
     note_drains(draft);
     removal::plan(draft, &doomed);
+}
+
+/// Finishes the rollback of an adoption, unless this plan adopts it again or it is gone.
+fn give_back(draft: &mut Draft<'_>, holding: &Holding) {
+    let is_adopted_again = draft.identities.values().any(|identity| identity.target() == holding.target());
+    if is_adopted_again || presence(draft, holding) == Presence::Missing {
+        return;
+    }
+    let mut previous = None;
+    for (index, op) in holding.give_back.iter().enumerate() {
+        let step = Step::new(&holding.address, Change::Update, format!("give back {}", holding.describe()))
+            .because("the rollback of its adoption could not finish")
+            .op(op.clone())
+            .stage(Stage::Revoke)
+            .after(previous);
+        let is_last = index + 1 == holding.give_back.len();
+        previous = Some(draft.add(if is_last { step.removes(&holding.token) } else { step.writes(&holding.token) }));
+    }
+    draft.plan.holdings.push(holding.clone());
 }
 
 fn own_fate(draft: &mut Draft<'_>, holding: &Holding) -> Fate {

@@ -33,14 +33,20 @@ pub async fn associate(at: &mut Attempt<'_>, instance: &str, wanted: Option<&str
     for _ in 0..MOVES {
         let mut associations = ec2.associations(&ids).await?;
         associations.retain(|association| association.state != Disassociated);
-        // A read that has not moved since our write is stale.
-        if previous.as_ref() == Some(&associations) || associations.iter().any(|a| a.state != Associated) {
+        // A read that has not moved since our write is stale, and so is one that shows what this run ended.
+        let was_ended =
+            |id: &String| at.undoing.iter().chain([&at.entry.value]).any(|entry| entry.memo.ended.contains(id));
+        if previous.as_ref() == Some(&associations)
+            || associations.iter().any(|a| a.state != Associated || was_ended(&a.id))
+        {
             break;
         }
         let current = associations.first();
-        if current.map(|association| association.profile.as_str()) == wanted && (!again || at.has_tried()) {
-            if !at.has_tried() && at.undoing.as_ref().is_some_and(|forward| forward.wrote) {
-                at.linger(Pause::propagation("EC2 does not show the change that is to be undone yet"), SHORT_GRACE)?;
+        let id = current.map(|association| association.id.clone()).unwrap_or_default();
+        let is_renewed = *at.entry.memo.revision.get_or_insert_with(|| id.clone()) != id;
+        if current.map(|association| association.profile.as_str()) == wanted && (!again || is_renewed) {
+            if !at.has_tried() && at.expects(&Target::instance(instance)) {
+                at.linger(Pause::propagation("EC2 may not show the instance's latest profile yet"), SHORT_GRACE)?;
             }
             return Ok(());
         }
@@ -51,7 +57,10 @@ pub async fn associate(at: &mut Attempt<'_>, instance: &str, wanted: Option<&str
             (None, None) => return Ok(()),
         };
         match at.write(call).await {
-            Ok(()) => previous = Some(associations.clone()),
+            Ok(()) => {
+                at.entry.memo.ended.extend(current.map(|association| association.id.clone()));
+                previous = Some(associations.clone());
+            }
             Err(error) if classify(&error) == Class::AssociationChanged => return unconfirmed().on(&error).halt(),
             Err(error) => return Err(diagnosis::profile(at, wanted, error).await?),
         }

@@ -68,7 +68,10 @@ pub async fn put_document(at: &mut Attempt<'_>, policy: &str, document: &PolicyD
 
 pub async fn restore_version(at: &mut Attempt<'_>, policy: &str, version: &str) -> StepResult {
     let iam = at.env.iam();
-    let forward = at.undoing.as_ref().map(|entry| entry.memo.clone()).unwrap_or_default();
+    let Some(forward) = at.undoing.as_ref().map(|entry| entry.memo.clone()) else {
+        // A later run is finishing the rollback, and cannot tell which versions were ours.
+        return Ok(at.write(iam.set_default_policy_version(policy, version)).await?);
+    };
     // The memo is stored before the first write, so without it there was none.
     let Some(highest) = forward.highest_version else { return Ok(()) };
     if !at.entry.wrote {

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use settle_spec::Principal;
 
-use super::{Batch, Record, Stored, all, get, get_or_default, key, remove, target_partition, update};
+use super::{
+    Batch, Record, Run, Stored, WRITES_PER_BATCH, all, get, get_or_default, key, remove, target_partition, update,
+};
 use crate::{
     Env, Time,
     inventory::{Holding, Thing},
     limits::RECENT,
-    ports::{AwsResult, Key},
+    ports::{AwsResult, Expect, Key},
     target::Target,
 };
 
@@ -82,10 +84,21 @@ impl SoleClaim {
         Ok(get::<Self>(env, &Self::key(target)).await?.map(|claim| claim.value.deployment))
     }
 
-    /// `false` when another deployment has it.
-    pub async fn acquire(env: &Env, target: &Target, deployment: &str) -> AwsResult<bool> {
-        Ok(Stored::new(Self::key(target), Self { deployment: deployment.into() }).save(env).await?
-            || Self::holder(env, target).await?.is_some_and(|holder| holder == deployment))
+    /// `false` when one of them is taken or the run has changed. The run is written with its claims, so that an
+    /// invocation which has outlived the run cannot claim what nobody will release.
+    pub async fn acquire(env: &Env, targets: &[&Target], run: &mut Stored<Run>) -> AwsResult<bool> {
+        for part in targets.chunks(WRITES_PER_BATCH - 1) {
+            let mut batch = Batch::new(env);
+            batch.put(run);
+            for target in part {
+                batch.put(&Stored::new(Self::key(target), Self { deployment: run.deployment.clone() }));
+            }
+            if !batch.commit().await? {
+                return Ok(false);
+            }
+            run.expect = Expect::Revision(batch.revision);
+        }
+        Ok(true)
     }
 
     pub async fn release(env: &Env, target: &Target, deployment: &str) -> AwsResult<()> {

@@ -12,30 +12,43 @@ use crate::{
     ports::{AwsError, AwsResult},
 };
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Entry {
+    #[serde(skip_serializing_if = "is_default")]
     pub attempts: u32,
+    #[serde(skip_serializing_if = "is_default")]
     pub started_at: Option<Time>,
     /// Set once it is done or has failed.
+    #[serde(skip_serializing_if = "is_default")]
     pub ended_at: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
     pub fault: Option<Fault>,
     /// Set while an invocation is at work. If it is found expired, that invocation died.
+    #[serde(skip_serializing_if = "is_default")]
     pub working_until: Option<Time>,
     /// AWS accepted a write.
+    #[serde(skip_serializing_if = "is_default")]
     pub wrote: bool,
     /// Set once a write went unanswered: until then it may yet land.
+    #[serde(skip_serializing_if = "is_default")]
     pub in_doubt_until: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
     pub wait: Option<Wait>,
+    #[serde(skip_serializing_if = "is_default")]
     pub retry_at: Option<Time>,
     /// Server faults and crashes in a row.
+    #[serde(skip_serializing_if = "is_default")]
     pub stumbles: u32,
+    #[serde(skip_serializing_if = "is_default")]
     pub propagation_millis: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub lease_millis: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub memo: Memo,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Wait {
     pub what: String,
@@ -61,21 +74,32 @@ pub enum WaitCause {
 }
 
 /// What a step learned, for its next attempt, its undo, later steps and the inventory.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Memo {
     /// What it made: a role's unique id, an instance's id, or a version.
+    #[serde(skip_serializing_if = "is_default")]
     pub made: Option<String>,
     /// The highest version of a policy or function before its first write.
+    #[serde(skip_serializing_if = "is_default")]
     pub highest_version: Option<u64>,
-    /// The function's revision that its last update was based on.
+    /// The function's revision that its last update was based on, or the association that it first saw.
+    #[serde(skip_serializing_if = "is_default")]
     pub revision: Option<String>,
     /// Which instance type and subnet a launch has come to.
+    #[serde(skip_serializing_if = "is_default")]
     pub choice: usize,
+    #[serde(skip_serializing_if = "is_default")]
     pub root_device: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub private_ips: BTreeMap<String, String>,
+    /// The associations that it ended, which a stale read may still show.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ended: Vec<String>,
     /// It never saw what it was to delete, so that may yet turn up.
+    #[serde(skip_serializing_if = "is_default")]
     pub unseen: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub warning: Option<String>,
 }
 
@@ -134,4 +158,9 @@ impl Journal {
 
 fn partition(run: &str) -> String {
     format!("journal#{run}")
+}
+
+/// The whole journal is read before every wave, so entries leave out what they can.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

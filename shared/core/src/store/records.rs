@@ -10,7 +10,7 @@ use crate::{
     Env, Fault, Time,
     api::{Action, Door, Outputs, Phase, Status, Warning},
     inventory::{Holding, Inventory},
-    limits::RUN_RETENTION,
+    limits::{LEASE, RUN_RETENTION},
     observe::Observed,
     plan::Plan,
     ports::{AwsResult, Key},
@@ -36,6 +36,8 @@ pub struct Deployment {
     pub latest_event_at: Option<Time>,
     pub inventory: Option<Blob<Inventory>>,
     pub unsettled_since: Option<Time>,
+    /// When it last let go of something without deleting it. What it held then is no stray for being there.
+    pub forgot_at: Option<Time>,
     pub stack: Option<StackOwner>,
     pub abandoned: Option<Abandonment>,
     /// Destroyed or released.
@@ -47,6 +49,11 @@ impl Record for Deployment {}
 impl Deployment {
     pub async fn load(env: &Env, name: &str) -> AwsResult<Stored<Self>> {
         get_or_default(env, key(DEPLOYMENTS, name)).await
+    }
+
+    /// Whether a tombstone's resource may have been retained or released since, rather than deleted.
+    pub fn may_have_forgotten(&self, holding: &Holding) -> bool {
+        self.forgot_at.zip(holding.written_at).is_some_and(|(forgot, held)| held <= forgot.plus(LEASE))
     }
 
     pub async fn read_inventory(&self, env: &Env) -> AwsResult<Arc<Inventory>> {

@@ -28,7 +28,8 @@ impl Aws {
         each_principal(&mut document, &mut |name| {
             let is_role = Arn::parse(name).is_some_and(|arn| arn.account == ACCOUNT && arn.iam_kind() == Some("role"));
             match self.roles.at(&folded(name), moment).filter(|role| role.arn == *name) {
-                Some(role) => name.clone_from(&role.id),
+                // An assumption: a name that was used again is never pinned to its earlier role.
+                Some(role) => name.clone_from(&self.roles.get(&folded(name)).unwrap_or(role).id),
                 None if is_role || name.starts_with("AROA") => unknown = Some(name.clone()),
                 None => {}
             }

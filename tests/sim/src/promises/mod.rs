@@ -16,7 +16,7 @@ use settle_core::{
     protocol::Execution,
     query,
 };
-use settle_spec::Spec;
+use settle_spec::{Seconds, Spec};
 
 use crate::{
     RunKey, Sim, World,
@@ -53,6 +53,8 @@ struct Watched {
 
 struct PermissionChange {
     at: Millis,
+    /// The `settle` of the spec that made it.
+    settle: Seconds,
     run: String,
     /// A role or a policy; for users and groups, the attachment.
     about: Subject,
@@ -136,7 +138,7 @@ impl Sim {
                 world.notice_commit(key);
                 world.check_ready(key, &view)
             }
-            Status::Failed | Status::Cancelled => world.check_rolled_back(key),
+            Status::Failed | Status::Cancelled => world.check_rolled_back(key, &view),
             _ => Vec::new(),
         };
         for finding in findings.into_iter().chain(check_explained(&view)) {
@@ -161,8 +163,12 @@ impl World {
         if run.action != Action::Apply {
             return Vec::new();
         }
-        let still_matters = |change: &&PermissionChange| {
-            matches!(change.about, Subject::Attachment(..)) || self.aws.tags_of(&change.about).is_some()
+        // A role that was replaced serves nobody.
+        let still_matters = |change: &&PermissionChange| match &change.about {
+            Subject::Role(name) if self.aws.owner(&change.about) == Some(&key.0) => {
+                view.outputs.roles.values().any(|role| role.name == *name)
+            }
+            about => matches!(about, Subject::Attachment(..)) || self.aws.tags_of(about).is_some(),
         };
         let young = watched.permission_changes.iter().filter(|it| self.is_young(it, &run.spec)).filter(still_matters);
         let mut findings: Vec<_> =
@@ -176,11 +182,11 @@ impl World {
 
     /// Two clocks can be apart by twice the skew.
     fn is_young(&self, change: &PermissionChange, spec: &Spec) -> bool {
-        self.aws.now + 2 * self.faults.skew < change.at + Millis::from(spec.options.settle) * 1000
+        self.aws.now + 2 * self.faults.skew < change.at + Millis::from(spec.options.settle.min(change.settle)) * 1000
     }
 
     /// Promise 2.
-    fn check_rolled_back(&self, key: &RunKey) -> Vec<String> {
+    fn check_rolled_back(&self, key: &RunKey, view: &RunView) -> Vec<String> {
         // An attachment stays for another claimant, and a tombstone sees to what lands late.
         let is_excused = |subject: &Subject| match subject {
             Subject::Attachment(..) => {
@@ -188,7 +194,17 @@ impl World {
             }
             _ => self.audit.overdue.contains(subject),
         };
-        let left = self.audit.runs[key].net.iter().filter(|(_, (count, subject))| *count != 0 && !is_excused(subject));
+        // What was wrong before it began, by drift or a stuck run, it may have put right.
+        let run = &self.audit.runs[key];
+        let is_disturbed = self.audit.deployments.get(&key.0).is_some_and(|it| it.disturbed_at.is_some());
+        let earlier = self.audit.ended.iter().filter(|it| it.deployment == key.0 && it.status != Status::Succeeded);
+        let earlier: Vec<_> = earlier.map(|it| &self.audit.runs[&(key.0.clone(), it.id.clone())].net).collect();
+        let says_so = view.warnings.iter().any(|warning| warning.message.contains("was not rolled back"));
+        let was_wrong = |subject: &Subject| {
+            let mut writes = earlier.iter().flat_map(|net| net.values()).filter(|(_, it)| it == subject);
+            is_disturbed && says_so || writes.any(|(left, _)| *left != 0 || is_disturbed)
+        };
+        let left = run.net.iter().filter(|(_, (count, it))| *count != 0 && !is_excused(it) && !was_wrong(it));
         left.map(|(fact, (count, _))| format!("promise 2: the rollback left {count:+} {fact}")).collect()
     }
 }

@@ -83,9 +83,11 @@ impl World {
     }
 
     fn record(&mut self, effect: &Effect<'_>) {
+        let settle = self.audit.runs[effect.run].spec.options.settle;
         let (now, put_to_work) = (self.aws.now, self.role_put_to_work(effect));
         let changes = self.permission_changes(effect).into_iter().map(|(about, is_revocation)| PermissionChange {
             at: now,
+            settle,
             run: effect.run.1.clone(),
             about,
             is_revocation,
@@ -171,7 +173,8 @@ impl World {
 
     /// Promise 3: a role or a profile is stripped and deleted only once nothing runs on it.
     fn check_unused(&self, effect: &Effect<'_>) -> Option<String> {
-        let options = &self.audit.runs[effect.run].spec.options;
+        let run = &self.audit.runs[effect.run];
+        let options = &run.spec.options;
         match (effect.action, effect.subject) {
             ("iam:DeleteRole", Subject::Role(name)) if options.drain.is_none() => {
                 let arn = &self.aws.roles.last_known(name)?.arn;
@@ -185,6 +188,12 @@ impl World {
                     .then(|| format!("promise 3: {how} hit a function's invocations"))
             }
             ("iam:RemoveRoleFromInstanceProfile", _) if options.allow_gap => None,
+            // The rollback of a repair leaves a profile as empty as the run found it.
+            ("iam:RemoveRoleFromInstanceProfile", Subject::Profile(name))
+                if effect.undo && self.aws.profiles.at(name, run.started_at).is_some_and(|it| it.role.is_none()) =>
+            {
+                None
+            }
             ("iam:RemoveRoleFromInstanceProfile" | "iam:DeleteInstanceProfile", Subject::Profile(name)) => {
                 let arn = &self.aws.profiles.last_known(name)?.arn;
                 let (user, _) = self.aws.ec2.instances.all().find(|(_, instance)| {

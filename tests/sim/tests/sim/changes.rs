@@ -229,7 +229,8 @@ fn release_forgets_the_deployment_and_deletes_nothing() {
     story(async |sim| {
         apply(sim, &with(&fleet(), json!({"attachments.ops": {"user": "shared", "policies": ["read"]}}))).await;
         let (_, writes) = writes_of(sim, ends(sim, NAME, Order::Release { force: false }, Status::Succeeded)).await;
-        assert!(writes.0.is_empty() && sim.drift(NAME).await.is_err());
+        let (_, afterwards) = writes_of(sim, sim.carry_out(NAME, Order::Destroy)).await;
+        assert!(writes.0.is_empty() && afterwards.0.is_empty());
     });
 }
 

@@ -5,7 +5,7 @@ use settle_core::{
     api::{Door, Status},
     desk::Order,
 };
-use settle_sim::{Mishap, Rule, account::aws_policy};
+use settle_sim::{Mishap, account::aws_policy};
 use settle_spec::Principal;
 
 use crate::support::*;
@@ -108,7 +108,7 @@ fn a_newer_request_supersedes_one_that_waits() {
 fn a_create_that_lands_after_its_rollback_is_swept_away() {
     for action in ["iam:CreateRole", "iam:CreatePolicy", "iam:CreateInstanceProfile", "ec2:RunInstances"] {
         story(async |sim| {
-            sim.world().faults.rules.push(Rule::once(Mishap::LandVeryLate, action, 0));
+            always(sim, Mishap::LandVeryLate, action);
             let spec = with(&fleet(), json!({"options.deadline": "20s", "instances.web.instanceProfile": null}));
             let before = facts(sim);
             ends(sim, NAME, sim.order(NAME, &spec), Status::Failed).await;

@@ -109,9 +109,10 @@ fn adoption() -> Value {
 #[test]
 fn an_adoption_shows_its_differences_and_then_owns_what_it_took() {
     story(async |sim| {
-        let plan = sim.plan(NAME, &sim.order(NAME, &adoption())).await.unwrap();
+        let spec = with(&adoption(), json!({"instances": null}));
+        let plan = sim.plan(NAME, &sim.order(NAME, &spec)).await.unwrap();
         assert!(plan.steps.iter().any(|step| step.before.to_string().contains("sqs:ListQueues")), "{plan:?}");
-        let (_, writes) = writes_of(sim, apply(sim, &with(&adoption(), json!({"instances": null})))).await;
+        let (_, writes) = writes_of(sim, apply(sim, &spec)).await;
         assert!(!writes.actions().contains(&"iam:CreateRole"));
         destroy(sim).await;
         assert!(!has_fact(sim, "old-role-a") && !has_fact(sim, "old-policy-a") && !has_fact(sim, "old-profile-a"));

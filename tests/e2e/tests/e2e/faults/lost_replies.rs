@@ -1,0 +1,220 @@
+//! Each kind of write loses its first reply somewhere in a deployment's life. An unanswered write holds its step up
+//! until its lease expires, so each case has a deployment of its own, and lists writes that do not wait for each other.
+
+use futures::future::join_all;
+use serde_json::json;
+use settle_e2e::{ActiveRule, Deployment, Effect, READ_POLICY, Rule, quick};
+
+#[tokio::test]
+async fn a_lost_reply_to_a_write_that_builds_an_identity_makes_no_twin() {
+    let cases: [&[&str]; 4] = [
+        &["CreateRole", "CreatePolicy", "CreateInstanceProfile"],
+        &["AddRoleToInstanceProfile"],
+        &["AttachRolePolicy"],
+        &["PutRolePolicy"],
+    ];
+    let edits: [&[&str]; 4] = [
+        &["UntagRole", "UntagPolicy", "UntagInstanceProfile"],
+        &["TagRole", "TagPolicy", "TagInstanceProfile"],
+        &["UpdateAssumeRolePolicy", "CreatePolicyVersion"],
+        &["UpdateRole"],
+    ];
+    join_all(cases.into_iter().chain(edits).map(life_of_an_identity)).await;
+}
+
+#[tokio::test]
+async fn a_lost_reply_to_a_write_that_removes_an_identity_leaves_no_orphan() {
+    let cases: [&[&str]; 5] = [
+        &["DetachRolePolicy"],
+        &["DeleteRolePolicy"],
+        &["RemoveRoleFromInstanceProfile"],
+        &["DeleteInstanceProfile", "DeleteRole", "DeletePolicy"],
+        &["DeletePolicyVersion"],
+    ];
+    join_all(cases.map(life_of_an_identity)).await;
+}
+
+#[tokio::test]
+async fn a_lost_reply_to_a_write_to_an_instance_makes_no_twin() {
+    let cases: [&[&str]; 3] =
+        [&["RunInstances", "ModifyInstanceAttribute"], &["DeleteTags"], &["CreateTags", "TerminateInstances"]];
+    join_all(cases.map(life_of_an_instance)).await;
+}
+
+#[tokio::test]
+async fn a_lost_reply_to_a_write_to_what_others_own_still_lets_it_be_put_back() {
+    let shared: [&[&str]; 2] = [
+        &["AttachUserPolicy", "AttachGroupPolicy", "PutBucketPolicy"],
+        &["DetachUserPolicy", "DetachGroupPolicy", "DeleteBucketPolicy"],
+    ];
+    let function = ["UpdateFunctionConfiguration", "PublishVersion", "UpdateAlias"];
+    tokio::join!(
+        join_all(shared.map(life_on_shared_targets)),
+        join_all(function.map(life_on_a_function)),
+        life_on_instances(),
+        adoption(),
+        rollback(),
+    );
+}
+
+async fn life_of_an_identity(actions: &[&str]) {
+    let spec = |tag: &str, service: &str, action: &str| {
+        quick(&format!(
+            "
+            tags: {{{tag}: x}}
+            policies: {{read: {{document: {{Statement: [{{Effect: Allow, Action: '{action}', Resource: '*'}}]}}}}}}
+            roles:
+              app:
+                trust: [ec2.amazonaws.com, {service}.amazonaws.com]
+                description: For {service}
+                policies: [read]
+                inlinePolicies: {{own: {READ_POLICY}}}
+            instanceProfiles: {{app: {{role: app}}}}"
+        ))
+    };
+    let life = Life::begin(Deployment::new("lost"), actions).await;
+    for spec in [spec("old", "lambda", "sqs:ListQueues"), spec("new", "ssm", "sns:ListTopics")] {
+        let run = life.apply(&spec, "1 policy, 1 profile, 1 role").await;
+        let policy = run["outputs"]["policies"]["read"]["arn"].as_str().unwrap();
+        let versions = life.deployment.direct().iam.list_policy_versions().policy_arn(policy).send().await.unwrap();
+        assert_eq!(versions.versions().len(), if spec.contains("sns:") { 2 } else { 1 }, "{actions:?}");
+    }
+    life.end().await;
+}
+
+async fn life_of_an_instance(actions: &[&str]) {
+    let life = Life::begin(Deployment::new("lost"), actions).await;
+    for (tag, group) in [("old", "sg-0a1b2c3d"), ("new", "sg-1a2b3c4d")] {
+        let spec = format!(
+            "
+            instances:
+              web:
+                imageId: ami-0123456789abcdef0
+                instanceType: t3.micro
+                securityGroupIds: [{group}]
+                tags: {{{tag}: x}}"
+        );
+        life.apply(&quick(&spec), "1 instance").await;
+    }
+    life.end().await;
+}
+
+async fn life_on_shared_targets(actions: &[&str]) {
+    let host = Deployment::new("lost");
+    tokio::join!(host.existing_user("user"), host.existing_group("group"), host.existing_bucket("bucket"));
+    let spec = "
+        roles: {app: {trust: [ec2.amazonaws.com]}}
+        attachments:
+          user: {user: $NAME-user, policies: ['arn:aws:iam::aws:policy/ReadOnlyAccess']}
+          group: {group: $NAME-group, policies: ['arn:aws:iam::aws:policy/ReadOnlyAccess']}
+        bucketGrants: {read: {bucket: $NAME-bucket, role: app, actions: ['s3:GetObject']}}";
+    let life = Life::begin(host, actions).await;
+    life.apply(&quick(spec), "1 bucket, 1 group, 1 role, 1 user").await;
+    let bucket = &life.deployment.snapshot().await[&format!("bucket/{}-bucket", life.deployment.name)];
+    assert_eq!(bucket["policy"]["Statement"].as_array().unwrap().len(), 1);
+    life.end().await;
+}
+
+async fn life_on_a_function(action: &str) {
+    let host = Deployment::new("lost");
+    let function = host.existing_function("api").await;
+    let life = Life::begin(host, &[action]).await;
+    life.apply(&quick(&life.deployment.example("function-role-blue")), "1 function, 2 role").await;
+    assert_eq!(versions(&life.deployment, &function.name).await, ["$LATEST", "1", "2"], "{action}");
+    life.end().await;
+}
+
+async fn life_on_instances() {
+    let host = Deployment::new("lost");
+    let (old, new) = tokio::join!(host.existing_profile("old"), host.existing_profile("new"));
+    let bare = host.existing_instance("bare", None).await;
+    let running = host.existing_instance("running", Some(&old)).await;
+    let stopped = host.existing_instance("stopped", Some(&old)).await;
+    host.direct().ec2.stop_instances().instance_ids(&stopped).send().await.unwrap();
+    let association = crate::existing::association_of(&host, &stopped).await;
+    let mut life = Life::begin(host, &["AssociateIamInstanceProfile", "ReplaceIamInstanceProfileAssociation"]).await;
+    // This call names nothing but the association.
+    let rule = lose("DisassociateIamInstanceProfile").containing(association);
+    life.losses.push(("DisassociateIamInstanceProfile".into(), ActiveRule::add(&life.deployment.sandbox, rule).await));
+    let spec = format!(
+        "associations: {{fleet: {{instanceIds: [{bare}, {running}, {stopped}], instanceProfile: '{}'}}}}",
+        new.arn
+    );
+    life.apply(&quick(&spec), "3 instance, 2 profile, 2 role").await;
+    life.end().await;
+}
+
+async fn adoption() {
+    let host = Deployment::new("lost");
+    host.existing_role("app", "ec2.amazonaws.com").await;
+    let mut life = Life::begin(host, &["PutRolePermissionsBoundary"]).await;
+    life.apply(&quick("roles: {app: {name: $NAME-app, adopt: true, trust: [ec2.amazonaws.com]}}"), "1 role").await;
+    // What is adopted is owned, and so deleted.
+    life.before.clear();
+    life.end().await;
+}
+
+/// Only a rollback makes these two writes.
+async fn rollback() {
+    let host = Deployment::new("lost");
+    let function = host.existing_function("api").await;
+    let policy = |action| {
+        format!(
+            "policies: {{read: {{document: {{Statement: [{{Effect: Allow, Action: '{action}', Resource: '*'}}]}}}}}}"
+        )
+    };
+    let life = Life::begin(host, &["SetDefaultPolicyVersion", "DeleteFunction"]).await;
+    life.apply(&quick(&policy("sqs:ListQueues")), "1 function, 1 policy, 1 role").await;
+    let before = life.deployment.snapshot().await;
+    let failing = "
+roles: {app: {trust: [lambda.amazonaws.com]}}
+functions: {api: {functionName: $NAME-api, role: app, aliases: [live], check: {payload: {fail: true}}}}";
+
+    let run = life.deployment.apply(&quick(&(policy("sns:ListTopics") + failing))).await.exits(1);
+
+    assert_eq!(run["error"]["resource"], "functions.api");
+    assert_eq!(life.deployment.snapshot().await, before);
+    assert_eq!(versions(&life.deployment, &function.name).await, ["$LATEST", "1"]);
+    life.end().await;
+}
+
+async fn versions(deployment: &Deployment, function: &str) -> Vec<String> {
+    let list = deployment.direct().lambda.list_versions_by_function().function_name(function).send().await.unwrap();
+    let mut versions: Vec<_> = list.versions().iter().filter_map(|version| version.version.clone()).collect();
+    versions.sort();
+    versions
+}
+
+fn lose(action: &str) -> Rule {
+    Rule::new(Effect::LoseReply).action(action).times(1)
+}
+
+struct Life {
+    deployment: Deployment,
+    before: settle_e2e::Snapshot,
+    losses: Vec<(String, ActiveRule)>,
+}
+
+impl Life {
+    async fn begin(deployment: Deployment, actions: &[&str]) -> Self {
+        let losses = join_all(actions.iter().map(async |&action| (action.into(), deployment.rule(lose(action)).await)));
+        Self { losses: losses.await, before: deployment.snapshot().await, deployment }
+    }
+
+    async fn apply(&self, spec: &str, census: &str) -> serde_json::Value {
+        let (deployment, case) = (&self.deployment, &self.losses[0].0);
+        let run = deployment.apply(spec).await.succeeds();
+        assert_eq!(deployment.census().await, census, "{case}");
+        assert_eq!(deployment.plan(spec).await.succeeds()["steps"], json!([]), "{case}");
+        assert_eq!(deployment.locks().await, [""; 0], "{case}");
+        run
+    }
+
+    async fn end(self) {
+        self.deployment.destroy().await.succeeds();
+        self.deployment.assert_back_to(&self.before).await;
+        for (action, rule) in &self.losses {
+            assert_eq!(rule.fired().await, 1, "{action} was never called");
+        }
+    }
+}

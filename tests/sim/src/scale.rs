@@ -9,7 +9,7 @@ use settle_core::api::Status;
 use crate::{
     Broken, RateLimits, Sim, World,
     account::{SHARED, allow, aws_policy},
-    aws::{Delays, Millis, Span},
+    aws::{Delays, EPOCH, Millis, Span},
     simulate, sleep,
 };
 
@@ -127,7 +127,7 @@ impl World {
             load,
             deployments,
             succeeded: ended.iter().filter(|run| run.status == Status::Succeeded).count(),
-            seconds: self.aws.now as f64 / 1000.0,
+            seconds: ended.iter().filter_map(|run| run.ended_at).max().unwrap_or(EPOCH).since(EPOCH).as_secs_f64(),
             best: (deployments as f64 * each + settle, limit),
             calls: self.usage.calls_to("iam:") + self.usage.calls_to("ec2:"),
             throttled: refusals.filter(|(action, _)| is_service(action)).map(|(_, count)| count).sum(),

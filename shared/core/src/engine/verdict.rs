@@ -113,7 +113,12 @@ fn pace(wait: &Wait, run: &str, now: Time) -> u64 {
             }
         }
         WaitCause::Contention | WaitCause::Throttling => {
-            let longest = if wait.cause == WaitCause::Contention { 3000 } else { 30_000 };
+            let longest = match wait.cause {
+                // A lease is held for a fraction of a second, unless its holder died.
+                WaitCause::Contention if now < wait.since.plus(SHORT_GRACE) => 1000,
+                WaitCause::Contention => 3000,
+                _ => 30_000,
+            };
             let ceiling = (500 << wait.tries.min(8)).min(longest);
             // Jitter without randomness: runs that were refused together differ in their ids.
             let jitter = u64::from_str_radix(&digest(&(run, now.0), 8), 16).unwrap_or(0);

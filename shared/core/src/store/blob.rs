@@ -74,8 +74,10 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Blob<T> {
         (0..self.chunks).for_each(|chunk| batch.delete(self.key(chunk)));
     }
 
+    /// A partition takes 1,000 KB of writes a second, so each further chunk has one to itself.
     fn key(&self, chunk: usize) -> Key {
-        key(deployment_partition(&self.deployment), format!("blob#{}#{chunk}", self.name))
+        let partition = deployment_partition(&self.deployment);
+        key(if chunk == 0 { partition } else { format!("{partition}#{chunk}") }, format!("blob#{}#{chunk}", self.name))
     }
 }
 

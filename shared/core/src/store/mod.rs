@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | `deployments` | name | [`Deployment`]: its lock, its queue, and where its inventory is |
 //! | `deployment#NAME` | `run#ID`, `key#HASH`, `blob#NAME#N`, `drift` | runs, idempotency keys, specs, plans, inventories |
+//! | `deployment#NAME#N` | `blob#NAME#N` | the further chunks of large blobs |
 //! | `journal#RUN` | `do#N`, `undo#N` | [`Entry`] |
 //! | `target#TARGET` | `lease`, `claimant`, `policy#NAME`, `watch#NAME`, `bucket` | leases, claims, the drift index |
 //! | `line` | time and run | [`Ticket`]: runs that hold their deployment, oldest first |
@@ -12,6 +13,8 @@
 
 mod blob;
 mod claims;
+#[cfg(test)]
+mod format_tests;
 mod journal;
 mod lease;
 mod line;

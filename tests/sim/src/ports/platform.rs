@@ -1,8 +1,10 @@
 use rand::Rng;
 use settle_core::{Time, ports::*, protocol::Execution};
 
-use crate::{World, aws, process::Process};
+use crate::{World, aws, process::Process, sleep};
 
+const TABLE_ATTEMPTS: u32 = 6;
+const FIRST_BACKOFF: aws::Millis = 40;
 const MAX_EVENT_BYTES: usize = 256 * 1024;
 
 impl Host for Process {
@@ -20,6 +22,32 @@ impl Host for Process {
 #[async_trait::async_trait]
 impl Table for Process {
     async fn get(&self, key: &Key) -> AwsResult<Option<Item>> {
+        self.outlast_throttling(|| self.get_once(key)).await
+    }
+
+    async fn query(&self, query: &Query<'_>) -> AwsResult<Vec<Item>> {
+        self.outlast_throttling(|| self.query_once(query)).await
+    }
+
+    async fn write(&self, writes: &[Write]) -> AwsResult<bool> {
+        self.outlast_throttling(|| self.write_once(writes)).await
+    }
+}
+
+impl Process {
+    /// The adapter's own retries, for a rate limit. A mishap stands for a fault that outlasted them.
+    async fn outlast_throttling<T, F: Future<Output = AwsResult<T>>>(&self, call: impl Fn() -> F) -> AwsResult<T> {
+        for retries in 0..TABLE_ATTEMPTS - 1 {
+            match call().await {
+                Err(error) if error.code == "ThrottlingException" && self.sim.world().faults.rate_limits.is_some() => {}
+                answer => return answer,
+            }
+            sleep(self.sim.random(0..FIRST_BACKOFF << retries)).await;
+        }
+        call().await
+    }
+
+    async fn get_once(&self, key: &Key) -> AwsResult<Option<Item>> {
         const ACTION: &str = "dynamodb:GetItem";
         self.call(ACTION, |world| {
             let item = world.table.get(key).cloned();
@@ -28,7 +56,7 @@ impl Table for Process {
         .await
     }
 
-    async fn query(&self, query: &Query<'_>) -> AwsResult<Vec<Item>> {
+    async fn query_once(&self, query: &Query<'_>) -> AwsResult<Vec<Item>> {
         const ACTION: &str = "dynamodb:Query";
         self.call(ACTION, |world| {
             let items = world.table.query(query);
@@ -37,7 +65,7 @@ impl Table for Process {
         .await
     }
 
-    async fn write(&self, writes: &[Write]) -> AwsResult<bool> {
+    async fn write_once(&self, writes: &[Write]) -> AwsResult<bool> {
         const ACTION: &str = "dynamodb:PutItem";
         let writes = writes.to_vec();
         self.post(ACTION, &[], move |process| {
@@ -60,9 +88,7 @@ impl Table for Process {
         })
         .await
     }
-}
 
-impl Process {
     fn charge_read(&self, world: &mut World, action: &'static str, partition: &str, items: &[Item]) -> AwsResult<()> {
         let units = items.iter().map(aws::Table::size).sum::<usize>().div_ceil(4096).max(1);
         if self.is_probe { Ok(()) } else { world.admit(action, partition, units as f64) }

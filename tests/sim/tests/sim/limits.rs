@@ -58,11 +58,7 @@ fn the_largest_spec_is_applied_and_destroyed_under_the_rate_limits() {
         let before = facts(sim);
         apply(sim, &largest()).await;
         report(sim);
-        assert_eq!(
-            sim.plan(NAME, &sim.order(NAME, &largest())).await.map(|plan| plan.steps.len()).unwrap_or_default(),
-            0
-        );
-        apply(sim, &largest()).await;
+        assert_eq!(apply(sim, &largest()).await.steps.len(), 0);
         destroy(sim).await;
         assert!(facts(sim) == before);
         report(sim);

@@ -4,6 +4,7 @@ use super::{Attempt, Halt, Pause, StepResult, diagnosis, version_number};
 use crate::{
     Class, Kind,
     classify::{classify, found},
+    limits::SHORT_GRACE,
     plan::StepId,
     ports::{AwsError, FunctionView, LATEST, Update},
     store::Entry,
@@ -12,9 +13,12 @@ use crate::{
 pub async fn switch_role(at: &mut Attempt<'_>, function: &str, from: &str, to: &str) -> StepResult {
     let lambda = at.env.lambda();
     let latest = idle_latest(at, function).await?;
-    let our_update_ended = at.entry.memo.revision.as_ref().is_some_and(|revision| *revision != latest.revision);
     match &latest.update {
-        Update::Failed { code, reason } if our_update_ended => {
+        Update::Failed { code, reason } if at.entry.memo.revision.is_some() => {
+            // On the revision that we sent it may be an earlier failure, or ours: AWS promises no new one for that.
+            if at.entry.memo.revision.as_ref() == Some(&latest.revision) {
+                at.linger(Pause::transition("Lambda shows a failed update, perhaps an earlier one"), SHORT_GRACE)?;
+            }
             // Forgetting the revision makes the next attempt send the update again.
             at.entry.memo.revision = None;
             let error = AwsError::new("lambda:UpdateFunctionConfiguration", 200, code, reason);

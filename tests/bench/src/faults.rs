@@ -26,8 +26,8 @@ pub enum Fault {
 }
 
 /// Terraform retries these for five minutes or more.
-pub const HOPELESS: [Fault; 2] = [NoCapacity, WrongTrust];
-pub const FINITE: [Fault; 4] = [LongDelay, Denial, ExpiredCredentials, LostReply];
+pub const HOPELESS: [Fault; 3] = [NoCapacity, WrongTrust, ExpiredCredentials];
+pub const FINITE: [Fault; 3] = [LongDelay, Denial, LostReply];
 /// `settle` has a time to meet in these.
 pub const QUICK: [Fault; 5] = [WrongTrust, WrongTrustOfExistingRole, Denial, ExpiredCredentials, NoCapacity];
 pub const SLOW: [Fault; 2] = [LostReply, LongDelay];

@@ -49,44 +49,51 @@ enum Case {
     Scale,
 }
 
+impl Args {
+    fn wants(&self, case: Case) -> bool {
+        self.cases.is_empty() || self.cases.contains(&case)
+    }
+}
+
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let args = Args::parse();
-    let wants = |case| args.cases.is_empty() || args.cases.contains(&case);
-    let has_peer = !args.no_peer && [Case::Ready, Case::Contention, Case::Faults].into_iter().any(wants);
+    let args = &Args::parse();
+    let has_peer = !args.no_peer && [Case::Ready, Case::Contention, Case::Faults].into_iter().any(|it| args.wants(it));
     let terraform = has_peer.then(Terraform::find).transpose()?;
-    let peer = |case| terraform.as_ref().filter(|_| wants(case));
+    let peer = |case| terraform.as_ref().filter(|_| args.wants(case));
     let (sandbox, report) = (&Sandbox::private(&[]), &Report::default());
 
     // Terraform mostly sleeps, so its runs overlap. Only its hopeless ones go on while `settle` is timed.
+    let rest = async {
+        let (peer_faults, peer_ready, peer_contention, mut our_faults) = tokio::join!(
+            faults::peer(sandbox, peer(Case::Faults), &faults::FINITE),
+            ready::peer_delays(sandbox, peer(Case::Ready)),
+            ready::peer_contention(sandbox, peer(Case::Contention)),
+            faults::side_by_side(sandbox, if args.wants(Case::Faults) { &faults::SLOW } else { &[] }),
+        );
+        if args.wants(Case::Ready) {
+            ready::delays(sandbox, &peer_ready, args.chart.as_deref(), report).await;
+        }
+        if args.wants(Case::Contention) {
+            ready::contention(sandbox, peer_contention, report).await;
+        }
+        for fault in faults::QUICK.into_iter().filter(|_| args.wants(Case::Faults)) {
+            our_faults.push(faults::ours(sandbox, fault).await);
+        }
+        (peer_faults, our_faults)
+    };
     let (hopeless, (mut peer_faults, our_faults)) =
-        tokio::join!(faults::peer(sandbox, peer(Case::Faults), &faults::HOPELESS), async {
-            let (peer_faults, peer_ready, peer_contention, mut our_faults) = tokio::join!(
-                faults::peer(sandbox, peer(Case::Faults), &faults::FINITE),
-                ready::peer_delays(sandbox, peer(Case::Ready)),
-                ready::peer_contention(sandbox, peer(Case::Contention)),
-                faults::side_by_side(sandbox, if wants(Case::Faults) { &faults::SLOW } else { &[] }),
-            );
-            if wants(Case::Ready) {
-                ready::delays(sandbox, &peer_ready, args.chart.as_deref(), report).await;
-            }
-            if wants(Case::Contention) {
-                ready::contention(sandbox, peer_contention, report).await;
-            }
-            for fault in faults::QUICK.into_iter().filter(|_| wants(Case::Faults)) {
-                our_faults.push(faults::ours(sandbox, fault).await);
-            }
-            (peer_faults, our_faults)
-        });
+        tokio::join!(faults::peer(sandbox, peer(Case::Faults), &faults::HOPELESS), rest);
     peer_faults.extend(hopeless);
     faults::compare(&our_faults, &peer_faults, report);
-    if wants(Case::Cost) {
+
+    if args.wants(Case::Cost) {
         cost::measure(report).await;
     }
-    if wants(Case::Functions) {
+    if args.wants(Case::Functions) {
         functions::measure(report).await?;
     }
-    if wants(Case::Scale) {
+    if args.wants(Case::Scale) {
         scale::measure(report).await;
     }
     println!("\n{report}");

@@ -12,7 +12,8 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: >-
-      ARNs of policies that a role may have as its boundary in place of the default. settle can then not edit them.
+      ARNs of policies that a role may have as its boundary in place of the default. settle can then not create, edit
+      or delete them, so the patterns must not cover the policies of deployments.
   AllowedPrincipals:
     Type: CommaDelimitedList
     Default: ""
@@ -231,6 +232,7 @@ Resources:
               - !GetAtt FunctionLogs.Arn
               - !GetAtt ApiLogs.Arn
               - !Sub arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${AWS::StackName}-alarm-*
+              - !Sub arn:${AWS::Partition}:cloudwatch::${AWS::AccountId}:dashboard/${AWS::StackName}-${AWS::Region}
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
               - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}::/apis/${Api}*
               - !Ref AWS::StackId
@@ -244,6 +246,11 @@ Resources:
             Action: [ec2:CreateTags, ec2:DeleteTags]
             Resource: !Sub arn:${AWS::Partition}:ec2:*:*:instance/*
             Condition: {"ForAnyValue:StringLike": {"aws:TagKeys": "settle:*"}}
+          # Without keys, DeleteTags deletes every tag.
+          - Effect: Deny
+            Action: ec2:DeleteTags
+            Resource: !Sub arn:${AWS::Partition}:ec2:*:*:instance/*
+            Condition: {"Null": {"aws:TagKeys": "true", "aws:ResourceTag/settle:installation": "false"}}
 
   BasePolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -266,6 +273,12 @@ Resources:
               - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-system/*
               - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-fn-*
           - Effect: Deny
+            Action: [iam:AttachRolePolicy, iam:AttachUserPolicy, iam:AttachGroupPolicy]
+            Resource: "*"
+            Condition:
+              ArnLike:
+                iam:PolicyARN: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-system/*
+          - Effect: Deny
             Action: lambda:*
             Resource: "*"
             Condition: {"Null": {"aws:ResourceTag/settle:system": "false"}}
@@ -273,6 +286,7 @@ Resources:
             - HasAllowedBoundaries
             - Effect: Deny
               Action:
+                - iam:CreatePolicy
                 - iam:CreatePolicyVersion
                 - iam:SetDefaultPolicyVersion
                 - iam:DeletePolicyVersion
@@ -507,6 +521,25 @@ Resources:
             - Effect: Allow
               Action: iam:TagRole
               Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+            # What was adopted and then deleted by somebody else is made again where it was.
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: iam:CreateRole
+                Resource: !Ref Adoptable
+                Condition:
+                  StringLike:
+                    iam:PermissionsBoundary: !If
+                      - HasAllowedBoundaries
+                      - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
+                      - !Ref Boundary
+              - !Ref AWS::NoValue
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: iam:TagRole
+                Resource: !Ref Adoptable
+              - !Ref AWS::NoValue
             - Effect: Allow
               Action: iam:GetRole
               Resource: "*"
@@ -583,6 +616,12 @@ Resources:
             - Effect: Allow
               Action: [iam:CreatePolicy, iam:TagPolicy]
               Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: [iam:CreatePolicy, iam:TagPolicy]
+                Resource: !Ref Adoptable
+              - !Ref AWS::NoValue
             - Effect: Allow
               Action: iam:GetPolicy
               Resource: "*"
@@ -637,6 +676,12 @@ Resources:
             - Effect: Allow
               Action: [iam:CreateInstanceProfile, iam:TagInstanceProfile]
               Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/settle/${AWS::StackName}/${AWS::Region}/*
+            - !If
+              - HasAdoptable
+              - Effect: Allow
+                Action: [iam:CreateInstanceProfile, iam:TagInstanceProfile]
+                Resource: !Ref Adoptable
+              - !Ref AWS::NoValue
             - Effect: Allow
               Action: iam:GetInstanceProfile
               Resource: "*"
@@ -659,7 +704,7 @@ Resources:
                 Resource: !Ref Adoptable
               - !Ref AWS::NoValue
             - Effect: Allow
-              Action: iam:GetInstanceProfile
+              Action: [iam:GetInstanceProfile, iam:GetRole]
               Resource: "*"
 
   RemoveRoleFromProfileFunction:
@@ -678,6 +723,9 @@ Resources:
                 Action: iam:RemoveRoleFromInstanceProfile
                 Resource: !Ref Adoptable
               - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:GetInstanceProfile
+              Resource: "*"
 
   DeleteProfileFunction:
     Type: AWS::Serverless::Function
@@ -749,6 +797,9 @@ Resources:
               - !Ref AWS::NoValue
             - Effect: Allow
               Action:
+                - iam:GetRole
+                - iam:GetUser
+                - iam:GetGroup
                 - iam:ListAttachedRolePolicies
                 - iam:ListAttachedUserPolicies
                 - iam:ListAttachedGroupPolicies
@@ -796,6 +847,9 @@ Resources:
                 Resource: !Ref AttachableTargets
                 Condition: {StringLike: {"iam:PolicyARN": !Ref AttachablePolicies}}
               - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: [iam:GetRole, iam:GetUser, iam:GetGroup]
+              Resource: "*"
 
   PutInlinePolicyFunction:
     Type: AWS::Serverless::Function
@@ -825,6 +879,9 @@ Resources:
                       - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
                       - !Ref Boundary
               - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:GetRole
+              Resource: "*"
 
   DeleteInlinePolicyFunction:
     Type: AWS::Serverless::Function
@@ -848,6 +905,9 @@ Resources:
                       - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
                       - !Ref Boundary
               - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:GetRole
+              Resource: "*"
 
   TagEntityFunction:
     Type: AWS::Serverless::Function
@@ -880,6 +940,9 @@ Resources:
                   - iam:UntagInstanceProfile
                 Resource: !Ref Adoptable
               - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: [iam:GetRole, iam:GetInstanceProfile]
+              Resource: "*"
 
   LaunchInstanceFunction:
     Type: AWS::Serverless::Function
@@ -899,7 +962,7 @@ Resources:
               NotResource: !Sub arn:${AWS::Partition}:ec2:*:*:instance/*
             - Effect: Allow
               Action: ec2:CreateTags
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*
               Condition: {StringEquals: {"ec2:CreateAction": RunInstances}}
             # EC2 resolves `resolve:ssm:` images with the caller's rights.
             - Effect: Allow
@@ -1052,7 +1115,7 @@ Resources:
             - !If
               - HasManagedFunctions
               - Effect: Allow
-                Action: [ec2:DescribeSecurityGroups, ec2:DescribeSubnets, ec2:DescribeVpcs]
+                Action: [ec2:DescribeSecurityGroups, ec2:DescribeSubnets, ec2:DescribeVpcs, ec2:GetSecurityGroupsForVpc]
                 Resource: "*"
               - !Ref AWS::NoValue
             - Effect: Allow

@@ -2,8 +2,8 @@ mod convert;
 
 use aws_sdk_iam::{Client, types::PolicyScopeType};
 use settle_core::ports::{
-    AwsResult, Iam, NewEntity, PolicyVersion, PolicyView, PrincipalView, ProfileView, Quotas, RoleSettings, RoleView,
-    Taggable,
+    AwsError, AwsResult, Iam, NewEntity, PolicyVersion, PolicyView, PrincipalView, ProfileView, Quotas, RoleSettings,
+    RoleView, Taggable,
 };
 use settle_spec::{
     PolicyDocument, Principal,
@@ -30,6 +30,18 @@ impl IamAdapter {
     }
 }
 
+/// A missing name has no path and no boundary, so a right that is limited by either refuses a write to it as a denial.
+/// Reads are not limited, so `read` tells the two apart. It is made only after a denial.
+async fn or_missing<T>(outcome: AwsResult<()>, read: impl Future<Output = AwsResult<T>>) -> AwsResult<()> {
+    match outcome {
+        Err(denial) if denial.code == "AccessDenied" => Err(match read.await {
+            Err(missing) if missing.code == "NoSuchEntity" => AwsError { action: denial.action, ..missing },
+            _ => denial,
+        }),
+        outcome => outcome,
+    }
+}
+
 /// Sends a request whose reply holds nothing.
 macro_rules! send {
     ($request:expr, $action:literal) => {
@@ -47,10 +59,14 @@ impl Iam for IamAdapter {
     async fn tag(&self, entity: &Taggable, tags: &Tags) -> AwsResult<()> {
         let (iam, tags) = (&self.writes, convert::sdk_tags(tags));
         match entity {
-            Taggable::Role(name) => send!(iam.tag_role().role_name(name).set_tags(tags), "iam:TagRole"),
+            Taggable::Role(name) => {
+                let request = iam.tag_role().role_name(name).set_tags(tags);
+                or_missing(send!(request, "iam:TagRole"), self.get_role(name)).await
+            }
             Taggable::Policy(arn) => send!(iam.tag_policy().policy_arn(arn).set_tags(tags), "iam:TagPolicy"),
             Taggable::Profile(name) => {
-                send!(iam.tag_instance_profile().instance_profile_name(name).set_tags(tags), "iam:TagInstanceProfile")
+                let request = iam.tag_instance_profile().instance_profile_name(name).set_tags(tags);
+                or_missing(send!(request, "iam:TagInstanceProfile"), self.get_profile(name)).await
             }
         }
     }
@@ -58,11 +74,14 @@ impl Iam for IamAdapter {
     async fn untag(&self, entity: &Taggable, keys: &[String]) -> AwsResult<()> {
         let (iam, keys) = (&self.writes, Some(keys.to_vec()));
         match entity {
-            Taggable::Role(name) => send!(iam.untag_role().role_name(name).set_tag_keys(keys), "iam:UntagRole"),
+            Taggable::Role(name) => {
+                let request = iam.untag_role().role_name(name).set_tag_keys(keys);
+                or_missing(send!(request, "iam:UntagRole"), self.get_role(name)).await
+            }
             Taggable::Policy(arn) => send!(iam.untag_policy().policy_arn(arn).set_tag_keys(keys), "iam:UntagPolicy"),
             Taggable::Profile(name) => {
                 let request = iam.untag_instance_profile().instance_profile_name(name).set_tag_keys(keys);
-                send!(request, "iam:UntagInstanceProfile")
+                or_missing(send!(request, "iam:UntagInstanceProfile"), self.get_profile(name)).await
             }
         }
     }
@@ -86,21 +105,22 @@ impl Iam for IamAdapter {
 
     async fn update_role(&self, role: &str, description: &str, max_session: Seconds) -> AwsResult<()> {
         let request = self.writes.update_role().role_name(role).description(description);
-        send!(request.max_session_duration(max_session.cast_signed()), "iam:UpdateRole")
+        let request = request.max_session_duration(max_session.cast_signed());
+        or_missing(send!(request, "iam:UpdateRole"), self.get_role(role)).await
     }
 
     async fn update_trust(&self, role: &str, trust: &PolicyDocument) -> AwsResult<()> {
         let request = self.writes.update_assume_role_policy().role_name(role).policy_document(trust.to_wire());
-        send!(request, "iam:UpdateAssumeRolePolicy")
+        or_missing(send!(request, "iam:UpdateAssumeRolePolicy"), self.get_role(role)).await
     }
 
     async fn put_boundary(&self, role: &str, boundary: &str) -> AwsResult<()> {
         let request = self.writes.put_role_permissions_boundary().role_name(role).permissions_boundary(boundary);
-        send!(request, "iam:PutRolePermissionsBoundary")
+        or_missing(send!(request, "iam:PutRolePermissionsBoundary"), self.get_role(role)).await
     }
 
     async fn delete_role(&self, role: &str) -> AwsResult<()> {
-        send!(self.writes.delete_role().role_name(role), "iam:DeleteRole")
+        or_missing(send!(self.writes.delete_role().role_name(role), "iam:DeleteRole"), self.get_role(role)).await
     }
 
     async fn profiles_of_role(&self, role: &str) -> AwsResult<Vec<String>> {
@@ -122,11 +142,12 @@ impl Iam for IamAdapter {
 
     async fn put_inline_policy(&self, role: &str, name: &str, document: &PolicyDocument) -> AwsResult<()> {
         let request = self.writes.put_role_policy().role_name(role).policy_name(name);
-        send!(request.policy_document(document.to_wire()), "iam:PutRolePolicy")
+        or_missing(send!(request.policy_document(document.to_wire()), "iam:PutRolePolicy"), self.get_role(role)).await
     }
 
     async fn delete_inline_policy(&self, role: &str, name: &str) -> AwsResult<()> {
-        send!(self.writes.delete_role_policy().role_name(role).policy_name(name), "iam:DeleteRolePolicy")
+        let request = self.writes.delete_role_policy().role_name(role).policy_name(name);
+        or_missing(send!(request, "iam:DeleteRolePolicy"), self.get_role(role)).await
     }
 
     async fn get_principal(&self, Principal { kind, name }: &Principal) -> AwsResult<PrincipalView> {
@@ -163,22 +184,24 @@ impl Iam for IamAdapter {
         Ok(pages.into_iter().flatten().filter_map(|policy| policy.policy_arn).collect())
     }
 
-    async fn attach_policy(&self, Principal { kind, name }: &Principal, policy: &str) -> AwsResult<()> {
-        let iam = &self.writes;
-        match kind {
+    async fn attach_policy(&self, principal: &Principal, policy: &str) -> AwsResult<()> {
+        let (iam, name) = (&self.writes, &principal.name);
+        let outcome = match principal.kind {
             Role => send!(iam.attach_role_policy().role_name(name).policy_arn(policy), "iam:AttachRolePolicy"),
             User => send!(iam.attach_user_policy().user_name(name).policy_arn(policy), "iam:AttachUserPolicy"),
             Group => send!(iam.attach_group_policy().group_name(name).policy_arn(policy), "iam:AttachGroupPolicy"),
-        }
+        };
+        or_missing(outcome, self.get_principal(principal)).await
     }
 
-    async fn detach_policy(&self, Principal { kind, name }: &Principal, policy: &str) -> AwsResult<()> {
-        let iam = &self.writes;
-        match kind {
+    async fn detach_policy(&self, principal: &Principal, policy: &str) -> AwsResult<()> {
+        let (iam, name) = (&self.writes, &principal.name);
+        let outcome = match principal.kind {
             Role => send!(iam.detach_role_policy().role_name(name).policy_arn(policy), "iam:DetachRolePolicy"),
             User => send!(iam.detach_user_policy().user_name(name).policy_arn(policy), "iam:DetachUserPolicy"),
             Group => send!(iam.detach_group_policy().group_name(name).policy_arn(policy), "iam:DetachGroupPolicy"),
-        }
+        };
+        or_missing(outcome, self.get_principal(principal)).await
     }
 
     async fn customer_policies(&self) -> AwsResult<Vec<String>> {
@@ -253,15 +276,17 @@ impl Iam for IamAdapter {
 
     async fn add_role_to_profile(&self, profile: &str, role: &str) -> AwsResult<()> {
         let request = self.writes.add_role_to_instance_profile().instance_profile_name(profile).role_name(role);
-        send!(request, "iam:AddRoleToInstanceProfile")
+        let outcome = or_missing(send!(request, "iam:AddRoleToInstanceProfile"), self.get_profile(profile)).await;
+        or_missing(outcome, self.get_role(role)).await
     }
 
     async fn remove_role_from_profile(&self, profile: &str, role: &str) -> AwsResult<()> {
         let request = self.writes.remove_role_from_instance_profile().instance_profile_name(profile).role_name(role);
-        send!(request, "iam:RemoveRoleFromInstanceProfile")
+        or_missing(send!(request, "iam:RemoveRoleFromInstanceProfile"), self.get_profile(profile)).await
     }
 
     async fn delete_profile(&self, profile: &str) -> AwsResult<()> {
-        send!(self.writes.delete_instance_profile().instance_profile_name(profile), "iam:DeleteInstanceProfile")
+        let request = self.writes.delete_instance_profile().instance_profile_name(profile);
+        or_missing(send!(request, "iam:DeleteInstanceProfile"), self.get_profile(profile)).await
     }
 }

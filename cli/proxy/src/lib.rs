@@ -22,6 +22,7 @@ mod request;
 mod rules;
 mod s3;
 mod script;
+mod subjects;
 mod upstream;
 mod xml;
 
@@ -35,6 +36,7 @@ pub use client::Control;
 pub use faults::{Delay, Faults, Scenario};
 pub use log::Call;
 pub use rules::{AwsError, Effect, Rule, RuleStatus};
+pub use subjects::Subjects;
 
 /// How to start a proxy.
 #[derive(Debug, Clone)]
@@ -47,6 +49,8 @@ pub struct Config {
     pub scenario: Scenario,
     /// A file to which each call is appended as a line of JSON.
     pub call_log: Option<PathBuf>,
+    /// Whether to look up and log the [`Subjects`] of each write.
+    pub logs_subjects: bool,
 }
 
 /// Serves AWS calls and the control routes on `listener` until the future is dropped.
@@ -65,6 +69,7 @@ struct Proxy {
     scopes: faults::Scopes,
     script: script::Script,
     log: log::Log,
+    logs_subjects: bool,
     changes: lag::Changes,
     locks: locks::Locks,
     iam: iam::State,
@@ -86,6 +91,7 @@ impl Proxy {
             scopes: faults::Scopes::new(faults, scopes),
             script,
             log: log::Log::new(config.call_log.as_deref())?,
+            logs_subjects: config.logs_subjects,
             changes: lag::Changes::default(),
             locks: locks::Locks::default(),
             iam: iam::State::default(),

@@ -11,7 +11,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::lock;
+use crate::{Subjects, lock};
 
 /// Older calls are only in the file.
 const CALLS_IN_MEMORY: usize = 100_000;
@@ -42,6 +42,9 @@ pub struct Call {
     pub unanswered: bool,
     /// The rule that fired.
     pub rule: Option<u64>,
+    /// Of a write, if the proxy was asked for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subjects: Option<Subjects>,
 }
 
 impl Call {

@@ -14,7 +14,7 @@ use crate::lag::{Change, Consumer, Fact, Replica};
 use crate::reply::Reply;
 use crate::request::Request;
 use crate::script::Firing;
-use crate::{AwsError, Call, Effect, Faults, Proxy, ec2, errors, iam, lambda, log, s3};
+use crate::{AwsError, Call, Effect, Faults, Proxy, Subjects, ec2, errors, iam, lambda, log, s3};
 
 const MAX_BODY_BYTES: usize = 256 << 20;
 
@@ -81,11 +81,12 @@ impl Exchange {
             (Some(Effect::Hold), Some(firing)) => firing.released().await,
             _ => {}
         }
+        let subjects = self.subjects().await;
         let reply = match self.effect {
             Some(Effect::Drop) => None,
             _ => Some(self.answer().await.unwrap_or_else(|error| Reply::error(&self.request.service, &error))),
         };
-        self.log(reply.as_ref());
+        self.log(reply.as_ref(), subjects);
         if let (Some(Effect::HoldReply), Some(firing)) = (&self.effect, &self.firing) {
             firing.released().await;
         }
@@ -126,7 +127,14 @@ impl Exchange {
         matches!(self.effect, Some(Effect::Drop | Effect::LoseReply | Effect::LandLate(_)))
     }
 
-    fn log(&self, reply: Option<&Reply>) {
+    async fn subjects(&self) -> Option<Subjects> {
+        if !(self.proxy.logs_subjects && self.request.meets_faults() && self.request.is_write()) {
+            return None;
+        }
+        Subjects::of(&self.request, &self.proxy.upstream).await.ok()
+    }
+
+    fn log(&self, reply: Option<&Reply>, subjects: Option<Subjects>) {
         let (error, message) = reply.and_then(Reply::failure).unzip();
         let call = Call {
             started_ms: self.started_ms,
@@ -140,6 +148,7 @@ impl Exchange {
             message,
             unanswered: self.is_unanswered(),
             rule: self.firing.as_ref().map(|firing| firing.id),
+            subjects,
             ..Call::default()
         };
         self.proxy.log.append(call, self.subject.clone());

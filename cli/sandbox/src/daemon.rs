@@ -29,6 +29,7 @@ pub async fn serve(directory: &Directory) -> Result<()> {
         seed: settings.seed,
         scenario: settings.scenario.clone(),
         call_log: Some(settings.call_log.clone().unwrap_or_else(|| directory.file(CALL_LOG))),
+        logs_subjects: settings.log_all_calls,
     };
     let outcome = tokio::select! {
         failure = settle_proxy::serve(listener, config) => failure,
@@ -54,8 +55,8 @@ async fn install_and_watch(
     let outputs = emulator.deploy(settings, &binaries).await?;
     // Until here, Ctrl-C on `up` reached this process too. From here it outlives the terminal.
     setsid().context("cannot leave the terminal's session")?;
-    let (dir, via) = (directory.path().to_owned(), settings.via.clone());
-    directory.announce(&State { dir, emulator: emulator.address.clone(), proxy, via, outputs })?;
+    let (dir, via, parameters) = (directory.path().to_owned(), settings.via.clone(), settings.parameters.clone());
+    directory.announce(&State { dir, emulator: emulator.address.clone(), proxy, via, parameters, outputs })?;
     Err(emulator.death().await)
 }
 

@@ -61,7 +61,7 @@ pub struct UpArgs {
     /// Set a parameter of the template; may be repeated
     #[arg(long = "parameter", value_name = "KEY=VALUE", value_parser = up::parse_parameter)]
     parameters: Vec<(String, String)>,
-    /// Also log the functions' DynamoDB, Step Functions and EventBridge calls
+    /// Also log the functions' DynamoDB, Step Functions and EventBridge calls, and what each write found
     #[arg(long)]
     log_all_calls: bool,
     /// Append the proxy's log to this file [default: calls.jsonl in the sandbox's directory]

@@ -41,6 +41,9 @@ pub struct State {
     /// The fault proxy and its control routes.
     pub proxy: String,
     pub via: Option<String>,
+    /// The template's parameters, without those left at their defaults.
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
     /// The stack's outputs. `Endpoint` is the API's address on loopback.
     pub outputs: BTreeMap<String, String>,
 }

@@ -116,7 +116,11 @@ impl Deployment {
 
     /// The finished calls through the proxy that mention this name, in order of ending.
     pub async fn calls(&self) -> Vec<Call> {
-        self.sandbox.proxy.calls(&self.name, self.forgotten_calls.load(Ordering::Relaxed)).await.expect("the call log")
+        let after = self.forgotten_calls.load(Ordering::Relaxed);
+        let mut calls = self.sandbox.proxy.calls(&self.name, after).await.expect("the call log");
+        let is_own_machinery = |call: &Call| ["dynamodb", "states", "events"].contains(&&*call.service);
+        calls.retain(|call| self.sandbox.shows_all_calls || !is_own_machinery(call));
+        calls
     }
 
     pub async fn calls_to(&self, action: &str) -> Vec<Call> {

@@ -15,6 +15,7 @@ use tokio::process::Command;
 
 use crate::{Aws, Deployment, Outcome, unique};
 
+const LOG_ALL_CALLS: &str = "--log-all-calls";
 const KEEP_LOGS: Duration = Duration::from_secs(3600);
 
 /// A running sandbox. Its clients belong to the runtime of one test, so each test gets a handle of its own.
@@ -27,6 +28,8 @@ pub struct Sandbox {
     pub proxied: Aws,
     /// The proxy's settings, rules and log, for all deployments at once.
     pub proxy: Control,
+    /// Whether the test asked for DynamoDB's calls and the like. A recording must not change what a test sees.
+    pub(crate) shows_all_calls: bool,
     http: reqwest::Client,
     stopper: Option<Arc<Stopper>>,
 }
@@ -47,7 +50,8 @@ impl Sandbox {
     pub fn private(flags: &[&str]) -> Self {
         let calm: &[&str] = if flags.contains(&"--faults") { &[] } else { &["--faults", "calm"] };
         let state = start(&[flags, calm].concat()).unwrap_or_else(|error| panic!("{error}"));
-        Self { stopper: Some(Arc::new(Stopper(state.dir.clone()))), ..Self::connect(state) }
+        let stopper = Some(Arc::new(Stopper(state.dir.clone())));
+        Self { stopper, shows_all_calls: flags.contains(&LOG_ALL_CALLS), ..Self::connect(state) }
     }
 
     fn connect(state: State) -> Self {
@@ -55,7 +59,12 @@ impl Sandbox {
             direct: Aws::at(&state.emulator),
             proxied: Aws::at(&state.proxy),
             proxy: Control::new(&state.proxy).expect("an HTTP client"),
-            http: reqwest::Client::builder().no_proxy().build().expect("an HTTP client"),
+            http: reqwest::Client::builder()
+                .no_proxy()
+                .pool_idle_timeout(Duration::from_secs(20))
+                .build()
+                .expect("an HTTP client"),
+            shows_all_calls: false,
             stopper: None,
             state,
         }
@@ -64,6 +73,12 @@ impl Sandbox {
     /// A fresh name in this sandbox.
     pub fn deployment(&self, label: &str) -> Deployment {
         Deployment::named(self.clone(), unique(label))
+    }
+
+    /// A name as it is given, for files that must be applied unchanged.
+    pub fn deployment_named(&self, name: &str) -> Deployment {
+        assert!(self.stopper.is_some(), "a fixed name would collide with other tests: use Sandbox::private");
+        Deployment::named(self.clone(), name.to_owned())
     }
 
     /// An output of the installation's stack, such as `TableName` or `StateMachineArn`.
@@ -153,17 +168,18 @@ fn output_dir() -> PathBuf {
 }
 
 fn start(flags: &[&str]) -> Result<State, String> {
-    let sandboxes = output_dir().join("e2e-sandboxes");
+    let recording = std::env::var_os("SETTLE_E2E_RECORDING").map(PathBuf::from);
+    let sandboxes = recording.clone().unwrap_or_else(|| output_dir().join("e2e-sandboxes"));
     remove_old_logs(&sandboxes);
     let dir = sandboxes.join(unique(&std::process::id().to_string()));
     let mut up = std::process::Command::new(settle_binary());
     up.args(["sandbox", "up", "--owner", &std::process::id().to_string(), "--dir"]).arg(&dir).args(flags);
-    if let Some(file) = std::env::var_os("SETTLE_E2E_CALL_LOG") {
-        up.arg("--call-log").arg(file).args((!flags.contains(&"--log-all-calls")).then_some("--log-all-calls"));
-    }
+    up.args((recording.is_some() && !flags.contains(&LOG_ALL_CALLS)).then_some(LOG_ALL_CALLS));
     let build = "build it with `cargo build --release --workspace --bins`";
     let output = up.output().map_err(|error| format!("cannot run {:?} ({error}): {build}", settle_binary()))?;
-    State::of(&dir).map_err(|_| String::from_utf8_lossy(&output.stderr).into_owned())
+    let state = State::of(&dir).map_err(|_| String::from_utf8_lossy(&output.stderr).into_owned())?;
+    fs::write(dir.join("installation.json"), json!(state).to_string()).map_err(|error| error.to_string())?;
+    Ok(state)
 }
 
 fn remove_old_logs(sandboxes: &Path) {

@@ -109,6 +109,12 @@ async fn next(env: &Env, run: &mut Stored<Run>, input: &Advance) -> AwsResult<Op
         }
     }
     if is_over || run.is_late(now) {
+        // What a step that gave up has sent may still land, and must not land in the middle of the next run.
+        let quiet_at = schedule.unfinished().filter_map(|(_, node)| node.entry).map(Entry::quiet_at).max();
+        if let Some(quiet_at) = quiet_at.filter(|at| now < *at) {
+            let seconds = quiet_at.since(now).as_secs_f64().ceil() as u32;
+            return Ok(Some(Directive { next: Next::Wait, work: Vec::new(), seconds, tally: input.tally }));
+        }
         return Ok(Some(if phase == Phase::Make { Next::Commit } else { Next::Finish }.into()));
     }
     let tally = count(input.tally, &journal, work.len());

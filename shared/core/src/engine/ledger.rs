@@ -40,7 +40,11 @@ pub fn close(run: &Run, old: &[Holding], plan: &Plan, journal: &Journal, now: Ti
     let written = tokens(plan, journal.entries().filter(|(_, entry)| entry.may_have_written()).map(|(id, _)| id));
     for holding in &mut ledger.holdings {
         let began_to_drain = holding.written_at.is_none() && holding.role().is_some_and(|role| role.drain > 0);
-        if began_to_drain || written.contains(&holding.token) {
+        // A stuck rollback may or may not have put back what was borrowed, so only a read can tell the next run.
+        let is_unknown = run.progress.phase != Phase::Retire
+            && holding.is_borrowed()
+            && old.iter().all(|it| it.token != holding.token);
+        if began_to_drain || (written.contains(&holding.token) && !is_unknown) {
             holding.written_at = Some(now);
         }
     }

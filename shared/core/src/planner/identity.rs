@@ -257,6 +257,17 @@ impl<'a> Identity<'a> {
         let id = draft.add(step.undo(self.unless_repair(draft, undo)).shows(before, fields).because(reason));
         draft.made_by.insert(self.target(), id);
         draft.plan.fresh.insert(self.target());
+        // If it was there after all, it has the recorded tags, which may not be the wanted ones.
+        if let Some(recorded) = self.held.and_then(Holding::entity).filter(|_| draft.is_recent(self.held)) {
+            let entity = match self.address.section {
+                Section::Roles => Taggable::Role(recorded.name().into()),
+                Section::Policies => Taggable::Policy(recorded.arn.clone()),
+                _ => Taggable::Profile(recorded.name().into()),
+            };
+            if let Some(retagged) = self.retag(draft, entity, &recorded.tags) {
+                draft.plan.steps[retagged].waits_for.push(id);
+            }
+        }
         id
     }
 

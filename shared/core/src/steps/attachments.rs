@@ -58,8 +58,9 @@ pub async fn detach(at: &mut Attempt<'_>, op: &Detach) -> StepResult {
     save(at, &mut claim).await
 }
 
-async fn save(at: &Attempt<'_>, claim: &mut Stored<AttachmentClaim>) -> StepResult {
-    if claim.save(at.env).await? { Ok(()) } else { Err(store::contended().into()) }
+/// Unanswered, it is in doubt like any other write: an undo must not look for the claim before it can have landed.
+async fn save(at: &mut Attempt<'_>, claim: &mut Stored<AttachmentClaim>) -> StepResult {
+    if at.write(claim.save(at.env)).await? { Ok(()) } else { Err(store::contended().into()) }
 }
 
 /// Says what fills the quota, and waits if this run has just made room.

@@ -210,7 +210,8 @@ impl<'a> Batch<'a> {
     pub async fn commit(&self) -> AwsResult<bool> {
         let answer = self.env.table.write(&self.writes).await;
         if let (Ok(false) | Err(_), Some(Write::Put(witness, _))) = (&answer, self.writes.first()) {
-            let stored = self.env.table.get(&witness.key).await.map_err(|error| answer.clone().err().unwrap_or(error))?;
+            let stored =
+                self.env.table.get(&witness.key).await.map_err(|error| answer.clone().err().unwrap_or(error))?;
             if stored.is_some_and(|item| item.revision == self.revision) {
                 return Ok(true);
             }

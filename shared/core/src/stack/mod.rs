@@ -16,10 +16,11 @@ use serde_json::Value;
 
 use crate::{
     Env,
-    api::{Door, Reason, Rejection},
+    api::{Door, Outputs, Reason, Rejection},
     desk::{self, Extras, Order, Request},
     digest::digest,
     ports::{AwsResult, SecretUrl},
+    store::Deployment,
 };
 
 #[derive(Clone, Debug)]
@@ -58,6 +59,9 @@ pub async fn handle(env: &Env, request: StackRequest) -> AwsResult<()> {
         Ok(Some(_)) => Ok(()),
         Ok(None) => reply::send(env, &call, &call.unchanged_id(), Ok(Default::default())).await,
         Err(rejection) => {
+            if let Some(outputs) = already_in_place(env, &request, &call).await {
+                return reply::answer_unchanged(env, &call, &outputs).await;
+            }
             // The request may have been recorded for all that, so the id must lead a later Delete to it.
             let is_unsure = rejection.reason == Reason::Unavailable && call.kind == RequestKind::Create;
             let id = if is_unsure { unrecorded_id(&call.request_id, &call.url) } else { call.unchanged_id() };
@@ -81,4 +85,16 @@ async fn translate(
     let name = named.or_else(|| properties::spec(env, request).ok().map(|spec| spec.name));
     let Some(name) = name.filter(|_| physical_id != ownership::REFUSED_ID) else { return Ok(None) };
     Ok(delete::order(env, &name, call, physical_id).await?.map(|order| (name, order)))
+}
+
+/// A refused Update is followed by one back to the old spec. Were a pause or a tighter guardrail to refuse that too,
+/// the stack would be stuck in `UPDATE_ROLLBACK_FAILED`.
+async fn already_in_place(env: &Env, request: &StackRequest, call: &StackCall) -> Option<Outputs> {
+    let RequestKind::Update { physical_id } = &request.kind else { return None };
+    let spec = properties::spec(env, request).ok()?;
+    properties::outputs(&request.properties, &spec).ok()?;
+    let deployment = Deployment::load(env, &spec.name).await.ok().filter(|deployment| deployment.holder.is_none())?;
+    deployment.stack.as_ref().filter(|owner| owner.is_for(call) && owner.physical_id == *physical_id)?;
+    let inventory = deployment.read_inventory(env).await.ok()?;
+    (inventory.spec == Some(spec)).then(|| inventory.outputs())
 }

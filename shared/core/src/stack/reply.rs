@@ -26,16 +26,26 @@ pub async fn answer(env: &Env, run: &Run) -> AwsResult<()> {
         Status::Succeeded => Ok(data(&run.progress.outputs, call.outputs.as_deref())),
         _ => Err(run.progress.fault.as_ref().unwrap_or(&superseded)),
     };
-    let id = call.id_after(run, outcome.is_ok());
     match outcome {
-        Ok(data) if body(call, &id, "SUCCESS", None, &data).len() > MAX_BYTES => {
-            let fault = Kind::Invalid.fault(format!("the outputs do not fit in CloudFormation's {MAX_BYTES} bytes"));
-            let fault = fault.hint("List the ones that the stack needs in the property Outputs.");
-            send(env, call, &call.id_after(run, false), Err(&fault)).await?;
-        }
-        outcome => send(env, call, &id, outcome).await?,
+        Ok(data) => succeed(env, call, [&call.id_after(run, true), &call.id_after(run, false)], data).await?,
+        Err(fault) => send(env, call, &call.id_after(run, false), Err(fault)).await?,
     }
     env.table.write(&[Write::Delete(call.reminder(run).key(), Expect::Anything)]).await.map(drop)
+}
+
+/// For an Update that asks for what is already in place.
+pub async fn answer_unchanged(env: &Env, call: &StackCall, outputs: &Outputs) -> AwsResult<()> {
+    let id = call.unchanged_id();
+    succeed(env, call, [&id, &id], data(outputs, call.outputs.as_deref())).await
+}
+
+async fn succeed(env: &Env, call: &StackCall, [id, id_if_too_large]: [&str; 2], data: Data) -> AwsResult<()> {
+    if body(call, id, "SUCCESS", None, &data).len() <= MAX_BYTES {
+        return send(env, call, id, Ok(data)).await;
+    }
+    let fault = Kind::Invalid.fault(format!("the outputs do not fit in CloudFormation's {MAX_BYTES} bytes"));
+    let fault = fault.hint("List the ones that the stack needs in the property Outputs.");
+    send(env, call, id_if_too_large, Err(&fault)).await
 }
 
 /// For a run that is not over, when the stack is about to give up.

@@ -13,7 +13,9 @@ const DESTROY: &str = "Destroy Requested";
 
 /// As the function gets it. PutEvents gives every event a new id, so duplicates have to be delivered by hand.
 fn envelope(id: &str, time: &str, detail_type: &str, detail: Value) -> Value {
-    json!({"id": id, "time": time, "account": ACCOUNT, "source": "shop.ci", "detail-type": detail_type, "detail": detail})
+    json!({
+        "id": id, "time": time, "account": ACCOUNT, "source": "shop.ci", "detail-type": detail_type, "detail": detail,
+    })
 }
 
 async fn deliver(shop: &Deployment, event: &Value) {

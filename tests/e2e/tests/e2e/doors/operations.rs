@@ -6,7 +6,7 @@ use settle_e2e::{Delay, Deployment, Effect, Faults, IMAGE, Rule, Sandbox, eventu
 
 use super::support::{
     Listener, Resource, Response, SIGNATURE, Stack, assert_mentions, call, colours, ended, execution, invoke, put,
-    put_event, role_spec, runs, succeeds, text,
+    put_event, role_spec, runs, set_variable, succeeds, text,
 };
 
 /// A multiple of three bytes, so that its base64 is the same wherever it starts a text.
@@ -142,6 +142,25 @@ async fn a_paused_installation_refuses_changes_at_every_door_and_still_answers_q
     assert_eq!(Response::to(sandbox.http(Method::GET, "/v1/info")).await.is(200)["paused"], true);
     assert_eq!(shop.plan(&spec.to_string()).await.succeeds()["steps"][0]["action"], "create");
     assert!(shop.writes().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_pause_fails_a_stacks_update_and_cleanup_but_neither_its_rollback_nor_its_later_deletion() {
+    let shop = Sandbox::private(&[]).deployment("pausing");
+    let (resource, [blue, green]) = (Resource::new(&shop).await, ["blue", "green"].map(|it| role_spec(&shop, it)));
+    let old = resource.create(&blue).succeeds().await;
+    let new = resource.update(&old, &green).succeeds().await;
+
+    set_variable(&shop, "cloudformation", "SETTLE_PAUSED", "true").await;
+    resource.delete(&old, &blue).fails("Paused").await;
+    resource.update(&new, &role_spec(&shop, "red")).fails("Paused").await;
+    let back = resource.update(&new, &green).succeeds().await;
+    assert_eq!([&back["PhysicalResourceId"], &back["Data"]], [&new["PhysicalResourceId"], &new["Data"]]);
+    assert_eq!(runs(&shop).await.len(), 2);
+
+    set_variable(&shop, "cloudformation", "SETTLE_PAUSED", "false").await;
+    resource.delete(&new, &green).succeeds().await;
+    assert!(colours(&shop).await.is_empty());
 }
 
 #[tokio::test]

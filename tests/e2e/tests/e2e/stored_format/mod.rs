@@ -6,13 +6,15 @@ mod record;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use aws_sdk_dynamodb::types::AttributeValue;
-use aws_sdk_lambda::types::Environment;
+use futures::future::join_all;
 use regex_lite::{Captures, Regex};
 use reqwest::Method;
 use serde_json::{Value, json};
 use settle_e2e::{ACCOUNT, Deployment, REGION, Sandbox, eventually, repository};
 
-use crate::doors::support::{Listener, Resource, Response, call, colours, ended, invoke, route, runs, succeeds, text};
+use crate::doors::support::{
+    Listener, Resource, Response, call, colours, ended, invoke, route, runs, set_variable, succeeds, text,
+};
 
 const FOLDER: &str = "tests/fixtures/format-1";
 /// Stand in the files for what differs from one sandbox to the next.
@@ -81,15 +83,8 @@ async fn an_item_from_a_newer_release_is_refused_and_left_alone() {
 async fn installation(flags: &[&str]) -> Deployment {
     let mut shop = Sandbox::private(flags).deployment("");
     shop.name = "shop".into();
-    let lambda = &shop.direct().lambda;
-    for name in ["settle-fn-http", "settle-fn-plan", "settle-fn-drift"] {
-        let current = lambda.get_function_configuration().function_name(name).send().await.unwrap().environment;
-        let pinned = Environment::builder()
-            .set_variables(current.unwrap().variables)
-            .variables("SETTLE_STACK_ID", format!("arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/settle/example"));
-        lambda.update_function_configuration().function_name(name).environment(pinned.build()).send().await.unwrap();
-        shop.wait_for_function(name).await;
-    }
+    let stack = format!("arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/settle/example");
+    join_all(["http", "plan", "drift"].map(|function| set_variable(&shop, function, "SETTLE_STACK_ID", &stack))).await;
     // The reaper comes when a test says so.
     for rule in ["settle-on-sweep", "settle-on-drift-due"] {
         shop.direct().events.disable_rule().name(rule).send().await.unwrap();

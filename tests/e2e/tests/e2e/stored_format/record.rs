@@ -82,7 +82,9 @@ async fn every_change(shop: &Deployment) {
             "count": 2, "instanceProfile": "app", "imageId": IMAGE, "instanceType": "t3.micro",
             "securityGroupIds": ["sg-0a1b2c3d"], "userData": "#!/bin/sh\n",
         }},
-        "functions": {"api": {"functionName": function.name, "role": "app", "aliases": ["live"], "check": {"payload": {}}}},
+        "functions": {"api": {
+            "functionName": function.name, "role": "app", "aliases": ["live"], "check": {"payload": {}},
+        }},
         "attachments": {"ci": {"user": user.name, "policies": ["read"]}},
         "associations": {"old": {"instanceIds": [instance], "instanceProfile": "app"}},
         "bucketGrants": {"assets": {"bucket": bucket, "role": "app", "actions": ["s3:GetObject"]}},
@@ -109,7 +111,10 @@ async fn every_change(shop: &Deployment) {
         }
         succeeds(shop, put(shop, &spec).await).await;
     }
-    let detail = json!({"eventSource": "iam.amazonaws.com", "eventName": "AttachUserPolicy", "requestParameters": {"userName": user.name}});
+    let detail = json!({
+        "eventSource": "iam.amazonaws.com", "eventName": "AttachUserPolicy",
+        "requestParameters": {"userName": user.name},
+    });
     let event = json!({"source": "aws.iam", "detail-type": "AWS API Call via CloudTrail", "detail": detail});
     invoke(&shop.sandbox, "drift", &event).await.unwrap();
 }

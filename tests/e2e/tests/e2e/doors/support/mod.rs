@@ -4,6 +4,7 @@ mod bus;
 mod resource;
 mod stack;
 
+use aws_sdk_lambda::types::Environment;
 pub use bus::{Listener, put_event, receive};
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
 pub use resource::{Resource, SIGNATURE};
@@ -119,4 +120,15 @@ pub async fn invoke(sandbox: &Sandbox, function: &str, event: &Value) -> Result<
 pub fn execution(deployment: &Deployment, run: &Value) -> String {
     let machine = deployment.sandbox.output("StateMachineArn").replace(":stateMachine:", ":execution:");
     format!("{machine}:{}_{}_0", deployment.name, text(&run["id"]))
+}
+
+/// Changes one variable of one function, as a change to the installation's parameters would for all.
+pub async fn set_variable(deployment: &Deployment, function: &str, name: &str, value: &str) {
+    let (lambda, function) = (&deployment.direct().lambda, format!("settle-fn-{function}"));
+    let current = lambda.get_function_configuration().function_name(&function).send().await.expect("a function");
+    let variables = current.environment.and_then(|environment| environment.variables);
+    let environment = Environment::builder().set_variables(variables).variables(name, value).build();
+    let update = lambda.update_function_configuration().function_name(&function).environment(environment);
+    update.send().await.expect("an update");
+    deployment.wait_for_function(&function).await;
 }

@@ -36,7 +36,11 @@ pub async fn set(at: &mut Attempt<'_>, bucket: &str, sid: &str, wanted: &[Value]
 
     let current = read(at, bucket).await?;
     let seen = digest(&current.canonical_statements(), 32);
-    if replaced.0.iter().any(|(old, _)| *old == seen) {
+    if let Some((_, when)) = replaced.0.iter().find(|(old, _)| *old == seen) {
+        // This step's own grace may have been spent on an earlier write.
+        if at.env.now() < when.plus(SHORT_GRACE) {
+            return unconfirmed().halt();
+        }
         at.linger(unconfirmed(), SHORT_GRACE)?;
     }
     if holds(&current) {

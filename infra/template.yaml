@@ -1008,6 +1008,7 @@ Resources:
                 - ec2:DescribeInstances
                 - ec2:DescribeInstanceStatus
                 - ec2:DescribeIamInstanceProfileAssociations
+                - iam:GetInstanceProfile
               Resource: "*"
 
   UpdateInstanceFunction:

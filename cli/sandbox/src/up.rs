@@ -93,6 +93,7 @@ fn open_guardrails() -> BTreeMap<String, String> {
         ("ManagedInstances", format!("arn:aws:ec2:{REGION}:{ACCOUNT}:instance/*")),
         ("ManagedBuckets", "arn:aws:s3:::*".to_owned()),
         ("Adoptable", iam(&["role", "policy", "instance-profile"])),
+        ("ImageParameters", format!("arn:aws:ssm:{REGION}:{ACCOUNT}:parameter/*")),
     ];
     lists.into_iter().map(|(name, patterns)| (name.to_owned(), patterns)).collect()
 }

@@ -61,6 +61,7 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
     ("states:*", "*", "authorized to assume the provided role", RoleUnassumable),
     ("*", "AccessDenied*", "", Denied),
     ("*", "UnauthorizedOperation", "", Denied),
+    ("ec2:*", "SsmAccessDenied", "", Denied),
     ("*", "Throttling*", "", Throttled),
     ("*", "RequestLimitExceeded", "", Throttled),
     ("*", "TooManyRequestsException", "", Throttled),
@@ -185,6 +186,8 @@ fn advise_on_denial(error: &AwsError) -> String {
         format!("A service control policy denies {action}. Ask the organization's administrator to allow it here.")
     } else if error.message.contains("permissions boundary") {
         format!("A permissions boundary denies {action}. Allow it in the boundary of the role that the message names.")
+    } else if error.code == "SsmAccessDenied" || action == "ssm:GetParameters" {
+        "An administrator can add the image's SSM parameter to the template parameter ImageParameters.".into()
     } else if named.is_none() && error.code == "UnauthorizedOperation" {
         format!(
             "settle's function lacks {action}, or iam:PassRole for the profile's role. \

@@ -28,6 +28,7 @@ mod any_service {
         a_denial: "iam:CreateRole" 403 "AccessDenied" "User: u is not authorized to perform: iam:CreateRole" => Denied;
         a_denial_sent_as_400: "kms:CreateGrant" 400 "AccessDeniedException" "User: u is not authorized" => Denied;
         a_denial_by_the_organization: "iam:CreateRole" 403 "AccessDenied" "with an explicit deny in a service control policy" => Denied;
+        a_denied_image_parameter: "ec2:RunInstances" 400 "SsmAccessDenied" "Access denied to SSM" => Denied;
         a_denial_in_ec2: "ec2:RunInstances" 403 "UnauthorizedOperation" "You are not authorized to perform this operation." => Denied;
         iam_throttling: "iam:CreateRole" 400 "Throttling" "Rate exceeded" => Throttled;
         ec2_throttling: "ec2:RunInstances" 503 "RequestLimitExceeded" "Request limit exceeded." => Throttled;
@@ -173,4 +174,10 @@ fn a_denial_names_the_missing_action_and_what_denied_it() {
         hint("with an explicit deny in a permissions boundary")
             .starts_with("A permissions boundary denies iam:PassRole.")
     );
+}
+
+#[test]
+fn a_denied_image_parameter_names_the_list_that_allows_it() {
+    let fault = Fault::from(AwsError::new("ec2:RunInstances", 400, "SsmAccessDenied", "Access denied to SSM"));
+    assert!(fault.hint.clone().unwrap().contains("ImageParameters"));
 }

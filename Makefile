@@ -1,15 +1,18 @@
 # Everything is built with one profile and for the whole workspace, so the AWS SDK is compiled once.
 CARGO_FLAGS := --release --workspace --locked
+CARGO_BUILD ?= cargo build
 CARGO_TARGET_DIR ?= $(CURDIR)/target
 export CARGO_TARGET_DIR
 BIN := $(CARGO_TARGET_DIR)/release
+RECORDING := $(CARGO_TARGET_DIR)/e2e-recording
 
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/settle/tools
 export PATH := $(TOOLS)/bin:$(TOOLS)/node_modules/.bin:$(PATH)
 export SAM_CLI_TELEMETRY := 0
 export AWS_EC2_METADATA_DISABLED := true
+PYTEST := "$(TOOLS)/bin/pytest" --tb=short -p no:cacheprovider
 
-.PHONY: build demo test lint tools soak
+.PHONY: build demo test test-policies test-aws lint tools soak bench dist
 
 build:
 	cargo build $(CARGO_FLAGS) --bins
@@ -19,11 +22,25 @@ demo: build
 
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 test: lint build
-	cargo test $(CARGO_FLAGS) --no-fail-fast -- --test-threads=8
+	rm -rf "$(RECORDING)"
+	SETTLE_E2E_RECORDING="$(RECORDING)" cargo test $(CARGO_FLAGS) --no-fail-fast -- --test-threads=8
+	$(MAKE) test-policies
+	$(PYTEST) packaging
+
+# Against the calls that the last `make test` recorded.
+test-policies: tools
+	SETTLE_E2E_RECORDING="$(RECORDING)" $(PYTEST) tests/policies
+
+# Creates billable resources in the account of the current credentials, which ACCOUNT must name.
+test-aws: tools
+	@test -n "$(ACCOUNT)" || { echo "This creates billable resources. Confirm where: make test-aws ACCOUNT=ID" >&2; exit 2; }
+	$(MAKE) dist
+	SETTLE_TEST_ACCOUNT="$(ACCOUNT)" SETTLE_PACKAGE=dist/settle $(PYTEST) --verbose --capture=no tests/aws
 
 lint: tools
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	packaging/check-features.sh
 	cfn-lint infra/template.yaml infra/iam-events.yaml
 	asl-validator --json-definition "$$(sed 's/$${Partition}/aws/' infra/state-machine.asl.json)"
 	ruff format --check .
@@ -35,3 +52,15 @@ tools:
 
 soak: build
 	"$(BIN)/settle-soak" --seeds 100000
+
+# See functions/build.rs.
+bench dist: export SETTLE_SMALL_FUNCTIONS := 1
+
+bench:
+	cargo build $(CARGO_FLAGS) --bins
+	cargo test $(CARGO_FLAGS) --bench bench -- $(or $(CASES),--chart $(CURDIR)/docs/performance.svg)
+
+# To cross-compile, set CARGO_BUILD_TARGET, and CARGO_BUILD="cargo zigbuild" where there is no linker for it.
+dist:
+	$(CARGO_BUILD) $(CARGO_FLAGS) --bins
+	python3 packaging/dist.py "$(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)/release" dist

@@ -46,7 +46,8 @@ async fn a_new_profile_reaches_running_and_stopped_instances_and_the_earlier_one
     assert_eq!(profiles_of(&fleet, &ids).await, [output(&run, "instanceProfiles", "app", "arn"); 4]);
     for id in &ids {
         let calls = fleet.sandbox.proxy.calls(id, 0).await.unwrap();
-        assert_eq!(calls.last().unwrap().action, "DescribeIamInstanceProfileAssociations", "{id} is confirmed");
+        let last = calls.iter().rfind(|call| call.service == "ec2").unwrap();
+        assert_eq!(last.action, "DescribeIamInstanceProfileAssociations", "{id} is confirmed");
     }
     fleet.apply(&quick(PROFILE)).await.succeeds();
     assert_eq!(

@@ -1,0 +1,141 @@
+"""The template as CloudFormation would deploy it: through SAM's translator, with its intrinsic functions evaluated."""
+
+import functools
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import boto3
+from samtranslator.parser.parser import Parser
+from samtranslator.translator.translator import Translator
+from samtranslator.yaml_helper import yaml_parse
+
+Json = dict[str, Any]
+
+INFRA = Path(__file__).parents[2] / "infra"
+ACCOUNT, REGION, STACK = "123456789012", "us-east-1", "settle"
+IAM = f"arn:aws:iam::{ACCOUNT}"
+PATH = f"/settle/{STACK}/{REGION}/"
+# The one policy of AWS's that SAM attaches. It only lets a function write logs.
+WRITE_LOGS = "arn:aws:iam::aws:policy/service-role/AWSLambdaBasicExecutionRole"
+NO_VALUE = object()
+
+
+def arn(service: str, resource: str) -> str:
+    return f"arn:aws:{service}:{REGION}:{ACCOUNT}:{resource}"
+
+
+class Installation:
+    """A stack with the given parameters. A generated name is the stack's name and the logical id."""
+
+    def __init__(self, parameters: Mapping[str, str], stack: str = STACK, region: str = REGION) -> None:
+        self.stack, self.region, self.template = stack, region, translated()
+        self.values: Json = {
+            "AWS::AccountId": ACCOUNT,
+            "AWS::NoValue": NO_VALUE,
+            "AWS::Partition": "aws",
+            "AWS::Region": region,
+            "AWS::StackId": f"arn:aws:cloudformation:{region}:{ACCOUNT}:stack/{stack}/{'0' * 36}",
+            "AWS::StackName": stack,
+            "AWS::URLSuffix": "amazonaws.com",
+        }
+        for name, declared in self.template["Parameters"].items():
+            value = parameters.get(name, str(declared["Default"]))
+            self.values[name] = value.split(",") if declared["Type"] == "CommaDelimitedList" else value
+
+    def of_type(self, kind: str) -> list[str]:
+        return [name for name, resource in self.template["Resources"].items() if resource["Type"] == kind]
+
+    def property(self, resource: str, name: str, default: Any = None) -> Any:
+        return self.evaluate(self.template["Resources"][resource]["Properties"].get(name, default))
+
+    def roles(self) -> dict[str, str]:
+        """Each role's logical id, by who holds it: `create-role`, `http`, ..., and `state-machine`."""
+        holders = {"state-machine": self.property("StateMachine", "RoleArn")}
+        for function in self.of_type("AWS::Lambda::Function"):
+            holders[self.name(function).removeprefix(f"{self.stack}-fn-")] = self.property(function, "Role")
+        by_arn = {self.arn(role): role for role in self.of_type("AWS::IAM::Role")}
+        return {holder: by_arn[role] for holder, role in holders.items()}
+
+    def policies(self, role: str) -> dict[str, Json]:
+        """A role's documents: the shared ones by logical id, and its own by name."""
+        shared = {self.arn(policy): policy for policy in self.of_type("AWS::IAM::ManagedPolicy")}
+        attached = [shared[policy] for policy in self.property(role, "ManagedPolicyArns", []) if policy != WRITE_LOGS]
+        inline = {policy["PolicyName"]: policy["PolicyDocument"] for policy in self.property(role, "Policies", [])}
+        return {policy: self.property(policy, "PolicyDocument") for policy in attached} | inline
+
+    def name(self, resource: str) -> str:
+        given = (self.property(resource, key) for key in ("FunctionName", "StateMachineName", "Name"))
+        generated = "a1b2c3d4e5" if resource == "Api" else ""
+        return generated or next(filter(None, given), f"{self.stack}-{resource}-GENERATED123")
+
+    def arn(self, resource: str) -> str:
+        pattern = {
+            "AWS::DynamoDB::Table": "dynamodb:{home}:table/{name}",
+            "AWS::Events::EventBus": "events:{home}:event-bus/{name}",
+            "AWS::IAM::ManagedPolicy": "iam::{account}:policy{path}{name}",
+            "AWS::IAM::Role": "iam::{account}:role{path}{name}",
+            "AWS::Lambda::Function": "lambda:{home}:function:{name}",
+            "AWS::Logs::LogGroup": "logs:{home}:log-group:{name}:*",
+            "AWS::SQS::Queue": "sqs:{home}:{name}",
+            "AWS::StepFunctions::StateMachine": "states:{home}:stateMachine:{name}",
+        }[self.template["Resources"][resource]["Type"]]
+        home, path = f"{self.region}:{ACCOUNT}", self.property(resource, "Path", "/")
+        return "arn:aws:" + pattern.format(home=home, account=ACCOUNT, path=path, name=self.name(resource))
+
+    def reference(self, name: str) -> Any:
+        if name in self.values:
+            return self.values[name]
+        if name.endswith(".Arn") or name in self.of_type("AWS::IAM::ManagedPolicy"):
+            return self.arn(name.removesuffix(".Arn"))
+        return self.name(name)
+
+    def evaluate(self, node: Any) -> Any:
+        match node:
+            case list():
+                return [value for value in map(self.evaluate, node) if value is not NO_VALUE]
+            case {"Ref": str(name)}:
+                return self.reference(name)
+            case {"Fn::GetAtt": [resource, attribute]}:
+                return self.reference(f"{resource}.{attribute}")
+            case {"Fn::If": [condition, then, otherwise]}:
+                return self.evaluate(then if self.evaluate({"Condition": condition}) else otherwise)
+            case {"Condition": str(condition)}:
+                return self.evaluate(self.template["Conditions"][condition])
+            case dict() if len(node) == 1 and next(iter(node)).startswith("Fn::"):
+                [(function, arguments)] = node.items()
+                return self.call(function, self.evaluate(arguments))
+            case dict():
+                return {key: self.evaluate(value) for key, value in node.items()}
+        return node
+
+    def call(self, function: str, arguments: Any) -> Any:
+        match function, arguments:
+            case "Fn::Sub", str(text):
+                return self.call(function, [text, {}])
+            case "Fn::Sub", [text, own]:
+                return re.sub(r"\$\{(.+?)}", lambda it: own[it[1]] if it[1] in own else self.reference(it[1]), text)
+            case "Fn::Join", [separator, parts]:
+                return separator.join(parts)
+            case "Fn::Split", [separator, text]:
+                return text.split(separator)
+            case "Fn::Select", [index, values]:
+                return values[index]
+            case "Fn::Equals", [left, right]:
+                return left == right
+            case "Fn::Not", [condition]:
+                return not condition
+            case "Fn::And", conditions:
+                return all(conditions)
+        raise NotImplementedError(f"{function} of {arguments}")
+
+
+@functools.cache
+def translated() -> Json:
+    template = yaml_parse((INFRA / "template.yaml").read_text())
+    template["Globals"]["Function"]["CodeUri"] = "s3://artifacts/function.zip"
+    template["Resources"]["StateMachine"]["Properties"]["DefinitionUri"] = "s3://artifacts/definition.json"
+    translator = Translator({}, Parser(), boto_session=boto3.Session(region_name=REGION))
+    result: Json = translator.translate(template, {})
+    return result

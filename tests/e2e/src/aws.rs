@@ -1,6 +1,7 @@
 //! SDK clients for a sandbox.
 
 use std::fmt::Debug;
+use std::time::Duration;
 
 use aws_config::retry::RetryConfig;
 use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
@@ -25,7 +26,10 @@ impl Aws {
     /// Reads nothing from the environment, so no real credential or endpoint can get in.
     pub fn at(endpoint: &str) -> Self {
         let credentials = Credentials::new(DUMMY_KEY, DUMMY_KEY, None, None, "sandbox");
+        // The emulator closes a connection after 75 idle seconds, and a call sent down it just then fails.
+        let http = aws_smithy_http_client::Builder::new().pool_idle_timeout(Duration::from_secs(20)).build_http();
         let config = SdkConfig::builder()
+            .http_client(http)
             .behavior_version(BehaviorVersion::latest())
             .endpoint_url(endpoint)
             .region(Region::from_static(REGION))

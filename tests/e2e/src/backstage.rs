@@ -57,7 +57,7 @@ impl Backstage<'_> {
     /// whose sort key contains `text`. Gives their number.
     pub async fn backdate(self, partition: &str, text: &str, field: &str) -> usize {
         let (table, mut count) = (self.0.output("TableName"), 0);
-        for mut item in self.items_mentioning(&[partition, text]).await {
+        for mut item in self.items_mentioning(text).await {
             if attribute(&item, "pk") == partition && attribute(&item, "sk").contains(text) {
                 let mut body = body(&item);
                 body[field] = "2001-01-01T00:00:00.000Z".into();
@@ -69,46 +69,25 @@ impl Backstage<'_> {
         count
     }
 
-    /// The items, blobs and journals aside, that have both texts in their keys or body.
-    async fn items_mentioning(self, texts: &[&str; 2]) -> Vec<Item> {
-        let mentions = |text| format!("(contains(pk, {text}) OR contains(sk, {text}) OR contains(body, {text}))");
-        let is_small = "NOT begins_with(sk, :blob) AND NOT begins_with(pk, :journal)";
-        let values = [(":blob", "blob#"), (":journal", "journal#"), (":a", texts[0]), (":b", texts[1])];
-        let scan = (self.0.direct.dynamodb.scan().table_name(self.0.output("TableName")))
-            .filter_expression(format!("{is_small} AND {} AND {}", mentions(":a"), mentions(":b")))
-            .set_expression_attribute_values(Some(values.map(|(key, text)| (key.into(), S(text.into()))).into()));
-        scan.into_paginator().items().send().try_collect().await.expect("the table's items")
+    /// The items with `text` in their keys or body. The emulator is ten times slower when it does the filtering.
+    async fn items_mentioning(self, text: &str) -> Vec<Item> {
+        let scan = self.0.direct.dynamodb.scan().table_name(self.0.output("TableName"));
+        let mut items = scan.into_paginator().items().send().try_collect().await.expect("the table's items");
+        items.retain(|item| describe(item).contains(text));
+        items
     }
 }
 
 impl Deployment {
     /// The deployment locks, places in line and live leases that mention this name.
     pub async fn locks(&self) -> Vec<String> {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).expect("a sane clock").as_secs();
-        let expires_at = |item: &Item| item["expiresAt"].as_n().expect("a number").parse::<u64>().expect("seconds");
-        self.records(|item| match (attribute(item, "pk"), attribute(item, "sk")) {
-            ("deployments", _) => !(body(item)["holder"].is_null() && body(item)["queued"].is_null()),
-            ("line", _) => true,
-            (_, "lease") => expires_at(item) > now + LEASE_RETENTION_SECONDS,
-            _ => false,
-        })
-        .await
+        self.records(is_lock).await
     }
 
-    /// The claims and entries of the drift index that mention this name. A destroy leaves none.
-    pub async fn claims(&self) -> Vec<String> {
-        self.records(|item| match attribute(item, "sk").split('#').next() {
-            Some("claimant" | "watch") => true,
-            Some("policy") => body(item)["claimants"].as_array().is_some_and(|claimants| !claimants.is_empty()),
-            _ => false,
-        })
-        .await
-    }
-
-    /// Asserts that the account is as in `before`, with no lock or claim left.
+    /// Asserts that the account is as in `before`, with no lock, claim or entry of the drift index left.
     pub async fn assert_back_to(&self, before: &crate::Snapshot) {
+        assert_eq!(self.records(|item| is_lock(item) || is_claim(item)).await, [""; 0]);
         assert_eq!(&self.snapshot().await, before, "the account differs for {}", self.name);
-        assert_eq!([self.locks().await, self.claims().await].concat(), [""; 0]);
     }
 
     /// How many of each kind the snapshot holds, such as `1 policy, 2 role`. A twin or an orphan shows in it.
@@ -121,10 +100,32 @@ impl Deployment {
     }
 
     async fn records(&self, select: impl Fn(&Item) -> bool) -> Vec<String> {
-        let items = self.sandbox.backstage().items_mentioning(&[&self.name, &self.name]).await;
-        let describe = |item: &Item| ["pk", "sk", "body"].map(|name| attribute(item, name)).join(" ");
+        let items = self.sandbox.backstage().items_mentioning(&self.name).await;
         items.iter().filter(|item| select(item)).map(describe).collect()
     }
+}
+
+fn is_lock(item: &Item) -> bool {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).expect("a sane clock").as_secs();
+    let expires_at = || item["expiresAt"].as_n().expect("a number").parse::<u64>().expect("seconds");
+    match (attribute(item, "pk"), attribute(item, "sk")) {
+        ("deployments", _) => !(body(item)["holder"].is_null() && body(item)["queued"].is_null()),
+        ("line", _) => true,
+        (_, "lease") => expires_at() > now + LEASE_RETENTION_SECONDS,
+        _ => false,
+    }
+}
+
+fn is_claim(item: &Item) -> bool {
+    match attribute(item, "sk").split('#').next() {
+        Some("claimant" | "watch") => true,
+        Some("policy") => body(item)["claimants"].as_array().is_some_and(|claimants| !claimants.is_empty()),
+        _ => false,
+    }
+}
+
+fn describe(item: &Item) -> String {
+    ["pk", "sk", "body"].map(|name| attribute(item, name)).join(" ")
 }
 
 fn attribute<'a>(item: &'a Item, name: &str) -> &'a str {

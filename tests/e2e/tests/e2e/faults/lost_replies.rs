@@ -1,12 +1,14 @@
 //! Each kind of write loses its first reply somewhere in a deployment's life. An unanswered write holds its step up
 //! until its lease expires, so each case has a deployment of its own, and lists writes that do not wait for each other.
+//! Each test has its own sandbox, since its cases together keep an emulator busy.
 
 use futures::future::join_all;
 use serde_json::json;
-use settle_e2e::{ActiveRule, Deployment, Effect, READ_POLICY, Rule, quick};
+use settle_e2e::{ActiveRule, Deployment, Effect, READ_POLICY, Rule, Sandbox, quick};
 
 #[tokio::test]
 async fn a_lost_reply_to_a_write_that_builds_an_identity_makes_no_twin() {
+    let sandbox = &Sandbox::private(&[]);
     let cases: [&[&str]; 4] = [
         &["CreateRole", "CreatePolicy", "CreateInstanceProfile"],
         &["AddRoleToInstanceProfile"],
@@ -19,11 +21,12 @@ async fn a_lost_reply_to_a_write_that_builds_an_identity_makes_no_twin() {
         &["UpdateAssumeRolePolicy", "CreatePolicyVersion"],
         &["UpdateRole"],
     ];
-    join_all(cases.into_iter().chain(edits).map(life_of_an_identity)).await;
+    join_all(cases.into_iter().chain(edits).map(|case| life_of_an_identity(sandbox, case))).await;
 }
 
 #[tokio::test]
 async fn a_lost_reply_to_a_write_that_removes_an_identity_leaves_no_orphan() {
+    let sandbox = &Sandbox::private(&[]);
     let cases: [&[&str]; 5] = [
         &["DetachRolePolicy"],
         &["DeleteRolePolicy"],
@@ -31,33 +34,36 @@ async fn a_lost_reply_to_a_write_that_removes_an_identity_leaves_no_orphan() {
         &["DeleteInstanceProfile", "DeleteRole", "DeletePolicy"],
         &["DeletePolicyVersion"],
     ];
-    join_all(cases.map(life_of_an_identity)).await;
+    join_all(cases.map(|case| life_of_an_identity(sandbox, case))).await;
 }
 
 #[tokio::test]
 async fn a_lost_reply_to_a_write_to_an_instance_makes_no_twin() {
+    let sandbox = &Sandbox::private(&[]);
     let cases: [&[&str]; 3] =
         [&["RunInstances", "ModifyInstanceAttribute"], &["DeleteTags"], &["CreateTags", "TerminateInstances"]];
-    join_all(cases.map(life_of_an_instance)).await;
+    join_all(cases.map(|case| life_of_an_instance(sandbox, case))).await;
 }
 
 #[tokio::test]
 async fn a_lost_reply_to_a_write_to_what_others_own_still_lets_it_be_put_back() {
+    let sandbox = &Sandbox::private(&[]);
     let shared: [&[&str]; 2] = [
         &["AttachUserPolicy", "AttachGroupPolicy", "PutBucketPolicy"],
         &["DetachUserPolicy", "DetachGroupPolicy", "DeleteBucketPolicy"],
     ];
-    let function = ["UpdateFunctionConfiguration", "PublishVersion", "UpdateAlias"];
-    tokio::join!(
-        join_all(shared.map(life_on_shared_targets)),
-        join_all(function.map(life_on_a_function)),
-        life_on_instances(),
-        adoption(),
-        rollback(),
-    );
+    let shared = join_all(shared.map(|case| life_on_shared_targets(sandbox, case)));
+    tokio::join!(shared, life_on_instances(sandbox), adoption(sandbox));
 }
 
-async fn life_of_an_identity(actions: &[&str]) {
+#[tokio::test]
+async fn a_lost_reply_to_a_write_to_a_function_or_in_a_rollback_leaves_no_extra_version() {
+    let sandbox = &Sandbox::private(&[]);
+    let cases = ["UpdateFunctionConfiguration", "PublishVersion", "UpdateAlias"];
+    tokio::join!(join_all(cases.map(|case| life_on_a_function(sandbox, case))), rollback(sandbox));
+}
+
+async fn life_of_an_identity(sandbox: &Sandbox, actions: &[&str]) {
     let spec = |tag: &str, service: &str, action: &str| {
         quick(&format!(
             "
@@ -72,7 +78,7 @@ async fn life_of_an_identity(actions: &[&str]) {
             instanceProfiles: {{app: {{role: app}}}}"
         ))
     };
-    let life = Life::begin(Deployment::new("lost"), actions).await;
+    let life = Life::begin(sandbox.deployment("lost"), actions).await;
     for spec in [spec("old", "lambda", "sqs:ListQueues"), spec("new", "ssm", "sns:ListTopics")] {
         let run = life.apply(&spec, "1 policy, 1 profile, 1 role").await;
         let policy = run["outputs"]["policies"]["read"]["arn"].as_str().unwrap();
@@ -82,8 +88,8 @@ async fn life_of_an_identity(actions: &[&str]) {
     life.end().await;
 }
 
-async fn life_of_an_instance(actions: &[&str]) {
-    let life = Life::begin(Deployment::new("lost"), actions).await;
+async fn life_of_an_instance(sandbox: &Sandbox, actions: &[&str]) {
+    let life = Life::begin(sandbox.deployment("lost"), actions).await;
     for (tag, group) in [("old", "sg-0a1b2c3d"), ("new", "sg-1a2b3c4d")] {
         let spec = format!(
             "
@@ -99,8 +105,8 @@ async fn life_of_an_instance(actions: &[&str]) {
     life.end().await;
 }
 
-async fn life_on_shared_targets(actions: &[&str]) {
-    let host = Deployment::new("lost");
+async fn life_on_shared_targets(sandbox: &Sandbox, actions: &[&str]) {
+    let host = sandbox.deployment("lost");
     tokio::join!(host.existing_user("user"), host.existing_group("group"), host.existing_bucket("bucket"));
     let spec = "
         roles: {app: {trust: [ec2.amazonaws.com]}}
@@ -115,8 +121,8 @@ async fn life_on_shared_targets(actions: &[&str]) {
     life.end().await;
 }
 
-async fn life_on_a_function(action: &str) {
-    let host = Deployment::new("lost");
+async fn life_on_a_function(sandbox: &Sandbox, action: &str) {
+    let host = sandbox.deployment("lost");
     let function = host.existing_function("api").await;
     let life = Life::begin(host, &[action]).await;
     life.apply(&quick(&life.deployment.example("function-role-blue")), "1 function, 2 role").await;
@@ -124,8 +130,8 @@ async fn life_on_a_function(action: &str) {
     life.end().await;
 }
 
-async fn life_on_instances() {
-    let host = Deployment::new("lost");
+async fn life_on_instances(sandbox: &Sandbox) {
+    let host = sandbox.deployment("lost");
     let (old, new) = tokio::join!(host.existing_profile("old"), host.existing_profile("new"));
     let bare = host.existing_instance("bare", None).await;
     let running = host.existing_instance("running", Some(&old)).await;
@@ -144,8 +150,8 @@ async fn life_on_instances() {
     life.end().await;
 }
 
-async fn adoption() {
-    let host = Deployment::new("lost");
+async fn adoption(sandbox: &Sandbox) {
+    let host = sandbox.deployment("lost");
     host.existing_role("app", "ec2.amazonaws.com").await;
     let mut life = Life::begin(host, &["PutRolePermissionsBoundary"]).await;
     life.apply(&quick("roles: {app: {name: $NAME-app, adopt: true, trust: [ec2.amazonaws.com]}}"), "1 role").await;
@@ -155,8 +161,8 @@ async fn adoption() {
 }
 
 /// Only a rollback makes these two writes.
-async fn rollback() {
-    let host = Deployment::new("lost");
+async fn rollback(sandbox: &Sandbox) {
+    let host = sandbox.deployment("lost");
     let function = host.existing_function("api").await;
     let policy = |action| {
         format!(

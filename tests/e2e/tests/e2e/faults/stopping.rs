@@ -5,7 +5,7 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
-use settle_e2e::{Delay, Deployment, Faults, Snapshot, quick, settle_binary};
+use settle_e2e::{AwsError, Delay, Deployment, Effect, Faults, IMAGE, Rule, Sandbox, Snapshot, quick, settle_binary};
 use tokio::io::{AsyncWriteExt, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Child;
@@ -23,14 +23,21 @@ async fn with_endless_delay(label: &str) -> Deployment {
 
 #[tokio::test]
 async fn the_deadline_ends_a_wait_and_says_what_it_was_for() {
-    let server = with_endless_delay("deadline").await;
+    let server = Sandbox::private(&[]).deployment("deadline");
+    let profile = server.existing_profile("new").await;
+    let before = server.snapshot().await;
+    // The profile is right and fresh, so it is waited for although it is somebody else's.
+    let unseen = AwsError::new(400, "InvalidParameterValue", "Invalid IAM Instance Profile name");
+    server.rule(Rule::new(Effect::Error(unseen)).action("RunInstances")).await;
+    let web = format!("instanceProfile: '{}', imageId: {IMAGE}, instanceType: t3.micro", profile.arn);
 
-    let run = server.apply(&format!("{SERVER}\noptions: {{settle: 0s, deadline: 30s}}")).await.exits(1);
+    let run =
+        server.apply(&format!("instances: {{web: {{{web}}}}}\noptions: {{settle: 0s, deadline: 20s}}")).await.exits(1);
 
     let error = &run["error"];
     assert_eq!([&run["status"], &error["kind"], &error["resource"]], ["failed", "deadline", "instances.web"]);
     assert_says(error, &[UNSEEN, "InvalidParameterValue", "options.deadline"]);
-    server.assert_back_to(&Snapshot::new()).await;
+    server.assert_back_to(&before).await;
 }
 
 #[tokio::test]

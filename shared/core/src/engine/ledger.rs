@@ -48,6 +48,9 @@ pub fn close(run: &Run, old: &[Holding], plan: &Plan, journal: &Journal, now: Ti
             holding.written_at = Some(now);
         }
     }
+    if ledger.status == Status::Stuck && run.progress.phase == Phase::RollBack {
+        pass_drains_on(&mut ledger.holdings, plan, journal, now);
+    }
     // An unanswered create may land even after a later run has deleted what its retry made.
     let is_create = |id: &StepId| {
         matches!(plan.steps[*id].op, Some(Op::CreateRole { .. } | Op::CreatePolicy { .. } | Op::CreateProfile { .. }))
@@ -134,6 +137,20 @@ fn rolled_back(
         }
     }
     ledger
+}
+
+/// A rollback that stuck may have taken a function off a role without waiting out its drain. The next run must.
+fn pass_drains_on(holdings: &mut [Holding], plan: &Plan, journal: &Journal, now: Time) {
+    for step in journal.forward.keys().map(|&id| &plan.steps[id]) {
+        let Some(Op::SwitchRole { to: arn, .. } | Op::Publish { role: arn, .. }) = &step.op else { continue };
+        for holding in holdings.iter_mut() {
+            if let Thing::Role(role) = &mut holding.thing
+                && role.entity.arn == *arn
+            {
+                (role.drain, holding.written_at) = (role.drain.max(step.undo_hold), Some(now));
+            }
+        }
+    }
 }
 
 /// A repair has no undo when the read behind it may have been stale.

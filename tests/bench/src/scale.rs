@@ -4,7 +4,13 @@ use futures::future::join_all;
 use serde_json::Value;
 use settle_e2e::{Footprint, Sandbox};
 
-use crate::{functions::peak_megabytes, ready::delayed, report::Report, trial::Trial, work};
+use crate::{
+    functions::peak_megabytes,
+    ready::delayed,
+    report::Report,
+    trial::{FUNCTIONS, Trial, now_ms},
+    work,
+};
 
 pub async fn measure(report: &Report) {
     let sandbox = &Sandbox::private(&[]);
@@ -33,18 +39,27 @@ struct Effort {
     calls: usize,
 }
 
-async fn at_once(sandbox: &Sandbox, deployments: usize) -> Effort {
-    let apply = async |_| Trial::settle(&delayed(sandbox, 8.0).await, &work::fleet()).await.succeeded();
-    let trials = join_all((0..deployments).map(apply)).await;
-    // Each trial sees the others' calls, so the one that ended last has nearly all of them.
-    let last = trials.iter().max_by(|a, b| a.seconds().total_cmp(&b.seconds())).expect("a deployment");
-    Effort { seconds: last.seconds(), calls: trials.iter().map(Trial::iam_and_ec2_calls).max().unwrap_or(0) }
+impl From<Trial> for Effort {
+    fn from(trial: Trial) -> Self {
+        Self { seconds: trial.seconds(), calls: trial.iam_and_ec2_calls() }
+    }
+}
+
+async fn at_once(sandbox: &Sandbox, count: usize) -> Effort {
+    let deployments = join_all((0..count).map(|_| delayed(sandbox, 8.0))).await;
+    let (spec, started_ms) = (work::fleet().to_string(), now_ms());
+    join_all(deployments.iter().map(|deployment| deployment.start(&spec))).await;
+    // Followed in turn: twenty followers would use up the emulator's hundred invocations a second.
+    for deployment in &deployments {
+        deployment.finish().await.succeeds();
+    }
+    Trial::until_now(sandbox, started_ms, FUNCTIONS).await.into()
 }
 
 async fn alone(sandbox: &Sandbox, spec: &Value) -> (Effort, Footprint) {
     let deployment = delayed(sandbox, 8.0).await;
     let trial = Trial::settle(&deployment, spec).await.succeeded();
-    (Effort { seconds: trial.seconds(), calls: trial.iam_and_ec2_calls() }, deployment.footprint().await)
+    (trial.into(), deployment.footprint().await)
 }
 
 fn compare(report: &Report, measures: [&str; 2], tenth: Effort, whole: Effort) {

@@ -11,11 +11,13 @@ use nix::{
     unistd::Pid,
 };
 use serde_json::Value;
-use settle_e2e::{Call, Deployment, settle_binary};
+use settle_e2e::{Call, Deployment, Sandbox, settle_binary};
 use tokio::{process::Command, time::timeout};
 
 /// A command that still runs after this long is interrupted.
 pub const CAP: Duration = Duration::from_secs(360);
+/// How the proxy's log starts the name of each of our functions.
+pub const FUNCTIONS: &str = "settle-fn-";
 
 pub struct Trial {
     started_ms: u64,
@@ -33,7 +35,7 @@ impl Trial {
         std::fs::write(&file, deployment.spec(&spec.to_string())).expect("a spec file");
         let mut command = deployment.sandbox.command(settle_binary());
         command.args(["--json", "apply", "--yes"]).arg(file);
-        Self::of(deployment, command, "settle-fn-").await
+        Self::of(deployment, command, FUNCTIONS).await
     }
 
     /// Keeps the calls whose caller starts with `caller`.
@@ -43,17 +45,23 @@ impl Trial {
         let child = child.expect("a command that can be run");
         let (id, mut ending) = (child.id().expect("a process id"), pin!(child.wait_with_output()));
         let output = timeout(CAP, &mut ending).await.ok().map(|output| output.expect("the command's output"));
-        let ended_ms = now_ms();
+        let trial = Self::until_now(&deployment.sandbox, started_ms, caller).await;
         if output.is_none() {
             // A Terraform that is killed outright leaves its provider running.
             kill(Pid::from_raw(id as i32), Signal::SIGINT).expect("a process to interrupt");
             drop(timeout(Duration::from_secs(30), ending).await);
         }
-        let mut calls = deployment.sandbox.proxy.calls("", 0).await.expect("the call log");
-        calls.retain(|call| call.started_ms >= started_ms && call.caller.starts_with(caller));
         let code = output.as_ref().map(|output| output.status.code().unwrap_or(-1));
         let output = output.map(|output| [output.stdout, output.stderr].concat()).unwrap_or_default();
-        Self { started_ms, ended_ms, code, output: String::from_utf8_lossy(&output).into(), calls }
+        Self { code, output: String::from_utf8_lossy(&output).into(), ..trial }
+    }
+
+    /// The time and the calls since `started_ms`, with no command's result.
+    pub async fn until_now(sandbox: &Sandbox, started_ms: u64, caller: &str) -> Self {
+        let ended_ms = now_ms();
+        let mut calls = sandbox.proxy.calls("", 0).await.expect("the call log");
+        calls.retain(|call| call.started_ms >= started_ms && call.caller.starts_with(caller));
+        Self { started_ms, ended_ms, code: None, output: String::new(), calls }
     }
 
     /// A time means nothing if the work was not done.

@@ -1,66 +1,49 @@
 //! Each kind of write loses its first reply somewhere in a deployment's life. An unanswered write holds its step up
-//! until its lease expires, so each case has a deployment of its own, and lists writes that do not wait for each other.
-//! Each test has its own sandbox, since its cases together keep an emulator busy.
+//! until its lease expires, so the writes are spread over several lives, in sandboxes of their own.
 
 use futures::future::join_all;
 use serde_json::json;
 use settle_e2e::{ActiveRule, Deployment, Effect, READ_POLICY, Rule, Sandbox, quick};
 
 #[tokio::test]
-async fn a_lost_reply_to_a_write_that_builds_an_identity_makes_no_twin() {
+async fn a_lost_reply_to_any_write_to_a_role_policy_or_profile_leaves_no_twin_or_orphan() {
     let sandbox = &Sandbox::private(&[]);
-    let cases: [&[&str]; 4] = [
-        &["CreateRole", "CreatePolicy", "CreateInstanceProfile"],
-        &["AddRoleToInstanceProfile"],
-        &["AttachRolePolicy"],
-        &["PutRolePolicy"],
+    // For each life: what loses its reply in the first apply, in the second, and in the destroy.
+    let lives: [[&[&str]; 3]; 4] = [
+        [
+            &["CreateRole", "CreatePolicy", "CreateInstanceProfile"],
+            &["UntagRole", "UntagPolicy", "UntagInstanceProfile"],
+            &["DetachRolePolicy"],
+        ],
+        [&["AddRoleToInstanceProfile"], &["TagRole", "TagPolicy", "TagInstanceProfile"], &["DeleteRolePolicy"]],
+        [&["AttachRolePolicy"], &["UpdateAssumeRolePolicy", "CreatePolicyVersion"], &["RemoveRoleFromInstanceProfile"]],
+        [&["PutRolePolicy"], &["UpdateRole"], &["DeleteInstanceProfile", "DeleteRole", "DeletePolicy"]],
     ];
-    let edits: [&[&str]; 4] = [
-        &["UntagRole", "UntagPolicy", "UntagInstanceProfile"],
-        &["TagRole", "TagPolicy", "TagInstanceProfile"],
-        &["UpdateAssumeRolePolicy", "CreatePolicyVersion"],
-        &["UpdateRole"],
-    ];
-    join_all(cases.into_iter().chain(edits).map(|case| life_of_an_identity(sandbox, case))).await;
+    join_all(lives.map(async |actions| life_of_an_identity(sandbox, &actions.concat()).await)).await;
 }
 
 #[tokio::test]
-async fn a_lost_reply_to_a_write_that_removes_an_identity_leaves_no_orphan() {
+async fn a_lost_reply_to_any_write_to_an_instance_or_a_shared_target_leaves_no_twin_or_orphan() {
     let sandbox = &Sandbox::private(&[]);
-    let cases: [&[&str]; 5] = [
-        &["DetachRolePolicy"],
-        &["DeleteRolePolicy"],
-        &["RemoveRoleFromInstanceProfile"],
-        &["DeleteInstanceProfile", "DeleteRole", "DeletePolicy"],
-        &["DeletePolicyVersion"],
-    ];
-    join_all(cases.map(|case| life_of_an_identity(sandbox, case))).await;
+    tokio::join!(
+        life_of_an_instance(sandbox, &["RunInstances", "ModifyInstanceAttribute", "DeleteTags"]),
+        life_of_an_instance(sandbox, &["CreateTags", "TerminateInstances"]),
+        life_on_shared_targets(sandbox),
+        async {
+            life_on_instances(sandbox).await;
+            adoption(sandbox).await;
+        },
+    );
 }
 
 #[tokio::test]
-async fn a_lost_reply_to_a_write_to_an_instance_makes_no_twin() {
+async fn a_lost_reply_to_any_write_to_a_function_or_in_a_rollback_leaves_no_extra_version() {
     let sandbox = &Sandbox::private(&[]);
-    let cases: [&[&str]; 3] =
-        [&["RunInstances", "ModifyInstanceAttribute"], &["DeleteTags"], &["CreateTags", "TerminateInstances"]];
-    join_all(cases.map(|case| life_of_an_instance(sandbox, case))).await;
-}
-
-#[tokio::test]
-async fn a_lost_reply_to_a_write_to_what_others_own_still_lets_it_be_put_back() {
-    let sandbox = &Sandbox::private(&[]);
-    let shared: [&[&str]; 2] = [
-        &["AttachUserPolicy", "AttachGroupPolicy", "PutBucketPolicy"],
-        &["DetachUserPolicy", "DetachGroupPolicy", "DeleteBucketPolicy"],
-    ];
-    let shared = join_all(shared.map(|case| life_on_shared_targets(sandbox, case)));
-    tokio::join!(shared, life_on_instances(sandbox), adoption(sandbox));
-}
-
-#[tokio::test]
-async fn a_lost_reply_to_a_write_to_a_function_or_in_a_rollback_leaves_no_extra_version() {
-    let sandbox = &Sandbox::private(&[]);
-    let cases = ["UpdateFunctionConfiguration", "PublishVersion", "UpdateAlias"];
-    tokio::join!(join_all(cases.map(|case| life_on_a_function(sandbox, case))), rollback(sandbox));
+    tokio::join!(
+        life_on_a_function(sandbox, &["UpdateFunctionConfiguration", "UpdateAlias"]),
+        life_on_a_function(sandbox, &["PublishVersion"]),
+        rollback(sandbox),
+    );
 }
 
 async fn life_of_an_identity(sandbox: &Sandbox, actions: &[&str]) {
@@ -105,7 +88,15 @@ async fn life_of_an_instance(sandbox: &Sandbox, actions: &[&str]) {
     life.end().await;
 }
 
-async fn life_on_shared_targets(sandbox: &Sandbox, actions: &[&str]) {
+async fn life_on_shared_targets(sandbox: &Sandbox) {
+    let actions = &[
+        "AttachUserPolicy",
+        "AttachGroupPolicy",
+        "PutBucketPolicy",
+        "DetachUserPolicy",
+        "DetachGroupPolicy",
+        "DeleteBucketPolicy",
+    ];
     let host = sandbox.deployment("lost");
     tokio::join!(host.existing_user("user"), host.existing_group("group"), host.existing_bucket("bucket"));
     let spec = "
@@ -121,12 +112,12 @@ async fn life_on_shared_targets(sandbox: &Sandbox, actions: &[&str]) {
     life.end().await;
 }
 
-async fn life_on_a_function(sandbox: &Sandbox, action: &str) {
+async fn life_on_a_function(sandbox: &Sandbox, actions: &[&str]) {
     let host = sandbox.deployment("lost");
     let function = host.existing_function("api").await;
-    let life = Life::begin(host, &[action]).await;
+    let life = Life::begin(host, actions).await;
     life.apply(&quick(&life.deployment.example("function-role-blue")), "1 function, 2 role").await;
-    assert_eq!(versions(&life.deployment, &function.name).await, ["$LATEST", "1", "2"], "{action}");
+    assert_eq!(versions(&life.deployment, &function.name).await, ["$LATEST", "1", "2"], "{actions:?}");
     life.end().await;
 }
 
@@ -160,7 +151,6 @@ async fn adoption(sandbox: &Sandbox) {
     life.end().await;
 }
 
-/// Only a rollback makes these two writes.
 async fn rollback(sandbox: &Sandbox) {
     let host = sandbox.deployment("lost");
     let function = host.existing_function("api").await;
@@ -169,7 +159,7 @@ async fn rollback(sandbox: &Sandbox) {
             "policies: {{read: {{document: {{Statement: [{{Effect: Allow, Action: '{action}', Resource: '*'}}]}}}}}}"
         )
     };
-    let life = Life::begin(host, &["SetDefaultPolicyVersion", "DeleteFunction"]).await;
+    let life = Life::begin(host, &["SetDefaultPolicyVersion", "DeletePolicyVersion", "DeleteFunction"]).await;
     life.apply(&quick(&policy("sqs:ListQueues")), "1 function, 1 policy, 1 role").await;
     let before = life.deployment.snapshot().await;
     let failing = "

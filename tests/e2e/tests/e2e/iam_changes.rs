@@ -83,6 +83,9 @@ async fn a_policy_can_be_edited_for_ever_because_its_oldest_versions_are_pruned(
 
     assert_eq!(versions(&test, arn_of(&run, "policies", "read")).await, ["v3", "v4", "v5", "v6*"]);
     assert_mentions(&only(&test.snapshot().await, "policy")["document"], "Edition6");
+
+    test.destroy().await.succeeds();
+    assert!(test.snapshot().await.is_empty(), "its other versions do not keep it from being deleted");
 }
 
 #[tokio::test]

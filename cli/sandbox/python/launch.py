@@ -5,10 +5,19 @@ import signal
 import socketserver
 import sys
 import threading
+from collections.abc import Callable
+from typing import Any
 
 import gaps
 from ministack import app
 from ministack.core.lambda_runtime import Worker
+from ministack.services import lambda_svc
+
+# As many as one wave of a run holds.
+PROCESSES_PER_FUNCTION = 20
+# Calls that a rule of the proxy holds must not block a function for good.
+LONGEST_QUEUE_SECONDS = 20
+turns: dict[str, threading.Semaphore] = {}
 
 
 def main() -> None:
@@ -16,8 +25,23 @@ def main() -> None:
     # Nagle's algorithm, and a wait for log lines that may never come, each add some 45 ms to an invocation.
     socketserver.StreamRequestHandler.disable_nagle_algorithm = True
     Worker._drain_stderr_bounded.__defaults__ = (0.003, 0.002, 0.25)
+    # Every thread that waits for the interpreter wakes at this interval, and a busy emulator has hundreds.
+    sys.setswitchinterval(0.02)
+    gaps.wrap(vars(lambda_svc), "_execute_function_provided_warm", take_turns)
     gaps.fill()
     app.main()
+
+
+def take_turns(invoke: Callable[..., gaps.Record], function: gaps.Record, *rest: Any) -> gaps.Record:
+    """Each process costs the emulator four threads, and a burst that starts hundreds brings it to a halt."""
+    name = (function.get("config") or function)["FunctionName"]
+    turn = turns.setdefault(name, threading.Semaphore(PROCESSES_PER_FUNCTION))
+    has_turn = turn.acquire(timeout=LONGEST_QUEUE_SECONDS)
+    try:
+        return invoke(function, *rest)
+    finally:
+        if has_turn:
+            turn.release()
 
 
 def end_with_daemon() -> None:

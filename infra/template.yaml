@@ -123,6 +123,7 @@ Conditions:
 Globals:
   Function:
     # functions/Makefile builds CreateRoleFunction from the binary settle-fn-create-role, and so on.
+    # Without its BuildMethod, SAM would build one function and copy it to all that share this CodeUri.
     CodeUri: ../functions
     Runtime: provided.al2023
     Handler: bootstrap
@@ -475,6 +476,7 @@ Resources:
 
   AdvanceFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-advance
       Policies:
@@ -483,6 +485,7 @@ Resources:
 
   PlanFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-plan
       MemorySize: 1024
@@ -492,6 +495,7 @@ Resources:
 
   FinishFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-finish
       Policies:
@@ -503,6 +507,7 @@ Resources:
 
   CreateRoleFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-create-role
       Policies:
@@ -546,6 +551,7 @@ Resources:
 
   UpdateRoleFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-update-role
       Policies:
@@ -578,6 +584,7 @@ Resources:
 
   DeleteRoleFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-delete-role
       Policies:
@@ -608,6 +615,7 @@ Resources:
 
   CreatePolicyFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-create-policy
       Policies:
@@ -628,6 +636,7 @@ Resources:
 
   UpdatePolicyFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-update-policy
       Policies:
@@ -648,6 +657,7 @@ Resources:
 
   DeletePolicyFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-delete-policy
       Policies:
@@ -668,6 +678,7 @@ Resources:
 
   CreateProfileFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-create-profile
       Policies:
@@ -688,6 +699,7 @@ Resources:
 
   AddRoleToProfileFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-add-role-to-profile
       Policies:
@@ -709,6 +721,7 @@ Resources:
 
   RemoveRoleFromProfileFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-remove-role-from-profile
       Policies:
@@ -729,6 +742,7 @@ Resources:
 
   DeleteProfileFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-delete-profile
       Policies:
@@ -749,6 +763,7 @@ Resources:
 
   AttachPolicyFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-attach-policy
       Policies:
@@ -807,6 +822,7 @@ Resources:
 
   DetachPolicyFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-detach-policy
       Policies:
@@ -853,6 +869,7 @@ Resources:
 
   PutInlinePolicyFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-put-inline-policy
       Policies:
@@ -885,6 +902,7 @@ Resources:
 
   DeleteInlinePolicyFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-delete-inline-policy
       Policies:
@@ -911,6 +929,7 @@ Resources:
 
   TagEntityFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-tag-entity
       Policies:
@@ -946,6 +965,7 @@ Resources:
 
   LaunchInstanceFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-launch-instance
       Policies:
@@ -993,6 +1013,7 @@ Resources:
 
   ConfirmInstancesFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-confirm-instances
       Policies:
@@ -1013,6 +1034,7 @@ Resources:
 
   UpdateInstanceFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-update-instance
       Policies:
@@ -1028,6 +1050,7 @@ Resources:
 
   AssociateProfileFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-associate-profile
       Policies:
@@ -1059,6 +1082,7 @@ Resources:
 
   TerminateInstancesFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-terminate-instances
       Policies:
@@ -1074,6 +1098,7 @@ Resources:
 
   SwitchFunctionRoleFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-switch-function-role
       Policies:
@@ -1131,6 +1156,7 @@ Resources:
 
   PublishVersionFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-publish-version
       Policies:
@@ -1160,6 +1186,7 @@ Resources:
 
   CheckFunctionFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-check-function
       Policies:
@@ -1177,6 +1204,7 @@ Resources:
 
   MoveAliasFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-move-alias
       Policies:
@@ -1194,6 +1222,7 @@ Resources:
 
   EditBucketPolicyFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-edit-bucket-policy
       Policies:
@@ -1211,6 +1240,7 @@ Resources:
 
   ConfirmUnusedFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-confirm-unused
       Policies:
@@ -1234,6 +1264,7 @@ Resources:
 
   HttpFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-http
       MemorySize: 1024
@@ -1300,6 +1331,7 @@ Resources:
 
   EventsFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-events
       MemorySize: 1024
@@ -1346,6 +1378,7 @@ Resources:
 
   CloudformationFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-cloudformation
       MemorySize: 1024
@@ -1360,6 +1393,7 @@ Resources:
 
   ReaperFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-reaper
       Policies:
@@ -1393,6 +1427,7 @@ Resources:
 
   DriftFunction:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-drift
       MemorySize: 1024

@@ -18,6 +18,7 @@ NEWEST_GLIBC = (2, 34)
 # By the machine field of an ELF header.
 ARCHITECTURES = {0x3E: "x86_64", 0xB7: "arm64"}
 FUNCTION_NAME = re.compile(r"^( +)FunctionName: !Sub \$\{AWS::StackName}-fn-([a-z-]+)\n", re.MULTILINE)
+BUILD_METHOD = "    Metadata: {BuildMethod: makefile}\n"
 COPIED = ["LICENSE", "infra/state-machine.asl.json", "infra/iam-events.yaml", "infra/openapi.yaml"]
 
 
@@ -79,7 +80,8 @@ def zip_function(binary: Path, destination: Path) -> None:
 
 def with_zips(template: str, architecture: str) -> str:
     """Edits the text, so that its comments stay."""
-    template = replace_once(r" +# functions/Makefile .*\n +CodeUri: \.\./functions\n", "", template)
+    template = replace_once(r"( +#.*\n)* +CodeUri: \.\./functions\n", "", template)
+    template = template.replace(BUILD_METHOD, "")
     template = replace_once(
         r"Default: x86_64\n( +)AllowedValues: .*",
         rf"Default: {architecture}\n\1AllowedValues: [{architecture}]",

@@ -35,6 +35,11 @@ def test_each_function_of_the_packaged_template_gets_its_own_executable_binary(t
         assert {"settle/bin/settle", "settle/state-machine.asl.json"} <= set(contents.getnames())
 
 
+def test_sam_builds_each_function_apart_and_does_not_copy_the_first() -> None:
+    template, function = (dist.ROOT / "infra/template.yaml").read_text(), "Type: AWS::Serverless::Function\n"
+    assert template.count(function + dist.BUILD_METHOD) == template.count(function) > 0
+
+
 def test_a_binary_that_needs_a_newer_glibc_is_refused_by_name(tmp_path: Path) -> None:
     plan = binaries(tmp_path) / "settle-fn-plan"
     plan.write_bytes(plan.read_bytes() + b"\0GLIBC_2.38\0")

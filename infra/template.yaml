@@ -7,7 +7,7 @@ Description: settle provisions IAM roles, policies, profiles and instances, and 
 
 Parameters:
   # Guardrails: comma-separated patterns with IAM's * and ?. An empty list allows nothing.
-  # The lists travel in the functions' environment, which leaves about 3,000 characters for all of them.
+  # The lists travel in the functions' environment, which has room for at least 1,500 characters of them.
   AllowedBoundaries:
     Type: CommaDelimitedList
     Default: ""

@@ -45,6 +45,8 @@ def main(binaries: Path, output: Path) -> None:
         shutil.copy(ROOT / file, package)
     for folder in ("docs", "examples"):
         shutil.copytree(ROOT / folder, package / folder)
+    for page in (package / "docs").glob("*.md"):
+        page.write_text(page.read_text().replace("](../infra/", "](../"))
 
     version = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
     archive = output / f"settle-{version}-linux-{architecture}.tar.gz"

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
-use settle_sandbox::SandboxCommand;
+use settle_sandbox::{SandboxCommand, shell_word};
 
 const OVERVIEW: &str = "\
 Examples:
@@ -254,12 +254,4 @@ fn run_id(text: &str) -> Result<String, &'static str> {
 fn idempotency_key(text: &str) -> Result<String, &'static str> {
     let fits_a_header = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
     fits_a_header.then(|| text.to_owned()).ok_or("use printable ASCII without spaces")
-}
-
-pub fn shell_word(text: &str) -> String {
-    if !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:@".contains(it)) {
-        text.to_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
 }

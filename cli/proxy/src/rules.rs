@@ -71,11 +71,6 @@ impl Rule {
         Self { from: n, times: Some(1), ..self }
     }
 
-    /// Affects the `n`th matching call and all after it.
-    pub fn from_nth(self, n: u64) -> Self {
-        Self { from: n, times: None, ..self }
-    }
-
     pub fn times(self, times: u64) -> Self {
         Self { times: Some(times), ..self }
     }

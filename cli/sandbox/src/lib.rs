@@ -77,7 +77,7 @@ pub async fn run(command: SandboxCommand, json: bool) -> anyhow::Result<()> {
     match command {
         SandboxCommand::Up(args) => {
             let hint = match &args.place.dir {
-                Some(dir) => format!(" --dir {}", quoted(&dir.to_string_lossy())),
+                Some(dir) => format!(" --dir {}", shell_word(&dir.to_string_lossy())),
                 None => String::new(),
             };
             let state = up::up(args).await?;
@@ -94,7 +94,7 @@ pub async fn run(command: SandboxCommand, json: bool) -> anyhow::Result<()> {
             if json {
                 println!("{}", serde_json::to_string_pretty(&environment)?);
             } else {
-                environment.iter().for_each(|(name, value)| println!("export {name}={}", quoted(value)));
+                environment.iter().for_each(|(name, value)| println!("export {name}={}", shell_word(value)));
             }
         }
         SandboxCommand::Down(place) => {
@@ -111,8 +111,8 @@ pub async fn run(command: SandboxCommand, json: bool) -> anyhow::Result<()> {
 }
 
 /// As one word of a POSIX shell.
-fn quoted(text: &str) -> String {
-    let is_plain = text.chars().all(|character| character.is_ascii_alphanumeric() || "-_.:/".contains(character));
+pub fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|character| character.is_ascii_alphanumeric() || "-_.:/@".contains(character));
     if is_plain && !text.is_empty() { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
@@ -123,7 +123,7 @@ mod tests {
     #[test]
     fn a_shell_reads_a_quoted_value_back_unchanged() {
         for value in ["http://127.0.0.1:1/a/$default", "it's `here`", "", "us-east-1"] {
-            let script = format!("printf %s {}", quoted(value));
+            let script = format!("printf %s {}", shell_word(value));
             let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
             assert_eq!(String::from_utf8_lossy(&output.stdout), value);
         }

@@ -10,22 +10,18 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, redirect};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-use settle_core::{Kind, api::Page};
+use settle_core::{Kind, api::Page, limits::MAX_PAGE};
+use settle_sandbox::shell_word;
 use settle_spec::Account;
 
 pub use self::error::{CallError, Cause};
 use self::{endpoint::Endpoint, signer::Signer};
-use crate::{
-    args::{Target, shell_word},
-    failure::Failure,
-    source::Checked,
-};
+use crate::{args::Target, failure::Failure, source::Checked};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// API Gateway gives up after 30 s.
 const CALL_TIMEOUT: Duration = Duration::from_secs(35);
 const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_millis(600), Duration::from_secs(2)];
-const MAX_PAGE: usize = 100;
 /// What SigV4 escapes. A form's `+` for a space would be signed one way and read another.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 

@@ -16,13 +16,11 @@ use aws_sigv4::{
 };
 use http::{HeaderMap, HeaderValue};
 use settle_core::Kind;
+use settle_sandbox::shell_word;
 use tokio::sync::Mutex;
 
 use super::error::{CallError, Cause, root_cause};
-use crate::{
-    args::{Target, shell_word},
-    failure::Failure,
-};
+use crate::{args::Target, failure::Failure};
 
 const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(10);
 const TRY_THE_SANDBOX: &str = "for the sandbox, run `eval \"$(settle sandbox env)\"`";

@@ -9,10 +9,11 @@ use std::{
 use clap::CommandFactory;
 use serde_json::json;
 use settle_core::Kind;
+use settle_sandbox::shell_word;
 use settle_spec::STARTER;
 
 use crate::{
-    args::{Cli, SpecArgs, shell_word},
+    args::{Cli, SpecArgs},
     failure::{Exit, Failure, Outcome},
     output::Output,
     render::{self, Tone, count},

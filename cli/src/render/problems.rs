@@ -4,10 +4,10 @@ use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents, Report,
     SourceCode, SourceSpan, SpanContents,
 };
-use settle_spec::{Place, Problem};
+use settle_spec::{Place, Problem, is_unprintable};
 
 use super::{
-    sheet::{Sheet, Tone, is_unprintable, printable},
+    sheet::{Sheet, Tone, printable},
     words::count,
 };
 use crate::source::Source;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use console::{Style, Term, measure_text_width, truncate_str};
 use serde_json::Value;
+use settle_spec::is_unprintable;
 use textwrap::{Options, WordSeparator, WordSplitter};
 
 const MIN_WIDTH: usize = 20;
@@ -175,15 +176,6 @@ impl Sheet {
     fn join(&self, spans: impl IntoIterator<Item = Span>) -> String {
         spans.into_iter().map(|span| self.screen.paint(span.tone, &span.text)).collect()
     }
-}
-
-/// Whatever could steer a terminal, or hide or reorder text in one.
-pub fn is_unprintable(character: char) -> bool {
-    character.is_control()
-        || matches!(
-            character,
-            '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}'
-        )
 }
 
 pub fn printable(text: &str) -> Cow<'_, str> {

@@ -1,7 +1,10 @@
 use aws_sdk_eventbridge::{Client, types::PutEventsRequestEntry};
 use aws_types::request_id::RequestId;
 use serde_json::Value;
-use settle_core::ports::{AwsError, AwsResult, Events};
+use settle_core::{
+    classify,
+    ports::{AwsError, AwsResult, Events},
+};
 
 use crate::{Connection, connection::Patience, error::Raw};
 
@@ -38,8 +41,7 @@ impl Events for EventsAdapter {
             .detail_type(detail_type)
             .detail(detail.to_string())
             .build();
-        let may_pass =
-            |error: &AwsError| error.status.is_none_or(|it| it >= 500) || error.code == "ThrottlingException";
+        let may_pass = |error: &AwsError| classify(error).may_pass();
         let outcome = Patience::NOTIFY.persist(|| self.put(entry.clone()), may_pass).await;
         outcome.unwrap_or_else(|| Err(AwsError::unanswered(ACTION, "timed out")))
     }

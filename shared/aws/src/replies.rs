@@ -3,7 +3,10 @@ use std::time::Duration;
 use aws_smithy_runtime_api::client::{http::HttpConnector, orchestrator::HttpRequest};
 use aws_smithy_types::{body::SdkBody, error::metadata::ErrorMetadata};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
-use settle_core::ports::{AwsError, AwsResult, SecretUrl, StackReplies};
+use settle_core::{
+    classify,
+    ports::{AwsError, AwsResult, SecretUrl, StackReplies},
+};
 
 use crate::{
     connection::Patience,
@@ -19,7 +22,7 @@ pub struct RepliesAdapter;
 #[async_trait::async_trait]
 impl StackReplies for RepliesAdapter {
     async fn send(&self, url: &SecretUrl, body: &str) -> AwsResult<()> {
-        let may_pass = |error: &AwsError| error.status.is_none_or(|status| status >= 500 || status == 429);
+        let may_pass = |error: &AwsError| classify(error).may_pass();
         Patience::NOTIFY.persist(|| put(url, body), may_pass).await.unwrap_or_else(|| Err(timed_out()))
     }
 }

@@ -1,7 +1,7 @@
 //! The front desk: every door's request is accepted here, once, in one transaction.
 
 use serde::{Deserialize, Serialize};
-use settle_spec::{Context, Spec};
+use settle_spec::{Context, Spec, shortened};
 
 use crate::{
     Env, Fault, Kind, Time,
@@ -11,7 +11,6 @@ use crate::{
     inventory::Holding,
     limits::{IDEMPOTENCY_RETENTION, MAX_IDEMPOTENCY_KEY, MAX_SWAPS, RUN_RETENTION},
     ports::AwsResult,
-    query,
     stack::StackCall,
     store::{self, Batch, Blob, Deployment, Progress, Record, Reminder, Run, Stored, Ticket},
 };
@@ -121,11 +120,11 @@ fn new_run(env: &Env, request: &Request, extras: Extras, now: Time) -> Stored<Ru
         deployment: request.deployment.clone(),
         action: if extras.strays.is_empty() { request.order.action() } else { Action::Sweep },
         door: request.door,
-        requested_by: crate::fault::clip(&request.requested_by, 2048),
+        requested_by: shortened(&request.requested_by, 2048),
         idempotency_key: request.idempotency_key.clone(),
         requested_at: now,
         spec: None,
-        approved_digest: request.expect.as_deref().map(|expect| crate::fault::clip(expect, 64)),
+        approved_digest: request.expect.as_deref().map(|expect| shortened(expect, 64)),
         stack: extras.stack,
         strays: extras.strays,
         progress: Progress::default(),
@@ -172,7 +171,7 @@ fn admit(
     // An event may overtake the one that it follows, and its sequence must be remembered all the same.
     if !deployment.exists() && !matches!((&request.order, request.door), (Order::Apply(_), _) | (_, Door::EventBridge))
     {
-        return Err(query::unknown_deployment(name));
+        return Err(unknown_deployment(name));
     }
     let is_internal = matches!(request.door, Door::Drift | Door::Reaper);
     if is_internal && deployment.holder.is_some() {
@@ -237,7 +236,7 @@ async fn enqueue(
     if let Some(older) = superseded {
         start_at_once(env, &older).await;
     } else if is_free {
-        Ticket::admit(env, Some(&run.id)).await;
+        Ticket::start_due(env, Some(&run.id)).await;
     }
     Ok(true)
 }
@@ -250,7 +249,7 @@ fn end_unstarted(batch: &mut Batch<'_>, run: &mut Stored<Run>, verdict: Status, 
 
 /// For a run whose execution has only to end it, so it need not wait its turn.
 async fn start_at_once(env: &Env, run: &Run) {
-    if let Err(error) = store::start(env, &run.execution()).await {
+    if let Err(error) = store::start_execution(env, &run.execution()).await {
         tracing::warn!(run = run.id, %error, "the run's end is left to the reaper");
     }
 }
@@ -263,7 +262,7 @@ pub async fn cancel(env: &Env, deployment: &str, run: &str) -> Result<RunView, R
 
 pub(crate) async fn halt(env: &Env, name: &str, id: &str, fault: Fault) -> Result<Run, Rejection> {
     for _ in 0..MAX_SWAPS {
-        let mut run = query::find_run(env, name, id).await?;
+        let mut run = find_run(env, name, id).await?;
         match (run.progress.phase, run.status()) {
             (Phase::RollBack, _) | (_, Status::Cancelled) => return Ok(run.value),
             (Phase::Over, _) => return Err(Kind::Conflict.fault(format!("run {id} is over")).into()),
@@ -318,4 +317,20 @@ impl Order {
             Self::Release { .. } => Action::Release,
         }
     }
+}
+
+pub(crate) async fn find_run(env: &Env, name: &str, id: &str) -> Result<Stored<Run>, Rejection> {
+    settle_spec::check_name(name).map_err(|problem| vec![problem])?;
+    let run = if settle_spec::check_name(id).is_ok() { store::get(env, &Run::key(name, id)).await? } else { None };
+    run.ok_or_else(|| Rejection {
+        reason: Reason::NotFound,
+        fault: Kind::Invalid
+            .fault(format!("{name} has no run {id:?}"))
+            .hint(format!("`settle runs {name}` lists them.")),
+    })
+}
+
+pub(crate) fn unknown_deployment(name: &str) -> Rejection {
+    let fault = Kind::Invalid.fault(format!("there is no deployment {name}")).hint("`settle list` shows them all.");
+    Rejection { reason: Reason::NotFound, fault }
 }

@@ -11,7 +11,7 @@ use crate::{
     api::{Door, PlanView},
     desk::{self, Order, Request},
     digest::{digest, to_json},
-    limits::{DRIFT_MERGE, INVOCATION_BUDGET, MAX_REPAIRS, REPAIR_WINDOW},
+    limits::{DRIFT_MERGE, INVOCATION_BUDGET, MAX_EVENT_BYTES, MAX_REPAIRS, REPAIR_WINDOW},
     ports::{AwsResult, Metric},
     query,
     store::{self, Batch, DEPLOYMENTS, Deployment, Record, Stored, Watch},
@@ -19,7 +19,6 @@ use crate::{
 };
 
 const DUE: &str = "drift";
-const MAX_EVENT_BYTES: usize = 240_000;
 
 /// Something that an event names. IAM's are given by name or ARN.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -150,15 +149,19 @@ async fn check(env: &Env, name: &str) -> AwsResult<bool> {
     if found == history.published && (!may_repair || history.is_halted_for(spec)) {
         return Ok(true);
     }
-    history.published = found;
     if !report.steps.is_empty() {
         let repair = if may_repair { repair(env, spec, &report, &mut history).await } else { None };
-        publish(env, name, report, repair, history.is_halted_for(spec)).await?;
+        if let Err(error) = publish(env, name, report, repair, history.is_halted_for(spec)).await {
+            // The repair counts toward the limit all the same.
+            history.save(env).await?;
+            return Err(error);
+        }
     }
+    history.published = found;
     history.save(env).await
 }
 
-/// Returns the run's id. After too many, it stops until the spec changes or a day has passed without one.
+/// Returns the run's id. After too many, it stops until the spec changes or the oldest of them is a day old.
 async fn repair(env: &Env, spec: &Spec, report: &PlanView, history: &mut History) -> Option<String> {
     let (now, spec_digest) = (env.now(), digest(spec, 16));
     history.repairs.retain(|at| history.spec == spec_digest && now < at.plus(REPAIR_WINDOW));

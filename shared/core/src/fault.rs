@@ -3,7 +3,7 @@
 use std::{fmt, ops};
 
 use serde::{Deserialize, Serialize};
-use settle_spec::Problem;
+use settle_spec::{Problem, limits::MAX_PROBLEMS, shortened};
 
 use crate::ports::AwsError;
 
@@ -44,13 +44,12 @@ pub enum Kind {
 
 /// Keeps a run within the table's item size, whatever AWS or a function's reply says.
 const MAX_MESSAGE_CHARS: usize = 4000;
-const MAX_PROBLEMS: usize = 100;
 
 impl Kind {
     pub fn fault(self, message: impl Into<String>) -> Fault {
         Fault(Box::new(FaultDetail {
             kind: self,
-            message: clip(&message.into(), MAX_MESSAGE_CHARS),
+            message: shortened(&message.into(), MAX_MESSAGE_CHARS),
             resource: None,
             hint: None,
             aws_code: None,
@@ -73,7 +72,8 @@ impl Kind {
             fault.resource = Some(address.join(".")).filter(|address| !address.is_empty());
             fault.hint.clone_from(&first.hint);
         }
-        problems.truncate(MAX_PROBLEMS);
+        // The entry after the last of a spec's problems says how many more there are.
+        problems.truncate(MAX_PROBLEMS + 1);
         fault.problems = problems;
         fault
     }
@@ -94,13 +94,6 @@ impl Fault {
         self.aws_code = Some(error.code.clone());
         self.aws_request_id.clone_from(&error.request_id);
         self
-    }
-}
-
-pub(crate) fn clip(text: &str, max_chars: usize) -> String {
-    match text.char_indices().nth(max_chars) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
     }
 }
 

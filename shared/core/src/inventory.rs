@@ -179,6 +179,15 @@ pub fn document_of(statements: &[Value]) -> PolicyDocument {
     PolicyDocument(serde_json::json!({"Version": "2012-10-17", "Statement": statements}))
 }
 
+/// A document of just those statements.
+pub fn statements_with_sid(policy: &PolicyDocument, sid: &str) -> PolicyDocument {
+    document_of(&policy.statements().into_iter().filter(|statement| has_sid(statement, sid)).collect::<Vec<_>>())
+}
+
+pub fn has_sid(statement: &Value, sid: &str) -> bool {
+    statement["Sid"].as_str().is_some_and(|own| own.starts_with(sid))
+}
+
 macro_rules! accessors {
     ($($name:ident: $variant:ident $held:ident),*) => {$(
         pub fn $name(&self) -> Option<&$held> {

@@ -1,4 +1,4 @@
-//! Every wait and every loop in the core has its bound here.
+//! The bounds on waits, loops and sizes that the core shares.
 
 use settle_spec::Seconds;
 
@@ -42,6 +42,8 @@ pub const RUN_RETENTION: Seconds = 90 * 86_400;
 pub const IDEMPOTENCY_RETENTION: Seconds = 7 * 86_400;
 pub const MAX_IDEMPOTENCY_KEY: usize = 256;
 pub const MAX_PAGE: usize = 100;
+/// Well inside what EventBridge and its targets take.
+pub const MAX_EVENT_BYTES: usize = 240_000;
 /// Warnings, or lines of `error.remaining`, that a run keeps.
 pub const MAX_NOTES: usize = 100;
 /// Lost compare-and-swaps before a caller is told to come back.

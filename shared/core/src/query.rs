@@ -5,8 +5,8 @@ use settle_spec::Spec;
 
 use crate::{
     Env, Kind,
-    api::{Action, Change, DeploymentView, Page, PlanView, PlannedStep, Reason, Rejection, RunView, Warning},
-    desk::{self, Order},
+    api::{Action, Change, DeploymentView, Page, PlanView, PlannedStep, Rejection, RunView, Warning},
+    desk::{self, Order, find_run, unknown_deployment},
     digest::digest,
     engine,
     inventory::{Holding, Inventory},
@@ -189,20 +189,4 @@ async fn latest_run(env: &Env, deployment: &Stored<Deployment>) -> AwsResult<Opt
 async fn find_deployment(env: &Env, name: &str) -> Result<Stored<Deployment>, Rejection> {
     settle_spec::check_name(name).map_err(|problem| vec![problem])?;
     Some(Deployment::load(env, name).await?).filter(Stored::exists).ok_or_else(|| unknown_deployment(name))
-}
-
-pub(crate) async fn find_run(env: &Env, name: &str, id: &str) -> Result<Stored<Run>, Rejection> {
-    settle_spec::check_name(name).map_err(|problem| vec![problem])?;
-    let run = if settle_spec::check_name(id).is_ok() { store::get(env, &Run::key(name, id)).await? } else { None };
-    run.ok_or_else(|| Rejection {
-        reason: Reason::NotFound,
-        fault: Kind::Invalid
-            .fault(format!("{name} has no run {id:?}"))
-            .hint(format!("`settle runs {name}` lists them.")),
-    })
-}
-
-pub(crate) fn unknown_deployment(name: &str) -> Rejection {
-    let fault = Kind::Invalid.fault(format!("there is no deployment {name}")).hint("`settle list` shows them all.");
-    Rejection { reason: Reason::NotFound, fault }
 }

@@ -27,7 +27,7 @@ pub async fn on_execution_closed(env: &Env, execution: &Execution) -> AwsResult<
 pub async fn sweep(env: &Env) -> AwsResult<()> {
     let (limit, mut result) = (env.installation.max_concurrent_runs, Ok(()));
     let stop_at = env.now().plus(INVOCATION_BUDGET);
-    Ticket::admit(env, None).await;
+    Ticket::start_due(env, None).await;
     // Skewed clocks can put a started run a little behind the head of the line.
     for ticket in store::first::<Ticket>(env, LINE, 2 * limit).await? {
         if ticket.started && env.now() < stop_at {
@@ -51,7 +51,7 @@ async fn revive(env: &Env, mut run: Stored<Run>) -> AwsResult<()> {
     }
     let status = match env.workflow().state(&run.execution()).await? {
         ExecutionState::Running => return Ok(()),
-        ExecutionState::Missing => return store::start(env, &run.execution()).await,
+        ExecutionState::Missing => return store::start_execution(env, &run.execution()).await,
         ExecutionState::Closed(status) => status,
     };
     // The new epoch fences the old execution off, even if somebody redrives it.
@@ -72,7 +72,7 @@ async fn revive(env: &Env, mut run: Stored<Run>) -> AwsResult<()> {
     tracing::warn!(run = run.id, deployment = run.deployment, status, "the run's execution died");
     env.host.metric(Metric::RunsReaped, 1.0);
     if run.progress.restarts < MAX_RESTARTS {
-        return store::start(env, &run.execution()).await;
+        return store::start_execution(env, &run.execution()).await;
     }
     if let Err(error) = engine::finish(env, run.execution()).await {
         tracing::error!(run = run.id, %error, "the run could not be ended");

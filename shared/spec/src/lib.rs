@@ -22,6 +22,7 @@ pub use document::{Document, PolicyDocument};
 pub use form::schema;
 pub use guardrails::{GuardList, Guardrails};
 pub use model::*;
+pub use problem::{is_unprintable, shortened};
 pub use read::{Context, check_name, parse, parse_value};
 pub use text::decode;
 

@@ -56,7 +56,8 @@ pub(crate) fn path_to(parent: &str, key: &str) -> String {
     format!("{parent}{dot}{}", shortened(key, 64))
 }
 
-fn shortened(text: &str, length: usize) -> String {
+/// At most `length` characters, and dots where more followed.
+pub fn shortened(text: &str, length: usize) -> String {
     text.char_indices().nth(length).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
 }
 
@@ -75,17 +76,23 @@ impl fmt::Display for Problem {
 
 impl std::error::Error for Problem {}
 
-/// Text with whatever could steer a terminal, or hide in one, written as an escape.
+/// Whatever could steer a terminal, or hide or reorder text in one.
+pub fn is_unprintable(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}'
+        )
+}
+
+/// Text with its unprintable characters written as escapes.
 struct Printable<'a>(&'a str);
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.chars().try_for_each(|character| {
-            let invisible = matches!(
-                character,
-                '\u{a0}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202f}' | '\u{2060}'..='\u{2069}' | '\u{feff}'
-            );
-            if character.is_control() || invisible {
+            // In a spec, a no-break space passes for the space that was meant.
+            if is_unprintable(character) || matches!(character, '\u{a0}' | '\u{202f}') {
                 write!(f, "{}", character.escape_default())
             } else {
                 f.write_char(character)

@@ -143,7 +143,7 @@ async fn hand_over(env: &Env, run: &mut Stored<Run>) -> AwsResult<Option<Directi
     if !run.save(env).await? {
         return Ok(None);
     }
-    store::start(env, &run.execution()).await?;
+    store::start_execution(env, &run.execution()).await?;
     Ok(Some(Next::Stop.into()))
 }
 

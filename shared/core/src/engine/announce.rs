@@ -6,13 +6,11 @@ use crate::{
     Env,
     api::Status,
     digest::to_json,
+    limits::MAX_EVENT_BYTES,
     ports::{AwsResult, Metric},
     stack,
     store::{self, Reminder, Run},
 };
-
-/// Well inside what EventBridge and its targets take.
-const MAX_EVENT_BYTES: usize = 240_000;
 
 pub(crate) async fn announce(env: &Env, run: &Run) -> AwsResult<()> {
     let Some(reminder) = store::get::<Reminder>(env, &Reminder::to_announce(run).key()).await? else { return Ok(()) };

@@ -6,7 +6,7 @@ use settle_spec::{Principal, Spec};
 
 use super::{announce, ledger, ledger::Ledger, owned_run};
 use crate::{
-    Env,
+    Env, Time,
     api::{Action, Phase, Status},
     inventory::{Holding, Inventory, Thing},
     limits::{MAX_NOTES, MAX_SWAPS, TOMBSTONE_RECHECKS},
@@ -24,14 +24,16 @@ use crate::{
 const HOLDINGS_PER_TOMBSTONE: usize = 10;
 
 pub async fn finish(env: &Env, execution: Execution) -> Result<Finished, TaskError> {
+    // The same for each try, or each would store an inventory of its own.
+    let now = env.now();
     for _ in 0..MAX_SWAPS {
         let mut run =
             owned_run(env, &execution).await?.ok_or_else(|| Signal::Fenced.because("the run has moved on"))?;
         if run.is_going_forward() {
             return Err(Signal::Fenced.because("the run is not over"));
         }
-        if run.progress.phase == Phase::Over || close(env, &mut run).await? {
-            Ticket::admit(env, None).await;
+        if run.progress.phase == Phase::Over || close(env, &mut run, now).await? {
+            Ticket::start_due(env, None).await;
             announce(env, &run).await?;
             return Ok(Finished { succeeded: run.status() == Status::Succeeded, status: run.status() });
         }
@@ -40,14 +42,14 @@ pub async fn finish(env: &Env, execution: Execution) -> Result<Finished, TaskErr
 }
 
 /// `false` when a request for the deployment got in between.
-async fn close(env: &Env, run: &mut Stored<Run>) -> AwsResult<bool> {
+async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> AwsResult<bool> {
     let mut deployment = Deployment::load(env, &run.deployment).await?;
     if deployment.holder.as_ref() != Some(&run.id) {
         return Ok(false);
     }
     let (old, plan, spec) =
         (deployment.read_inventory(env).await?, run.read_plan(env).await?, run.read_spec(env).await?);
-    let (journal, now) = (Journal::load(env, &run.id).await?, env.now());
+    let journal = Journal::load(env, &run.id).await?;
     let mut ledger = ledger::close(run, &old.holdings, &plan, &journal, now);
     let committed = run.progress.committed_at.is_some();
     let mut new = Inventory { holdings: std::mem::take(&mut ledger.holdings), ..Inventory::clone(&old) };

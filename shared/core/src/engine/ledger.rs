@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use settle_spec::shortened;
+
 use super::{advance::out_of_time, schedule::Schedule};
 use crate::{
     Fault, Kind, Time,
     api::{Phase, Status, Warning},
-    fault::clip,
     inventory::{Holding, Standing, Thing},
     limits::MAX_NOTES,
     op::Op,
@@ -75,7 +76,7 @@ fn committed(plan: &Plan, mut holdings: Vec<Holding>, unfinished: &[StepId], cau
         let cause = cause();
         for step in unfinished.iter().map(|&id| &plan.steps[id]).filter(|step| step.removes) {
             let message =
-                format!("could not {}; the next run tries again. {}", step.summary, clip(&cause.message, 500));
+                format!("could not {}; the next run tries again. {}", step.summary, shortened(&cause.message, 500));
             ledger.warnings.push(Warning { resource: step.resource.to_string(), message });
         }
     }
@@ -196,7 +197,10 @@ fn with_results(plan: &Plan, journal: &Journal) -> Vec<Holding> {
 fn remaining(plan: &Plan, holdings: &[Holding], unfinished: &[StepId], prefix: &str) -> Vec<String> {
     let lines = unfinished.iter().map(|&id| &plan.steps[id]).filter(|step| !step.holdings.is_empty()).map(|step| {
         let things = holdings.iter().filter(|holding| step.holdings.contains(&holding.token)).map(Holding::describe);
-        clip(&format!("{}: {prefix}{} ({})", step.resource, step.summary, things.collect::<Vec<_>>().join(", ")), 1200)
+        shortened(
+            &format!("{}: {prefix}{} ({})", step.resource, step.summary, things.collect::<Vec<_>>().join(", ")),
+            1200,
+        )
     });
     let mut lines: Vec<_> = lines.collect();
     if lines.len() > MAX_NOTES {

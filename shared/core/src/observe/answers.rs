@@ -11,11 +11,10 @@ use super::{
 use crate::{
     Env,
     classify::found,
-    inventory::{HeldEntity, Holding},
+    inventory::{HeldEntity, Holding, statements_with_sid},
     limits::REREADS,
     planner::Scene,
     ports::{AwsError, AwsResult, InstanceFilter, InstanceView, LATEST},
-    steps::statements_with_sid,
     store::{AttachmentClaim, SoleClaim, Watch},
     target::Target,
 };

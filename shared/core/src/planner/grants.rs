@@ -1,7 +1,7 @@
 //! A grant is one role's statements. When the role is replaced, the new one gets its own beside the old one's.
 
 use serde_json::{Value, json};
-use settle_spec::{BucketGrant, Lifecycle, PolicyDocument, Section};
+use settle_spec::{BucketGrant, Lifecycle, PolicyDocument, Section, wildcard_match};
 
 use super::{
     Draft,
@@ -10,10 +10,9 @@ use super::{
 use crate::{
     api::Change,
     digest::digest,
-    inventory::{HeldGrant, Holding, Thing, document_of},
+    inventory::{HeldGrant, Holding, Thing, document_of, statements_with_sid},
     op::Op,
     plan::Step,
-    steps::statements_with_sid,
     target::Target,
 };
 
@@ -100,7 +99,7 @@ fn statements(grant: &BucketGrant, role: &str, sid: &str, partition: &str) -> Ve
     groups.into_iter().filter_map(statement).collect()
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Scope {
     Objects,
     Listing,
@@ -112,12 +111,34 @@ impl Scope {
     fn of(action: &str, whole_bucket: bool) -> Self {
         let action = action.to_ascii_lowercase();
         let has = |words: &[&str]| words.iter().any(|word| action.contains(word));
+        let lists = ["s3:listbucket", "s3:listbucketversions"].iter().any(|listing| wildcard_match(&action, listing));
         match action.as_str() {
-            "s3:listbucket" | "s3:listbucketversions" => Self::Listing,
+            "s3:objectowneroverridetobucketowner" | "s3:initiatereplication" => Self::Objects,
             _ if has(&["*", "?"]) && whole_bucket => Self::Both,
+            _ if has(&["bucket"]) && lists => Self::Listing,
             _ if has(&["bucket"]) => Self::Bucket,
             _ if has(&["*", "?", "object", "multipartupload", "replicate", "bypassgovernance"]) => Self::Objects,
             _ => Self::Bucket,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Scope;
+
+    #[test]
+    fn with_prefixes_no_action_lists_the_whole_bucket() {
+        for (action, scope) in [
+            ("s3:ListBucket", Scope::Listing),
+            ("s3:ListBucket*", Scope::Listing),
+            ("s3:*Bucket*", Scope::Listing),
+            ("s3:List*", Scope::Objects),
+            ("s3:GetBucket*", Scope::Bucket),
+            ("s3:ListBucketMultipartUploads", Scope::Bucket),
+            ("s3:ObjectOwnerOverrideToBucketOwner", Scope::Objects),
+        ] {
+            assert_eq!(Scope::of(action, false), scope, "{action}");
         }
     }
 }

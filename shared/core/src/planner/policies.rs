@@ -13,7 +13,7 @@ use crate::{
     op::Op,
     plan::{Stage, Step},
     ports::Taggable,
-    steps::version_number,
+    ports::version_number,
 };
 
 const MAX_SIZE: usize = 6144;

@@ -212,7 +212,7 @@ fn is_still_served(draft: &mut Draft<'_>, holding: &Holding, role: &HeldRole) ->
             format!("the old role {name} is kept, because {} still uses it", users.join(" and ")),
         );
     } else if !versions.is_empty() {
-        let versions = crate::fault::clip(&versions.join(", "), 300);
+        let versions = settle_spec::shortened(&versions.join(", "), 300);
         draft.warn(&holding.address, format!("once {name} is deleted, these versions can no longer run: {versions}"));
     }
     !users.is_empty()

@@ -55,3 +55,8 @@ pub trait S3: Send + Sync {
     async fn put_bucket_policy(&self, bucket: &str, policy: &str) -> AwsResult<()>;
     async fn delete_bucket_policy(&self, bucket: &str) -> AwsResult<()>;
 }
+
+/// The number in `v3` or `3`; zero for `$LATEST`.
+pub fn version_number(version: &str) -> u64 {
+    version.trim_start_matches('v').parse().unwrap_or(0)
+}

@@ -46,7 +46,10 @@ pub async fn associate(at: &mut Attempt<'_>, instance: &str, wanted: Option<&str
         let is_renewed = *at.entry.memo.revision.get_or_insert_with(|| id.clone()) != id;
         if current.map(|association| association.profile.as_str()) == wanted && (!again || is_renewed) {
             if !at.has_tried() && at.expects(&Target::instance(instance)) {
-                at.linger(Pause::propagation("EC2 may not show the instance's latest profile yet"), SHORT_GRACE)?;
+                at.wait_then_go_on(
+                    Pause::propagation("EC2 may not show the instance's latest profile yet"),
+                    SHORT_GRACE,
+                )?;
             }
             return Ok(());
         }

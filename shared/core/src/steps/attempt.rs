@@ -127,7 +127,7 @@ impl Attempt<'_> {
                 if self.expects(target) && !self.has_tried() {
                     self.entry.memo.unseen = true;
                     let what = "IAM cannot see yet what is to be removed";
-                    return self.linger(Pause::propagation(what).on(&error), SHORT_GRACE);
+                    return self.wait_then_go_on(Pause::propagation(what).on(&error), SHORT_GRACE);
                 }
                 Ok(())
             }
@@ -140,7 +140,7 @@ impl Attempt<'_> {
     }
 
     /// Waits for up to `grace`, and then lets the step go on.
-    pub fn linger(&self, pause: Pause, grace: Seconds) -> StepResult {
+    pub fn wait_then_go_on(&self, pause: Pause, grace: Seconds) -> StepResult {
         let pause = Pause { patience: Patience::ThenGoOn(grace), ..pause };
         if pause.is_over(self) { Ok(()) } else { pause.halt() }
     }

@@ -47,7 +47,7 @@ pub fn is_ours(
         Some(_) if at.expects(target) && !at.has_tried() => {
             at.entry.memo.unseen = true;
             let what = "IAM shows another resource under the name, perhaps an earlier one";
-            at.linger(Pause::propagation(what), LONG_GRACE).map(|()| false)
+            at.wait_then_go_on(Pause::propagation(what), LONG_GRACE).map(|()| false)
         }
         Some(_) => Ok(false),
         None => Ok(at.expects(target)),

@@ -1,12 +1,12 @@
 //! Moves a function to another role. Every write names the revision that it read, so others' updates survive.
 
-use super::{Attempt, Halt, Pause, StepResult, diagnosis, version_number};
+use super::{Attempt, Halt, Pause, StepResult, diagnosis};
 use crate::{
     Class, Kind,
     classify::{classify, found},
-    limits::SHORT_GRACE,
+    limits::{MAX_STUMBLES, SHORT_GRACE},
     plan::StepId,
-    ports::{AwsError, FunctionView, LATEST, Update},
+    ports::{AwsError, FunctionView, LATEST, Update, version_number},
     store::Entry,
 };
 
@@ -17,7 +17,10 @@ pub async fn switch_role(at: &mut Attempt<'_>, function: &str, from: &str, to: &
         Update::Failed { code, reason } if at.entry.memo.revision.is_some() => {
             // On the revision that we sent it may be an earlier failure, or ours: AWS promises no new one for that.
             if at.entry.memo.revision.as_ref() == Some(&latest.revision) {
-                at.linger(Pause::transition("Lambda shows a failed update, perhaps an earlier one"), SHORT_GRACE)?;
+                at.wait_then_go_on(
+                    Pause::transition("Lambda shows a failed update, perhaps an earlier one"),
+                    SHORT_GRACE,
+                )?;
             }
             // Forgetting the revision makes the next attempt send the update again.
             at.entry.memo.revision = None;
@@ -85,6 +88,10 @@ pub async fn check(at: &mut Attempt<'_>, function: &str, publish: Option<StepId>
         Ok(None) => Ok(()),
         Ok(Some(reply)) => Err(failed(&reply).into()),
         Err(error) if classify(&error) == Class::Invalid => Err(failed(&error.message).caused_by(&error).into()),
+        Err(error) if error.status.is_none() && at.entry.stumbles + 1 >= MAX_STUMBLES => {
+            let hint = "A check has 20 s to answer, cold start included. Give it a payload that takes less.";
+            Err(failed(&format!("{MAX_STUMBLES} tries got no answer")).caused_by(&error).hint(hint).into())
+        }
         Err(error) => Err(error.into()),
     }
 }

@@ -8,7 +8,7 @@ use super::{Attempt, Halt, Pause, StepResult, diagnosis};
 use crate::{
     Kind, Time,
     digest::digest,
-    inventory::document_of,
+    inventory::{document_of, has_sid, statements_with_sid},
     limits::{RECENT, SHORT_GRACE},
     store::{self, Record},
     target::Target,
@@ -41,7 +41,7 @@ pub async fn set(at: &mut Attempt<'_>, bucket: &str, sid: &str, wanted: &[Value]
         if at.env.now() < when.plus(SHORT_GRACE) {
             return unconfirmed().halt();
         }
-        at.linger(unconfirmed(), SHORT_GRACE)?;
+        at.wait_then_go_on(unconfirmed(), SHORT_GRACE)?;
     }
     if holds(&current) {
         return Ok(());
@@ -71,15 +71,6 @@ pub async fn set(at: &mut Attempt<'_>, bucket: &str, sid: &str, wanted: &[Value]
     replaced.save(at.env).await?;
     at.entry.wait.iter_mut().for_each(|wait| wait.grace_since = None);
     if holds(&read(at, bucket).await?) { Ok(()) } else { unconfirmed().halt() }
-}
-
-/// A document of just those statements.
-pub fn statements_with_sid(policy: &PolicyDocument, sid: &str) -> PolicyDocument {
-    document_of(&policy.statements().into_iter().filter(|statement| has_sid(statement, sid)).collect::<Vec<_>>())
-}
-
-fn has_sid(statement: &Value, sid: &str) -> bool {
-    statement["Sid"].as_str().is_some_and(|own| own.starts_with(sid))
 }
 
 async fn read(at: &Attempt<'_>, bucket: &str) -> Result<PolicyDocument, Halt> {

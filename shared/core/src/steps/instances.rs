@@ -131,7 +131,7 @@ async fn confirm_profile(at: &mut Attempt<'_>, ids: &[String], profile: &str) ->
         return Ok(());
     }
     let pause = || Pause::propagation("EC2 has not associated the profile yet");
-    at.linger(pause(), SHORT_GRACE)?;
+    at.wait_then_go_on(pause(), SHORT_GRACE)?;
     for id in waiting.into_iter().filter(|id| !has(id, AssociationState::Associating)) {
         match at.write(ec2.associate(id, profile)).await {
             Err(error) if classify(&error) != Class::AssociationChanged => {
@@ -181,10 +181,14 @@ pub async fn terminate(at: &mut Attempt<'_>, ids: &[String], tokens: &[String]) 
         return Ok(());
     }
     if !alive.is_empty() && !at.entry.wrote {
+        // The right to terminate depends on our tags, so an instance that EC2 cannot see yet may be a denial too.
+        let has_unseen = alive.iter().any(|id| state(id).is_none());
         match at.write(ec2.terminate(&alive)).await {
-            Err(error) if classify(&error) == Class::NotFound => {
+            Err(error)
+                if classify(&error) == Class::NotFound || has_unseen && error.code == "UnauthorizedOperation" =>
+            {
                 at.entry.memo.unseen = true;
-                return at.linger(Pause::propagation("EC2 cannot see the instance yet").on(&error), RECENT);
+                return at.wait_then_go_on(Pause::propagation("EC2 cannot see the instance yet").on(&error), RECENT);
             }
             other => other?,
         }
@@ -192,7 +196,7 @@ pub async fn terminate(at: &mut Attempt<'_>, ids: &[String], tokens: &[String]) 
     }
     let pause = Pause::transition("EC2 is terminating the instances");
     if ids.iter().filter_map(state).all(|state| state == InstanceState::Terminated) {
-        return at.linger(pause, LONG_GRACE);
+        return at.wait_then_go_on(pause, LONG_GRACE);
     }
     pause.halt()
 }

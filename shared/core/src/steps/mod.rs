@@ -14,7 +14,6 @@ mod roles;
 mod usage;
 
 pub use attempt::{Attempt, Halt, Patience, Pause, StepResult};
-pub use grants::statements_with_sid;
 
 use crate::op::Op;
 
@@ -73,9 +72,4 @@ pub async fn perform(at: &mut Attempt<'_>, op: &Op) -> StepResult {
             usage::confirm_role_unused(at, role, functions, contents.as_ref()).await
         }
     }
-}
-
-/// The number in `v3` or `3`; zero for `$LATEST`.
-pub fn version_number(version: &str) -> u64 {
-    version.trim_start_matches('v').parse().unwrap_or(0)
 }

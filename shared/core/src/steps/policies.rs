@@ -1,12 +1,12 @@
 use settle_spec::PolicyDocument;
 
-use super::{Attempt, Halt, Pause, StepResult, entities, version_number};
+use super::{Attempt, Halt, Pause, StepResult, entities};
 use crate::{
     Class,
     classify::{classify, found},
     limits::LONG_GRACE,
     op::Owned,
-    ports::{AwsError, NewEntity, PolicyVersion},
+    ports::{AwsError, NewEntity, PolicyVersion, version_number},
     target::Target,
 };
 

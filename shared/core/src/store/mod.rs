@@ -19,6 +19,7 @@ mod journal;
 mod lease;
 mod line;
 mod records;
+mod reminders;
 
 use std::ops;
 
@@ -28,6 +29,7 @@ pub use journal::*;
 pub use lease::*;
 pub use line::*;
 pub use records::*;
+pub use reminders::*;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{

@@ -195,6 +195,10 @@ impl Aws {
     pub fn terminate(&mut self, ids: &[String]) -> AwsResult<()> {
         let (now, moment) = (self.now, self.seen(self.delays.describe));
         for id in ids {
+            // A right that depends on tags is refused for an instance whose tags cannot be found.
+            if self.instance_at(id, moment).is_err() && now % 2 == 0 {
+                return refuse(403, "UnauthorizedOperation", "You are not authorized to perform this operation.");
+            }
             self.instance_at(id, moment)?;
         }
         for id in ids {

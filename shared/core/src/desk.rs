@@ -194,14 +194,17 @@ fn admit(
         }
         (None, _, Some(sent), Some(last)) if sent < last => {
             return conflict(
-                format!("the event was sent at {sent}, before the last one accepted"),
+                format!("the event was sent at {sent}, before the last request that was accepted"),
                 "Send it again if it still holds.",
             );
         }
         _ => {}
     }
     deployment.sequence = request.sequence.or(deployment.sequence);
-    deployment.latest_event_at = deployment.latest_event_at.max(request.sent_at.map(|sent| sent.min(env.now())));
+    // A removal through any door outranks the events sent before it. Their times count whole seconds.
+    let is_removal = matches!(request.order, Order::Destroy | Order::Release { .. });
+    let sent_at = request.sent_at.or(is_removal.then(|| Time(env.now().0 / 1000 * 1000)));
+    deployment.latest_event_at = deployment.latest_event_at.max(sent_at.map(|sent| sent.min(env.now())));
     deployment.gone &= !matches!(request.order, Order::Apply(_));
     Ok(())
 }

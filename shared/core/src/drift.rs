@@ -144,7 +144,8 @@ async fn check(env: &Env, name: &str) -> AwsResult<bool> {
         return Ok(false);
     }
     let mut history = History::load(env, name).await?;
-    let found = if report.steps.is_empty() { String::new() } else { digest(&report.steps, 16) };
+    // The seed changes with each run that does something, so drift that returns after a repair is news again.
+    let found = if report.steps.is_empty() { String::new() } else { digest(&(&report.steps, &deployment.seed), 16) };
     let may_repair = !found.is_empty() && is_repairable && spec.options.on_drift == OnDrift::Repair;
     if found == history.published && (!may_repair || history.is_halted_for(spec)) {
         return Ok(true);

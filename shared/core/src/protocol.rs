@@ -133,6 +133,10 @@ pub enum Signal {
     Throttled,
     /// The table or the workflow could not be reached.
     Unavailable,
+    /// The table or the workflow denied the function's call.
+    Denied,
+    /// The table or the workflow rejected the function's credentials.
+    Credentials,
     /// The step failed for good, and the journal says why.
     Failed,
     /// The run has moved on, was cancelled, or belongs to another execution.
@@ -140,8 +144,16 @@ pub enum Signal {
 }
 
 impl Signal {
-    pub const ALL: [Self; 6] =
-        [Self::NotYet, Self::Busy, Self::Throttled, Self::Unavailable, Self::Failed, Self::Fenced];
+    pub const ALL: [Self; 8] = [
+        Self::NotYet,
+        Self::Busy,
+        Self::Throttled,
+        Self::Unavailable,
+        Self::Denied,
+        Self::Credentials,
+        Self::Failed,
+        Self::Fenced,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -149,6 +161,8 @@ impl Signal {
             Self::Busy => "Settle.Busy",
             Self::Throttled => "Settle.Throttled",
             Self::Unavailable => "Settle.Unavailable",
+            Self::Denied => "Settle.Denied",
+            Self::Credentials => "Settle.Credentials",
             Self::Failed => "Settle.Failed",
             Self::Fenced => "Settle.Fenced",
         }

@@ -144,6 +144,36 @@ mod resource_policies {
     }
 }
 
+/// Each has a status that would give another class, so that only its row can explain the result.
+mod by_code_alone {
+    use super::*;
+
+    rows! {
+        a_nested_denial_from_ec2: "lambda:UpdateFunctionConfiguration" 400 "InvalidParameterValueException" "Status Code: 403; Error Code: UnauthorizedOperation" => Denied;
+        a_nested_expiry: "lambda:UpdateFunctionConfiguration" 400 "InvalidParameterValueException" "Status Code: 400; Error Code: ExpiredTokenException" => Credentials;
+        a_nested_throttle: "lambda:UpdateFunctionConfiguration" 400 "InvalidParameterValueException" "Status Code: 400; Error Code: ThrottlingException" => Throttled;
+        a_services_new_session_in_xml: "iam:GetRole" 403 "InvalidClientTokenId" "The security token is invalid. (Service: AmazonSQS; Status Code: 403)" => RoleUnassumable;
+        an_unknown_key_in_s3: "s3:GetBucketPolicy" 403 "InvalidAccessKeyId" "The AWS Access Key Id you provided does not exist in our records." => Credentials;
+        too_many_requests: "lambda:GetFunction" 400 "TooManyRequestsException" "Rate exceeded" => Throttled;
+        a_busy_table: "dynamodb:PutItem" 400 "ProvisionedThroughputExceededException" "Throughput exceeds the current capacity" => Throttled;
+        ec2_throttles_an_invocation: "lambda:InvokeFunction" 502 "EC2ThrottledException" "Lambda was throttled" => Throttled;
+        s3_slows_down: "s3:PutBucketPolicy" 503 "SlowDown" "Please reduce your request rate." => Throttled;
+        a_service_failure: "iam:CreateRole" 400 "ServiceFailure" "The request processing has failed." => ServerFault;
+        an_internal_failure: "events:PutEvents" 400 "InternalFailure" "The request processing has failed." => ServerFault;
+        a_slow_request: "s3:PutBucketPolicy" 400 "RequestTimeout" "Your socket connection to the server was not read from or written to" => ServerFault;
+        a_denial_by_a_key: "lambda:UpdateFunctionConfiguration" 400 "InvalidParameterValueException" "KMS Exception: AccessDeniedException" => Denied;
+        an_update_in_progress: "lambda:PublishVersion" 409 "ResourceConflictException" "An update is in progress for resource: f" => Contention;
+        an_inactive_function: "lambda:InvokeFunction" 502 "ResourceNotReadyException" "The function is inactive" => Contention;
+        no_such_function: "lambda:GetFunction" 404 "ResourceNotFoundException" "Function not found: f" => NotFound;
+        full_code_storage: "lambda:PublishVersion" 400 "CodeStorageExceededException" "Code storage limit exceeded." => Quota;
+        no_such_bucket: "s3:GetBucketPolicy" 404 "NoSuchBucket" "The specified bucket does not exist" => NotFound;
+        a_busy_bucket: "s3:PutBucketPolicy" 409 "OperationAborted" "A conflicting conditional operation is currently in progress" => Contention;
+        a_colliding_transaction: "dynamodb:PutItem" 400 "TransactionConflictException" "Transaction is ongoing for the item" => Contention;
+        a_repeated_start: "states:StartExecution" 400 "ExecutionAlreadyExists" "Execution Already Exists" => AlreadyExists;
+        too_many_executions: "states:StartExecution" 400 "ExecutionLimitExceeded" "The maximum number of running executions has been reached" => Throttled;
+    }
+}
+
 #[test]
 fn only_contention_throttling_and_server_faults_are_retried_blindly() {
     let blind = [Contention, Throttled, ServerFault];

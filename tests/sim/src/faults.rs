@@ -6,7 +6,10 @@ use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 use settle_core::ports::AwsError;
 
-use crate::aws::{ACCOUNT, Millis, Span};
+use crate::{
+    Actor,
+    aws::{ACCOUNT, Millis, Span},
+};
 
 #[derive(Default)]
 pub struct Faults {
@@ -52,6 +55,8 @@ pub enum Mishap {
 pub struct Rule {
     /// The start of an action, such as `iam:Attach`; empty matches every call.
     pub action: &'static str,
+    /// The start of a function's name.
+    pub function: &'static str,
     pub mishap: Mishap,
     /// Matching calls to let through first.
     pub skip: usize,
@@ -62,7 +67,7 @@ pub struct Rule {
 
 impl Rule {
     pub fn always(mishap: Mishap, action: &'static str) -> Self {
-        Self { action, mishap, skip: 0, times: usize::MAX, hits: Vec::new() }
+        Self { action, function: "", mishap, skip: 0, times: usize::MAX, hits: Vec::new() }
     }
 
     pub fn once(mishap: Mishap, action: &'static str, skip: usize) -> Self {
@@ -83,9 +88,10 @@ impl Rule {
 }
 
 impl Faults {
-    pub fn draw(&mut self, action: &'static str, by_rules: bool, now: Millis, rng: &mut ChaCha8Rng) -> Option<Mishap> {
+    pub fn draw(&mut self, action: &'static str, actor: &Actor, now: Millis, rng: &mut ChaCha8Rng) -> Option<Mishap> {
         let chances = if is_platform(action) { &self.on_platform } else { &self.on_services };
-        let mut rules = self.rules.iter_mut().filter(|_| by_rules);
+        let mut rules =
+            self.rules.iter_mut().filter(|rule| actor.run.is_some() && actor.function.starts_with(rule.function));
         let mishap = rules
             .find_map(|rule| rule.fires(action, now).then_some(rule.mishap))
             .or_else(|| chances.iter().find(|(_, chance)| rng.random_bool(*chance)).map(|(mishap, _)| *mishap))?;

@@ -74,6 +74,7 @@ impl World {
     pub fn as_neighbour(&mut self, subject: &Subject, change: impl FnOnce(&mut Aws) -> bool) {
         let before = self.aws.facts_of(subject);
         if self.aws.truly(change) {
+            self.disturbs("Neighbour", true);
             self.note(format_args!("a neighbour changes {subject:?}"));
             self.audit.theirs.extend(self.aws.facts_of(subject).into_iter().filter(|fact| !before.contains(fact)));
         }
@@ -120,6 +121,7 @@ impl World {
         let target = targets.choose(&mut self.aws.rng)?.clone();
         let choice = *[0, 1, 2].choose(&mut self.aws.rng)?;
         let changed = self.aws.truly(|aws| damage(aws, target.clone(), choice))?;
+        self.disturbs("Vandal", true);
         self.note(format_args!("a vandal damages {target:?} ({choice})"));
         self.audit.disturb(deployment, self.aws.now);
         Some(changed)

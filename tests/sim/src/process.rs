@@ -115,6 +115,7 @@ impl Process {
     fn new(sim: &Sim, world: &mut World, actor: Actor, is_probe: bool) -> Self {
         let most = if is_probe { 0 } else { world.faults.skew as i64 };
         let skew = if most == 0 { 0 } else { world.aws.rng.random_range(-most..=most) };
+        world.disturbs("Skew", skew != 0);
         let (sim, id, started_at) = (sim.clone(), world.usage.invocations, world.aws.now);
         Self(Arc::new(Running { sim, actor, id, skew, is_probe, started_at, crashed: Notify::new() }))
     }
@@ -224,7 +225,7 @@ impl Process {
             *world.usage.calls.entry(action).or_default() += 1;
             world.usage.permissions.insert((self.actor.function, action));
             let latency = if is_platform(action) { PLATFORM_LATENCY } else { world.faults.latency };
-            let mishap = world.faults.draw(action, self.actor.run.is_some(), world.aws.now, &mut world.aws.rng);
+            let mishap = world.faults.draw(action, &self.actor, world.aws.now, &mut world.aws.rng);
             if let Some(mishap) = mishap {
                 world.note(format_args!("  #{} {} {action}: {mishap:?}", self.id, self.actor.function));
             }

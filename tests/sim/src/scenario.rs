@@ -225,6 +225,7 @@ impl World {
     fn tally(&self) -> Tally {
         let mut tally: BTreeMap<_, _> =
             self.faults.fired.iter().map(|(it, count)| (format!("mishap {it:?}"), *count)).collect();
+        tally.extend(self.usage.disturbances.iter().map(|(it, count)| (format!("mishap {it}"), *count)));
         for run in &self.audit.ended {
             *tally.entry(format!("run {:?}", run.status)).or_default() += 1;
             *tally.entry(format!("door {:?}", run.door)).or_default() += 1;

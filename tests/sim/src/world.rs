@@ -89,6 +89,8 @@ pub struct Usage {
     pub longest_history: u32,
     pub largest_payload: usize,
     pub conflicts: u64,
+    /// How often each disturbance happened that is not a call's mishap.
+    pub disturbances: BTreeMap<&'static str, u64>,
 }
 
 impl Usage {
@@ -120,6 +122,19 @@ impl World {
 
     pub fn chance(&mut self, probability: f64) -> bool {
         probability > 0.0 && self.aws.rng.random_bool(probability)
+    }
+
+    /// Counts the disturbance if it `happens`, and says whether it does.
+    pub(crate) fn disturbs(&mut self, name: &'static str, happens: bool) -> bool {
+        if happens {
+            *self.usage.disturbances.entry(name).or_default() += 1;
+        }
+        happens
+    }
+
+    pub(crate) fn may_disturb(&mut self, name: &'static str, probability: f64) -> bool {
+        let happens = self.chance(probability);
+        self.disturbs(name, happens)
     }
 
     pub fn note(&self, line: fmt::Arguments<'_>) {

@@ -147,13 +147,12 @@ async fn hand_over(env: &Env, run: &mut Stored<Run>) -> AwsResult<Option<Directi
     Ok(Some(Next::Stop.into()))
 }
 
-/// A function that crashes cannot say so in the journal, and would be sent the same step until the deadline.
+/// A function that crashes, or may not use the table, cannot say so in the journal, and would be sent the same step
+/// until the deadline.
 async fn note_crashes(env: &Env, run: &Run, plan: &Plan, outcomes: &[Outcome]) -> AwsResult<()> {
-    let is_crash = |error: &str| Signal::ALL.iter().all(|s| s.name() != error) && !error.contains("TooManyRequests");
     for outcome in outcomes {
-        let (Some(work), Some(error)) = (&outcome.work, outcome.error.as_deref().filter(|e| is_crash(e))) else {
-            continue;
-        };
+        let (Some(work), Some(error)) = (&outcome.work, &outcome.error) else { continue };
+        let Some(fault) = unjournalled_fault(work.operation.name(), error) else { continue };
         for &step in &work.steps {
             let mut entry = Entry::load(env, &run.id, step, work.undo).await?;
             if entry.ended_at.is_some() {
@@ -162,9 +161,7 @@ async fn note_crashes(env: &Env, run: &Run, plan: &Plan, outcomes: &[Outcome]) -
             entry.stumbles += 1;
             entry.retry_at = Some(env.now().plus(1));
             if entry.stumbles >= MAX_STUMBLES {
-                let name = work.operation.name();
-                let fault = Kind::Internal.fault(format!("settle's function {name} keeps failing with {error}"));
-                entry.fault = Some(fault.hint("Its log shows why.").at(&plan.steps[step].resource));
+                entry.fault = Some(fault.at(&plan.steps[step].resource));
                 entry.ended_at = Some(env.now());
             }
             entry.save(env).await?;
@@ -172,6 +169,16 @@ async fn note_crashes(env: &Env, run: &Run, plan: &Plan, outcomes: &[Outcome]) -
         }
     }
     Ok(())
+}
+
+fn unjournalled_fault(function: &str, error: &str) -> Option<Fault> {
+    let (kind, what) = match Signal::ALL.into_iter().find(|signal| signal.name() == error) {
+        Some(Signal::Denied) => (Kind::Denied, "is denied the use of its table".into()),
+        Some(Signal::Credentials) => (Kind::Credentials, "has credentials that AWS rejects".into()),
+        None if !error.contains("TooManyRequests") => (Kind::Internal, format!("keeps failing with {error}")),
+        _ => return None,
+    };
+    Some(kind.fault(format!("settle's function {function} {what}")).hint("Its log shows why."))
 }
 
 /// Names the step that has waited longest.

@@ -19,7 +19,7 @@ pub(crate) use report::view;
 pub use worker::work;
 
 use crate::{
-    Env,
+    Class, Env, classify,
     ports::AwsError,
     protocol::{Directive, Execution, Next, Signal, TaskError},
     store::{Run, Stored},
@@ -27,7 +27,12 @@ use crate::{
 
 impl From<AwsError> for TaskError {
     fn from(error: AwsError) -> Self {
-        Signal::Unavailable.because(error)
+        let signal = match classify(&error) {
+            Class::Denied => Signal::Denied,
+            Class::Credentials => Signal::Credentials,
+            _ => Signal::Unavailable,
+        };
+        signal.because(error)
     }
 }
 

@@ -179,7 +179,7 @@ impl Group<'_> {
         self.profile.as_ref().map(|(arn, _)| arn.clone())
     }
 
-    /// Holds the first type and the index's own subnet only, so that adding a fallback replaces nothing.
+    /// Holds the first type and the index's own subnet only: the others are fallbacks, and may change freely.
     fn shape(&self, index: u32) -> BTreeMap<String, Value> {
         let spec = self.spec;
         let fields = [

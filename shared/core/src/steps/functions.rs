@@ -1,6 +1,6 @@
 //! Moves a function to another role. Every write names the revision that it read, so others' updates survive.
 
-use super::{Attempt, Halt, Pause, StepResult, diagnosis};
+use super::{Attempt, Halt, Patience, Pause, StepResult, diagnosis};
 use crate::{
     Class, Kind,
     classify::{classify, found},
@@ -25,7 +25,8 @@ pub async fn switch_role(at: &mut Attempt<'_>, function: &str, from: &str, to: &
             // Forgetting the revision makes the next attempt send the update again.
             at.entry.memo.revision = None;
             let error = AwsError::new("lambda:UpdateFunctionConfiguration", 200, code, reason);
-            return Err(diagnosis::execution_role(at, to, error).await?);
+            let halt = diagnosis::execution_role(at, to, error).await?;
+            return Err(after_failed_update(at, halt));
         }
         Update::Failed { .. } if at.has_tried() => {}
         _ if latest.role == to => return Ok(()),
@@ -39,6 +40,21 @@ pub async fn switch_role(at: &mut Attempt<'_>, function: &str, from: &str, to: &
     }
     at.entry.memo.revision = Some(latest.revision);
     updating()
+}
+
+/// Each new update interrupts the wait that would count a grace or the tries, so the memo counts them.
+fn after_failed_update(at: &mut Attempt<'_>, halt: Halt) -> Halt {
+    let now = at.env.now();
+    let (since, count) = at.entry.memo.failed_updates.get_or_insert((now, 0));
+    *count += 1;
+    match halt {
+        Halt::Aws(error) if *count >= MAX_STUMBLES => Halt::Fail(error.into()),
+        Halt::Pause(pause) => match pause.patience {
+            Patience::ThenFail(grace, fault) if now >= since.plus(grace) => Halt::Fail(fault),
+            _ => Halt::Pause(pause),
+        },
+        other => other,
+    }
 }
 
 pub async fn publish(at: &mut Attempt<'_>, function: &str, role: &str, fingerprint: &str) -> StepResult {

@@ -47,7 +47,7 @@ pub async fn set(at: &mut Attempt<'_>, bucket: &str, sid: &str, wanted: &[Value]
         return Ok(());
     }
     let mut statements = current.statements();
-    statements.retain(|statement| !has_sid(statement, sid));
+    statements.retain(|statement| !has_sid(statement, sid) && !is_dead_grant(statement));
     statements.extend_from_slice(wanted);
     let mut next = current;
     next.0["Statement"] = statements.clone().into();
@@ -71,6 +71,13 @@ pub async fn set(at: &mut Attempt<'_>, bucket: &str, sid: &str, wanted: &[Value]
     replaced.save(at.env).await?;
     at.entry.wait.iter_mut().for_each(|wait| wait.grace_since = None);
     if holds(&read(at, bucket).await?) { Ok(()) } else { unconfirmed().halt() }
+}
+
+/// A grant of ours whose role was deleted. It allows nothing, and S3 takes no policy that still has it.
+fn is_dead_grant(statement: &Value) -> bool {
+    let digits = statement["Sid"].as_str().and_then(|sid| sid.strip_prefix("Settle")?.get(..16));
+    let is_ours = digits.is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
+    is_ours && statement["Principal"]["AWS"].as_str().is_some_and(|role| role.starts_with("AROA"))
 }
 
 async fn read(at: &Attempt<'_>, bucket: &str) -> Result<PolicyDocument, Halt> {

@@ -86,6 +86,9 @@ pub struct Memo {
     /// The function's revision that its last update was based on, or the association that it first saw.
     #[serde(skip_serializing_if = "is_default")]
     pub revision: Option<String>,
+    /// When an update of the function first ended as failed, and how many have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed_updates: Option<(Time, u32)>,
     /// Which instance type and subnet a launch has come to.
     #[serde(skip_serializing_if = "is_default")]
     pub choice: usize,

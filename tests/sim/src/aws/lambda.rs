@@ -15,8 +15,8 @@ pub struct Function {
     pub aliases: BTreeMap<String, (u32, u32)>,
     /// Makes every invocation fail.
     pub is_broken: bool,
-    /// Makes the next update end as `Failed`, with this reason code.
-    pub next_update_fails: Option<String>,
+    /// Makes the next updates end as `Failed`, each with the last reason code that is left.
+    pub failing_updates: Vec<&'static str>,
     /// When each role that it has left may have served its last invocation to the end.
     drained_at: BTreeMap<String, Millis>,
     pending: Option<(Millis, Configuration)>,
@@ -43,7 +43,7 @@ impl Function {
             latest,
             aliases: aliases.iter().map(|&name| (name.into(), (1, 1))).collect(),
             is_broken: false,
-            next_update_fails: None,
+            failing_updates: Vec::new(),
             drained_at: BTreeMap::new(),
             pending: None,
             failure: None,
@@ -55,7 +55,7 @@ impl Function {
 
     /// What `$LATEST` is, or will be once its update ends.
     pub fn target(&self) -> &Configuration {
-        self.pending.as_ref().filter(|_| self.next_update_fails.is_none()).map_or(&self.latest, |(_, next)| next)
+        self.pending.as_ref().filter(|_| self.failing_updates.is_empty()).map_or(&self.latest, |(_, next)| next)
     }
 
     pub fn is_updating(&self, now: Millis) -> bool {
@@ -86,7 +86,7 @@ impl Function {
     fn catch_up(&mut self, now: Millis) {
         let Some((done_at, next)) = self.pending.take_if(|(done_at, _)| *done_at <= now) else { return };
         self.revision += 1;
-        self.failure = self.next_update_fails.take();
+        self.failure = self.failing_updates.pop().map(Into::into);
         if self.failure.is_none() {
             let left = std::mem::replace(&mut self.latest, next);
             self.leave(left.role, done_at);

@@ -24,6 +24,8 @@ use crate::{Actor, Sim, sleep};
 pub struct Executions {
     running: BTreeMap<String, Arc<Notify>>,
     closed: BTreeMap<String, &'static str>,
+    /// Seconds, in place of the state machine's own timeout.
+    pub timeout: Option<u64>,
 }
 
 impl Executions {
@@ -91,17 +93,18 @@ impl Sim {
         // Started, and succeeded or failed.
         let interpreter = Interpreter { sim: &self, history: 2.into() };
         let variables = Map::new();
+        let timeout = self.world().executions.timeout.or(MACHINE.timeout_seconds).unwrap_or(365 * 86_400);
         let status = tokio::select! {
             biased;
             () = abort.notified() => "ABORTED",
             ended = interpreter.run(&MACHINE, json!(execution), &variables) => ended.map_or("FAILED", |_| "SUCCEEDED"),
-            () = tokio::time::sleep(Duration::from_secs(MACHINE.timeout_seconds.unwrap_or(365 * 86_400))) => "TIMED_OUT",
+            () = tokio::time::sleep(Duration::from_secs(timeout)) => "TIMED_OUT",
         };
         let is_heard = self.with(|world| {
             world.note(format_args!("execution {name} {status}"));
             world.executions.running.remove(&name);
             world.executions.closed.insert(name, status);
-            status != "SUCCEEDED" && !world.chance(world.faults.lost_status_events)
+            status != "SUCCEEDED" && !world.may_disturb("LostStatusEvent", world.faults.lost_status_events)
         });
         if is_heard {
             sleep(self.random(200..2_000)).await;
@@ -116,7 +119,7 @@ impl Sim {
             self.world().broken(format!("{function} cannot take {payload}"));
             return Err("Lambda.Unknown");
         };
-        if self.with(|world| world.chance(world.faults.duplicates)) {
+        if self.with(|world| world.may_disturb("Duplicate", world.faults.duplicates)) {
             let request = request.clone();
             let delay = if self.random(0..2) == 0 { self.random(0..50) } else { self.random(0..120_000) };
             self.later(delay, |sim| sim.serve(request).map(drop));

@@ -43,7 +43,7 @@ fn a_failing_check_leaves_the_aliases_alone_and_puts_the_old_role_back() {
 #[test]
 fn an_update_that_fails_for_good_rolls_back() {
     story(async |sim| {
-        sim.world().aws.function("fn-a").unwrap().next_update_fails = Some("InvalidSubnet".into());
+        sim.world().aws.function("fn-a").unwrap().failing_updates = vec!["InvalidSubnet"];
         assert_eq!(error(&fails(sim, &on_role("blue-")).await).aws_code.as_deref(), Some("InvalidSubnet"));
     });
 }

@@ -3,6 +3,7 @@
 mod changes;
 mod every_call;
 mod functions;
+mod giving_up;
 mod limits;
 mod recovery;
 mod seeds;

@@ -18,7 +18,20 @@ fn five_hundred_seeds_keep_every_promise() {
             run_seed(seed, None, false).unwrap_or_else(|broken| panic!("{broken}\nreplay: settle-soak --seed {seed}")),
         );
     }
-    let mishaps = ["Deny", "Throttle", "LoseReply", "LandLate", "LandVeryLate", "CrashBefore", "CrashAfter"];
+    let mishaps = [
+        "Deny",
+        "Throttle",
+        "LoseReply",
+        "LandLate",
+        "LandVeryLate",
+        "CrashBefore",
+        "CrashAfter",
+        "Duplicate",
+        "LostStatusEvent",
+        "Skew",
+        "Neighbour",
+        "Vandal",
+    ];
     let outcomes = ["run Succeeded", "run Failed", "run Cancelled", "run Stuck", "door Drift", "door Reaper"];
     for name in mishaps.map(|it| format!("mishap {it}")).into_iter().chain(outcomes.map(String::from)) {
         assert!(tally.0.contains_key(&name), "no seed had a {name}");

@@ -1,6 +1,6 @@
-# A policy on a role that something else owns. Destroying this detaches it and leaves the role.
-# Must exist first: the role legacy-app.
-# Template parameters: AttachableTargets lists that role's ARN; unless the role has the installation's boundary,
+# A policy on a role, a user and a group that something else owns. Destroying this detaches it and leaves them.
+# Must exist first: the role legacy-app, the user legacy-batch and the group legacy-operators.
+# Template parameters: AttachableTargets lists their ARNs; for those without the installation's boundary,
 # AttachablePolicies covers the new policy, as arn:aws:iam::*:policy/settle/* does.
 name: legacy-logs
 policies:
@@ -14,4 +14,10 @@ policies:
 attachments:
   logs:
     role: legacy-app
+    policies: [write-logs]
+  batch:
+    user: legacy-batch
+    policies: [write-logs]
+  operators:
+    group: legacy-operators
     policies: [write-logs]

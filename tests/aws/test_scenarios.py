@@ -136,16 +136,25 @@ def test_events_apply_and_destroy(settle: Installed) -> None:
     wait_until("the role is gone", lambda: not role_exists(name))
 
 
-def test_a_stack_gets_a_role_and_gives_it_back(settle: Installed) -> None:
-    properties = {"ServiceToken": settle.outputs["ServiceToken"], "Spec": {"name": "stacked", "roles": {"app": WORKER}}}
-    template = {
-        "Resources": {"Workload": {"Type": "Custom::SettleDeployment", "Properties": properties}},
-        "Outputs": {"Role": {"Value": {"Fn::GetAtt": ["Workload", "roles.app.name"]}}},
-    }
-    name = create_stack(f"{settle.name}-consumer", TemplateBody=json.dumps(template))["Role"]
-    wait_until("the role exists", lambda: role_exists(name))
-    assert delete_stack(f"{settle.name}-consumer")
-    wait_until("the role is gone", lambda: not role_exists(name))
+def test_a_stack_gets_a_role_replaces_it_and_gives_it_back(settle: Installed) -> None:
+    def template(role: str) -> str:
+        spec = {"name": "stacked", "roles": {"app": WORKER | {"name": role}}}
+        properties = {"ServiceToken": settle.outputs["ServiceToken"], "Spec": spec}
+        resources = {"Workload": {"Type": "Custom::SettleDeployment", "Properties": properties}}
+        outputs = {"Role": {"Value": {"Fn::GetAtt": ["Workload", "roles.app.name"]}}}
+        return json.dumps({"Resources": resources, "Outputs": outputs})
+
+    stack, blue, green = (f"{settle.name}-{label}" for label in ("consumer", "blue", "green"))
+    assert create_stack(stack, TemplateBody=template(blue))["Role"] == blue
+    wait_until("the role exists", lambda: role_exists(blue))
+
+    cloudformation = boto3.client("cloudformation")
+    cloudformation.update_stack(StackName=stack, TemplateBody=template(green))
+    cloudformation.get_waiter("stack_update_complete").wait(StackName=stack, WaiterConfig={"Delay": 5})
+    wait_until("the new role has replaced the old", lambda: role_exists(green) and not role_exists(blue))
+
+    assert delete_stack(stack)
+    wait_until("the role is gone", lambda: not role_exists(green))
 
 
 def allowing(action: str) -> Json:

@@ -78,7 +78,12 @@ async fn every_example_applies_leaves_an_empty_plan_and_can_be_destroyed() {
 async fn make_what_must_exist_first(sandbox: &Sandbox) -> String {
     let reporting = sandbox.direct.iam.create_role().role_name("reporting");
     reporting.assume_role_policy_document(trust("lambda.amazonaws.com")).send().await.unwrap();
-    sandbox.deployment_named("legacy").existing_role("app", "ec2.amazonaws.com").await;
+    let legacy = sandbox.deployment_named("legacy");
+    tokio::join!(
+        legacy.existing_role("app", "ec2.amazonaws.com"),
+        legacy.existing_user("batch"),
+        legacy.existing_group("operators")
+    );
     sandbox.deployment_named("shop").existing_bucket("assets").await;
     sandbox.deployment_named("orders").existing_function("api").await;
     sandbox.deployment_named("old").existing_instance("fleet", None).await

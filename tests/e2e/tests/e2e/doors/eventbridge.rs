@@ -50,7 +50,10 @@ async fn duplicates_share_a_run_and_a_late_one_does_not_resurrect_the_deployment
     listener.success().await;
     succeeds(&shop, call(&shop, Method::DELETE, "").await).await;
     deliver(&shop, &apply).await;
+    // Sent before the destroy too, and never seen until now.
+    deliver(&shop, &envelope("e2", "2020-01-01T10:00:05Z", APPLY, json!({"spec": role_spec(&shop, "green")}))).await;
 
+    assert_eq!(listener.next("Request Rejected").await["eventId"], "e2");
     assert_eq!((runs(&shop).await.len(), shop.calls_to("CreateRole").await.len()), (2, 1));
     assert!(colours(&shop).await.is_empty());
 }
@@ -94,7 +97,7 @@ async fn an_apply_that_its_destroy_overtook_is_rejected_by_sequence_or_else_by_t
     };
     tokio::join!(
         case("bus-sequence", [json!(1), json!(2)], "sequence 1 does not rise above 2"),
-        case("bus-time", [Value::Null, Value::Null], "before the last one accepted"),
+        case("bus-time", [Value::Null, Value::Null], "before the last request that was accepted"),
     );
 }
 

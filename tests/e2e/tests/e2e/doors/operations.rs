@@ -1,5 +1,7 @@
 //! What an administrator relies on: logs, metrics, the pause, and installations side by side.
 
+use std::collections::BTreeSet;
+
 use reqwest::Method;
 use serde_json::{Value, json};
 use settle_e2e::{Delay, Deployment, Effect, Faults, IMAGE, Rule, Sandbox, eventually};
@@ -201,6 +203,13 @@ async fn two_installations_keep_one_name_apart_and_an_uninstall_keeps_the_table_
     .await;
     let items = aws.dynamodb.scan().table_name(second.output("TableName")).send().await.unwrap();
     assert!(items.count > 0 && items.items().iter().all(|item| item["format"].as_n().is_ok_and(|it| it == "1")));
+    let expiries = |prefix: &str| -> BTreeSet<_> {
+        let items = items.items().iter().filter(|item| item["sk"].as_s().is_ok_and(|key| key.starts_with(prefix)));
+        items.map(|item| item.contains_key("expiresAt")).collect()
+    };
+    let (always, never) = (BTreeSet::from([true]), BTreeSet::from([false]));
+    assert_eq!([expiries("run#"), expiries("do#"), expiries(&theirs.name)], [always.clone(), always, never]);
+    assert_eq!(expiries("blob#").len(), 2, "a run's spec and plan expire, and the inventory does not");
     aws.iam.get_policy().policy_arn(second.output("BoundaryArn")).send().await.unwrap();
     succeeds(&ours, put(&ours, &spec).await).await;
 }
@@ -209,6 +218,12 @@ async fn two_installations_keep_one_name_apart_and_an_uninstall_keeps_the_table_
 async fn assert_watched(second: &Sandbox, topic: &str) {
     let alarms = second.call_json("monitoring", "GraniteServiceVersion20100801.DescribeAlarms", json!({})).await;
     let alarms = alarms["MetricAlarms"].as_array().unwrap().iter();
+    let watched = [("stuck-runs", "RunsStuck"), ("repairs-halted", "RepairsHalted"), ("silent-reaper", "ReaperSweeps")];
+    for (name, metric) in watched {
+        let alarm = alarms.clone().find(|it| it["AlarmName"] == format!("second-alarm-{name}")).unwrap();
+        assert_eq!([&alarm["Namespace"], &alarm["MetricName"]], ["Settle", metric]);
+        assert_eq!(alarm["Dimensions"], json!([{"Name": "Installation", "Value": "second"}]));
+    }
     let mut paging: Vec<_> =
         alarms.filter(|it| it["AlarmActions"] == json!([topic])).map(|it| text(&it["AlarmName"])).collect();
     paging.sort();

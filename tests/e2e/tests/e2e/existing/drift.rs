@@ -135,6 +135,30 @@ async fn a_principal_that_turned_into_a_dead_id_is_reported_and_repaired() {
 }
 
 #[tokio::test]
+async fn our_own_dead_grants_block_neither_a_repair_nor_a_destroy() {
+    let shop = Deployment::new("dead-grants");
+    shop.existing_bucket("bucket").await;
+    let untouched = state_of(&shop, "bucket", "bucket").await;
+    let spec = quick(
+        "
+        roles: {app: {trust: [ec2.amazonaws.com]}}
+        bucketGrants:
+          read: {bucket: $NAME-bucket, role: app, actions: ['s3:GetObject']}
+          write: {bucket: $NAME-bucket, role: app, actions: ['s3:PutObject']}",
+    );
+    let first = shop.apply(&spec).await.succeeds();
+    recreate_role(&shop, output(&first, "roles", "app", "name")).await;
+
+    let second = report_and_repair(&shop, &spec, &["bucketGrants.read", "bucketGrants.write"]).await;
+
+    let policy = state_of(&shop, "bucket", "bucket").await.to_string();
+    assert_eq!(policy.matches(output(&second, "roles", "app", "arn")).count(), 2, "{policy}");
+    shop.direct().iam.delete_role().role_name(output(&second, "roles", "app", "name")).send().await.unwrap();
+    shop.destroy().await.succeeds();
+    assert_eq!(state_of(&shop, "bucket", "bucket").await, untouched);
+}
+
+#[tokio::test]
 async fn a_terminated_instance_is_reported_and_launched_again() {
     let fleet = Deployment::new("gone");
     let spec = quick("instances: {web: {count: 2, imageId: ami-0123456789abcdef0, instanceType: t3.micro}}");

@@ -60,6 +60,18 @@ async fn the_schedule_finds_what_no_event_told_of_and_publishes_it_once() {
 }
 
 #[tokio::test]
+async fn drift_that_returns_after_an_apply_is_published_again() {
+    let sandbox = unscheduled(&[]).await;
+    let (mut reports, shop) = (Reports::of(&sandbox).await, sandbox.deployment("shop"));
+
+    for nth in 1..=2 {
+        apply_and_detach(&shop, "report").await;
+        handle(&sandbox, json!({"schedule": "all"})).await;
+        assert_says(&reports.nth(&shop, nth).await, &["it was detached outside settle"]);
+    }
+}
+
+#[tokio::test]
 async fn our_own_calls_start_no_check_and_a_burst_of_others_starts_two() {
     let sandbox = unscheduled(&[]).await;
     let shop = drifted(&sandbox, "report").await;
@@ -137,11 +149,15 @@ async fn a_repair_that_keeps_being_undone_stops_and_raises_the_alarms_metric() {
 /// A deployment whose role, `$NAME-app`, has lost its policy. Its calls so far are forgotten.
 async fn drifted(sandbox: &Sandbox, on_drift: &str) -> Deployment {
     let shop = sandbox.deployment("shop");
+    apply_and_detach(&shop, on_drift).await;
+    shop.forget_calls().await;
+    shop
+}
+
+async fn apply_and_detach(shop: &Deployment, on_drift: &str) {
     let role = format!("roles: {{app: {{name: $NAME-app, trust: [ec2.amazonaws.com], policies: ['{POLICY}']}}}}");
     shop.apply(&format!("{role}\noptions: {{settle: 0s, onDrift: {on_drift}}}")).await.succeeds();
     shop.direct().iam.detach_role_policy().role_name(shop.name_for("app")).policy_arn(POLICY).send().await.unwrap();
-    shop.forget_calls().await;
-    shop
 }
 
 fn detachment(shop: &Deployment) -> Value {

@@ -51,7 +51,13 @@ fn each_binary_links_the_services_that_its_role_may_call() {
 
 /// Leaves out what AWS does on the caller's behalf, for which there is no client.
 fn granted_services<'a>(resources: &'a Value, name: &str) -> BTreeSet<&'a str> {
-    let implied = ["iam:PassRole", "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs"];
+    let implied = [
+        "iam:PassRole",
+        "ec2:DescribeSecurityGroups",
+        "ec2:DescribeSubnets",
+        "ec2:DescribeVpcs",
+        "ec2:GetSecurityGroupsForVpc",
+    ];
     let policies = resources[logical_id(name)]["Properties"]["Policies"].as_array().unwrap();
     // The first is BasePolicy: the table, and denials.
     let policies = policies[1..].iter().map(|policy| policy.as_str().map_or(policy, |shared| &resources[shared]));

@@ -49,6 +49,7 @@ async fn duplicates_share_a_run_and_a_late_one_does_not_resurrect_the_deployment
     tokio::join!(deliver(&shop, &apply), deliver(&shop, &apply), deliver(&shop, &apply));
     listener.success().await;
     succeeds(&shop, call(&shop, Method::DELETE, "").await).await;
+    listener.success().await;
     deliver(&shop, &apply).await;
     // Sent before the destroy too, and never seen until now.
     deliver(&shop, &envelope("e2", "2020-01-01T10:00:05Z", APPLY, json!({"spec": role_spec(&shop, "green")}))).await;

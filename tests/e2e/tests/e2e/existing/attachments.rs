@@ -114,15 +114,21 @@ async fn a_quota_that_others_have_filled_is_reported_with_what_fills_it() {
 }
 
 #[tokio::test]
-async fn the_example_puts_a_new_policy_on_an_existing_role_and_takes_it_off() {
+async fn the_example_puts_a_new_policy_on_a_role_a_user_and_a_group_and_takes_it_off() {
     let logs = Deployment::new("logs");
-    logs.existing_role("app", "ec2.amazonaws.com").await;
+    tokio::join!(
+        logs.existing_role("app", "ec2.amazonaws.com"),
+        logs.existing_user("batch"),
+        logs.existing_group("operators")
+    );
     let before = logs.snapshot().await;
 
-    let run = logs.apply(&quick(&logs.example("attachments").replace("legacy-app", "$NAME-app"))).await.succeeds();
+    let run = logs.apply(&quick(&logs.example("attachments").replace("legacy-", "$NAME-"))).await.succeeds();
 
     let policy = output(&run, "policies", "write-logs", "arn");
-    assert_eq!(state_of(&logs, "role", "app").await["policies"], json!([policy]));
+    for (kind, name) in [("role", "app"), ("user", "batch"), ("group", "operators")] {
+        assert_eq!(state_of(&logs, kind, name).await["policies"], json!([policy]));
+    }
     logs.destroy().await.succeeds();
     logs.assert_back_to(&before).await;
 }

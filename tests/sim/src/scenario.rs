@@ -150,6 +150,9 @@ async fn converge_and_destroy(sim: &Sim, tenant: &str) {
             shape.mutate(&mut sim.world().aws.rng);
         };
         succeed(order.clone()).await;
+        // While replicas lag, five stale reads in a row make a plan show a repair.
+        let Delays { iam, describe, .. } = sim.world().aws.delays;
+        sleep(iam.1.max(describe.1)).await;
         let plan = sim.plan(tenant, &order).await;
         if !plan.as_ref().is_ok_and(|plan| plan.steps.is_empty()) {
             sim.world().broken(format!("after a success, {tenant}'s plan is {plan:?}"));

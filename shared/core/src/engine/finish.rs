@@ -52,6 +52,9 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> AwsResult<bool> {
     let journal = Journal::load(env, &run.id).await?;
     let mut ledger = ledger::close(run, &old.holdings, &plan, &journal, now);
     let committed = run.progress.committed_at.is_some();
+    if !Watch::reindex(env, run, &old.holdings, &ledger.holdings).await? {
+        return Ok(false);
+    }
     let mut new = Inventory { holdings: std::mem::take(&mut ledger.holdings), ..Inventory::clone(&old) };
     if committed {
         commit_spec(run, &plan, &spec, &mut deployment, &mut new);
@@ -62,7 +65,6 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> AwsResult<bool> {
         }
     }
     release_claims(env, run, &spec, &old.holdings, &plan, &new.holdings).await?;
-    Watch::reindex(env, &run.deployment, &old.holdings, &new.holdings).await?;
     bury(env, run, &ledger).await?;
 
     let mut replaced = None;

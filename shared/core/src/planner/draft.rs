@@ -131,6 +131,16 @@ impl<'a> Draft<'a> {
     }
 
     pub fn settle_everything(&mut self) {
+        // A new policy that the plan attaches to nothing is there for the caller to attach.
+        let ops = || self.plan.steps.iter().enumerate().filter_map(|(id, step)| Some((id, step.op.as_ref()?)));
+        let is_attached = |arn: &String| ops().any(|(_, op)| matches!(op, Op::Attach(attach) if attach.policy == *arn));
+        let unattached = ops().filter_map(|(id, op)| match op {
+            Op::CreatePolicy { arn, .. } if !is_attached(arn) => Some((Target::policy(arn), id)),
+            _ => None,
+        });
+        for (target, id) in unattached.collect::<Vec<_>>() {
+            self.note_change(&target, &self.plan.steps[id].resource.clone(), id);
+        }
         let changed: Vec<_> =
             self.changes.iter().map(|(target, (address, _))| (target.clone(), address.clone())).collect();
         let first_held = self.plan.holdings.first().map(|holding| (holding.target(), holding.address.clone()));

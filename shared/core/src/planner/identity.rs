@@ -144,13 +144,11 @@ fn take_over(draft: &mut Draft<'_>, address: &Address, entity: &Entity, origin: 
         draft.require_unclaimed(&target_of(address.section, name), address);
         return Some(existing.arn.into());
     }
-    // Perhaps one that we have just deleted and a read still shows; creating it will tell.
-    if existing.tags.get(DEPLOYMENT_TAG).is_some_and(|owner| owner == draft.scene.deployment) && *origin == Origin::New
-    {
-        return None;
-    }
+    let was_ours = existing.tags.get(DEPLOYMENT_TAG).is_some_and(|owner| owner == draft.scene.deployment);
     let message = match origin {
         Origin::Replacement { old, reason } if name_in_arn(old) == name => format!("{}: {reason}", existing.arn),
+        // Perhaps one that we have just deleted and a read still shows; creating it will tell.
+        _ if was_ours => return None,
         _ => format!("the name {name} is taken by {}, which this deployment does not own", existing.arn),
     };
     draft.refuse(Kind::Conflict, address, message, "Choose another name, or take it over with `adopt: true`.");
@@ -278,7 +276,10 @@ impl<'a> Identity<'a> {
 
     /// Adds the step that corrects its tags, if any. For an adoption, that is the step that takes it over.
     pub fn retag(&self, draft: &mut Draft<'a>, entity: Taggable, observed: &Tags) -> Option<StepId> {
-        let recorded = self.held.and_then(Holding::entity).map(|held| &held.tags);
+        // The tags of an adoption that could not be rolled back are ours too.
+        let is_owed = |holding: &&Holding| !holding.give_back.is_empty() && holding.target() == self.target();
+        let earlier = self.held.or_else(|| draft.scene.holdings.iter().find(is_owed));
+        let recorded = earlier.and_then(Holding::entity).map(|held| &held.tags);
         let tags =
             Field { wanted: &self.entity.tags, observed, recorded, recent: draft.is_recent(self.held) }.retagging()?;
         let step = match self.origin {

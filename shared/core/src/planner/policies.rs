@@ -12,8 +12,7 @@ use crate::{
     inventory::{HeldPolicy, Holding, Thing},
     op::Op,
     plan::{Stage, Step},
-    ports::Taggable,
-    ports::version_number,
+    ports::{Taggable, version_number},
 };
 
 const MAX_SIZE: usize = 6144;

@@ -107,6 +107,7 @@ fn give_back(draft: &mut Draft<'_>, holding: &Holding) {
         let is_last = index + 1 == holding.give_back.len();
         previous = Some(draft.add(if is_last { step.removes(&holding.token) } else { step.writes(&holding.token) }));
     }
+    draft.add(draft.settling(&holding.address).stage(Stage::Revoke).after(previous));
     draft.plan.holdings.push(holding.clone());
 }
 

@@ -47,7 +47,7 @@ pub async fn principals(at: &Attempt<'_>, document: &PolicyDocument, error: AwsE
     for principal in document.aws_principals() {
         if principal.starts_with("AROA") || principal.starts_with("AIDA") {
             let fault = Kind::Invalid.fault(format!("the document names {principal}, a principal that was deleted"));
-            // A bucket's policy may come from a stale read, which still has the grant of a role that was just retired.
+            // A bucket's policy may come from a stale read.
             return Ok(pause.then_fail(SHORT_GRACE, fault.hint("Remove that principal from the document.")).into());
         }
         let account = &at.env.installation.account.id;

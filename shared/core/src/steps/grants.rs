@@ -35,7 +35,7 @@ pub async fn set(at: &mut Attempt<'_>, bucket: &str, sid: &str, wanted: &[Value]
     let holds = |policy: &PolicyDocument| statements_with_sid(policy, sid).same_meaning(&document_of(wanted));
 
     let current = read(at, bucket).await?;
-    let seen = digest(&current.canonical_statements(), 32);
+    let seen = fingerprint(&current);
     if let Some((_, when)) = replaced.0.iter().find(|(old, _)| *old == seen) {
         // This step's own grace may have been spent on an earlier write.
         if at.env.now() < when.plus(SHORT_GRACE) {
@@ -65,7 +65,7 @@ pub async fn set(at: &mut Attempt<'_>, bucket: &str, sid: &str, wanted: &[Value]
     if let Err(error) = at.write(call).await {
         return Err(diagnosis::principals(at, &next, error).await?);
     }
-    let written = digest(&next.canonical_statements(), 32);
+    let written = fingerprint(&next);
     replaced.0.retain(|(old, _)| *old != written && *old != seen);
     replaced.0.push((seen, at.env.now()));
     replaced.save(at.env).await?;
@@ -73,11 +73,22 @@ pub async fn set(at: &mut Attempt<'_>, bucket: &str, sid: &str, wanted: &[Value]
     if holds(&read(at, bucket).await?) { Ok(()) } else { unconfirmed().halt() }
 }
 
-/// A grant of ours whose role was deleted. It allows nothing, and S3 takes no policy that still has it.
-fn is_dead_grant(statement: &Value) -> bool {
+/// Leaves out our grants' principals, which read differently once their role is deleted. The `Sid` stands for them.
+fn fingerprint(policy: &PolicyDocument) -> String {
+    let mut statements = policy.statements();
+    statements.iter_mut().filter(|statement| is_grant(statement)).for_each(|grant| grant["Principal"] = "*".into());
+    digest(&document_of(&statements).canonical_statements(), 32)
+}
+
+/// Of any deployment.
+fn is_grant(statement: &Value) -> bool {
     let digits = statement["Sid"].as_str().and_then(|sid| sid.strip_prefix("Settle")?.get(..16));
-    let is_ours = digits.is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
-    is_ours && statement["Principal"]["AWS"].as_str().is_some_and(|role| role.starts_with("AROA"))
+    digits.is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}
+
+/// Its role was deleted. It allows nothing, and S3 takes no policy that still has it.
+fn is_dead_grant(statement: &Value) -> bool {
+    is_grant(statement) && statement["Principal"]["AWS"].as_str().is_some_and(|role| role.starts_with("AROA"))
 }
 
 async fn read(at: &Attempt<'_>, bucket: &str) -> Result<PolicyDocument, Halt> {

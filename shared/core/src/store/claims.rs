@@ -89,14 +89,12 @@ impl SoleClaim {
     pub async fn acquire(env: &Env, targets: &[&Target], run: &mut Stored<Run>) -> AwsResult<bool> {
         for part in targets.chunks(WRITES_PER_BATCH - 1) {
             let mut batch = Batch::new(env);
-            batch.put(run);
             for target in part {
                 batch.put(&Stored::new(Self::key(target), Self { deployment: run.deployment.clone() }));
             }
-            if !batch.commit().await? {
+            if !commit_with(run, batch).await? {
                 return Ok(false);
             }
-            run.expect = Expect::Revision(batch.revision);
         }
         Ok(true)
     }
@@ -126,16 +124,25 @@ impl Watch {
         Ok(all(env, &target_partition(target), "watch#").await?.into_iter().map(|watch| watch.value).collect())
     }
 
-    /// Brings the index from one inventory to the next.
-    pub async fn reindex(env: &Env, deployment: &str, old: &[Holding], new: &[Holding]) -> AwsResult<()> {
-        let (old, new) = (Self::of(deployment, old), Self::of(deployment, new));
-        let key = |target| key(target_partition(target), format!("watch#{deployment}"));
-        let mut batch = Batch::new(env);
-        for (target, watch) in new.iter().filter(|(target, watch)| old.get(target) != Some(watch)) {
-            batch.overwrite(key(target), watch.clone());
+    /// Brings the index from one inventory to the next. `false` when the run has changed: it is written along, so
+    /// that a write which lands late leaves no entry behind.
+    pub async fn reindex(env: &Env, run: &mut Stored<Run>, old: &[Holding], new: &[Holding]) -> AwsResult<bool> {
+        let (old, new) = (Self::of(&run.deployment, old), Self::of(&run.deployment, new));
+        let changed: BTreeSet<_> = old.keys().chain(new.keys()).filter(|it| old.get(it) != new.get(it)).collect();
+        for part in Vec::from_iter(changed).chunks(WRITES_PER_BATCH - 1) {
+            let mut batch = Batch::new(env);
+            for target in part {
+                let key = key(target_partition(target), format!("watch#{}", run.deployment));
+                match new.get(target) {
+                    Some(watch) => batch.overwrite(key, watch.clone()),
+                    None => batch.delete(key),
+                }
+            }
+            if !commit_with(run, batch).await? {
+                return Ok(false);
+            }
         }
-        old.keys().filter(|target| !new.contains_key(target)).for_each(|target| batch.delete(key(target)));
-        batch.commit_in_parts().await
+        Ok(true)
     }
 
     fn of(deployment: &str, holdings: &[Holding]) -> BTreeMap<Target, Self> {
@@ -153,4 +160,13 @@ impl Watch {
         }
         watches
     }
+}
+
+async fn commit_with(run: &mut Stored<Run>, mut batch: Batch<'_>) -> AwsResult<bool> {
+    batch.put(run);
+    let is_written = batch.commit().await?;
+    if is_written {
+        run.expect = Expect::Revision(batch.revision);
+    }
+    Ok(is_written)
 }

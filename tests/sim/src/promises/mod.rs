@@ -194,15 +194,18 @@ impl World {
             }
             _ => self.audit.overdue.contains(subject),
         };
-        // What was wrong before it began, by drift or a stuck run, it may have put right.
+        // What was wrong before it began, by drift or a run that could not finish, it may have put right.
         let run = &self.audit.runs[key];
         let is_disturbed = self.audit.deployments.get(&key.0).is_some_and(|it| it.disturbed_at.is_some());
-        let earlier = self.audit.ended.iter().filter(|it| it.deployment == key.0 && it.status != Status::Succeeded);
+        let is_clean = |run: &RunView| {
+            run.status == Status::Succeeded && !run.warnings.iter().any(|it| it.message.starts_with("could not"))
+        };
+        let earlier = self.audit.ended.iter().filter(|it| it.deployment == key.0 && !is_clean(it));
         let earlier: Vec<_> = earlier.map(|it| &self.audit.runs[&(key.0.clone(), it.id.clone())].net).collect();
         let says_so = view.warnings.iter().any(|warning| warning.message.contains("was not rolled back"));
         let was_wrong = |subject: &Subject| {
             let mut writes = earlier.iter().flat_map(|net| net.values()).filter(|(_, it)| it == subject);
-            is_disturbed && says_so || writes.any(|(left, _)| *left != 0 || is_disturbed)
+            is_disturbed && says_so || writes.any(|(left, _)| *left != 0 || is_disturbed || says_so)
         };
         let left = run.net.iter().filter(|(_, (count, it))| *count != 0 && !is_excused(it) && !was_wrong(it));
         left.map(|(fact, (count, _))| format!("promise 2: the rollback left {count:+} {fact}")).collect()

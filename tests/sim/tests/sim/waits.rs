@@ -25,6 +25,14 @@ fn a_run_is_ready_within_two_seconds_of_the_longer_of_the_delay_and_settle() {
 }
 
 #[test]
+fn a_new_policy_that_the_spec_attaches_to_nothing_settles_too() {
+    story(async |sim| {
+        let (run, writes) = writes_of(sim, apply(sim, &json!({"policies": fleet()["policies"]}))).await;
+        assert!(ended_at(&run) - writes.times("iam:CreatePolicy")[0] >= 8_000);
+    });
+}
+
+#[test]
 fn a_wrong_trust_is_refused_before_any_write_in_under_five_seconds() {
     story(async |sim| {
         let spec =

@@ -41,10 +41,8 @@ pub fn close(run: &Run, old: &[Holding], plan: &Plan, journal: &Journal, now: Ti
     let written = tokens(plan, journal.entries().filter(|(_, entry)| entry.may_have_written()).map(|(id, _)| id));
     for holding in &mut ledger.holdings {
         let began_to_drain = holding.written_at.is_none() && holding.role().is_some_and(|role| role.drain > 0);
-        // A stuck rollback may or may not have put back what was borrowed, so only a read can tell the next run.
-        let is_unknown = run.progress.phase != Phase::Retire
-            && holding.is_borrowed()
-            && old.iter().all(|it| it.token != holding.token);
+        // A stuck rollback may or may not have put back what was borrowed, so until a commit only a read can tell.
+        let is_unknown = run.progress.phase != Phase::Retire && holding.is_borrowed() && holding.written_at.is_none();
         if began_to_drain || (written.contains(&holding.token) && !is_unknown) {
             holding.written_at = Some(now);
         }
@@ -109,11 +107,17 @@ fn rolled_back(
     ledger.warnings.extend(repairs_left(plan, journal));
     for mut holding in planned {
         if let Some(known) = ledger.holdings.iter_mut().find(|known| known.token == holding.token) {
-            if let (Thing::Role(known), Thing::Role(role)) = (&mut known.thing, holding.thing) {
-                known.functions.extend(role.functions);
-                if left.contains(&holding.token) {
-                    known.former_inline_policies.extend(role.inline_policies.into_keys());
+            let is_left = left.contains(&holding.token);
+            match (&mut known.thing, holding.thing) {
+                (Thing::Role(known), Thing::Role(role)) => {
+                    known.functions.extend(role.functions);
+                    known.former_inline_policies.extend(role.inline_policies.into_keys().filter(|_| is_left));
                 }
+                // An alias that could not be moved back is ours to put back later.
+                (Thing::Function(known), Thing::Function(function)) if is_left => {
+                    known.aliases.extend(function.aliases)
+                }
+                _ => {}
             }
             continue;
         }

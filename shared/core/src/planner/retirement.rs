@@ -15,7 +15,7 @@ use crate::{
     Kind,
     api::Change,
     inventory::{HeldRole, Holding, Standing, Thing},
-    plan::{Stage, Step},
+    plan::{Stage, Step, StepId},
     ports::{InstanceState, LATEST},
     target::Target,
 };
@@ -44,7 +44,11 @@ pub fn plan(draft: &mut Draft<'_>) {
     let leaving = scene.holdings.iter().filter(|holding| !is_settled(holding));
     let (leaving, owed): (Vec<_>, Vec<_>) =
         leaving.partition(|holding| holding.give_back.is_empty() || scene.goal == Goal::Release);
-    owed.into_iter().for_each(|holding| give_back(draft, holding));
+    // One thing may be owed twice, and the later adoption's undo restores the earlier one's tags.
+    let mut last_steps = BTreeMap::new();
+    for holding in owed.into_iter().rev() {
+        give_back(draft, holding, last_steps.entry(holding.target()).or_default());
+    }
     let mut fates: Vec<_> = leaving.iter().map(|holding| own_fate(draft, holding)).collect();
     spread(draft, &leaving, &mut fates);
 
@@ -92,22 +96,21 @@ pub fn plan(draft: &mut Draft<'_>) {
 }
 
 /// Finishes the rollback of an adoption, unless this plan adopts it again or it is gone.
-fn give_back(draft: &mut Draft<'_>, holding: &Holding) {
+fn give_back(draft: &mut Draft<'_>, holding: &Holding, previous: &mut Option<StepId>) {
     let is_adopted_again = draft.identities.values().any(|identity| identity.target() == holding.target());
     if is_adopted_again || presence(draft, holding) == Presence::Missing {
         return;
     }
-    let mut previous = None;
     for (index, op) in holding.give_back.iter().enumerate() {
         let step = Step::new(&holding.address, Change::Update, format!("give back {}", holding.describe()))
             .because("the rollback of its adoption could not finish")
             .op(op.clone())
             .stage(Stage::Revoke)
-            .after(previous);
+            .after(*previous);
         let is_last = index + 1 == holding.give_back.len();
-        previous = Some(draft.add(if is_last { step.removes(&holding.token) } else { step.writes(&holding.token) }));
+        *previous = Some(draft.add(if is_last { step.removes(&holding.token) } else { step.writes(&holding.token) }));
     }
-    draft.add(draft.settling(&holding.address).stage(Stage::Revoke).after(previous));
+    draft.add(draft.settling(&holding.address).stage(Stage::Revoke).after(*previous));
     draft.plan.holdings.push(holding.clone());
 }
 

@@ -60,15 +60,22 @@ pub async fn set(at: &mut Attempt<'_>, bucket: &str, sid: &str, wanted: &[Value]
             .hint("List fewer actions or prefixes, or shorten other statements.")
             .into());
     }
+    // Noted before the write, which nothing that fails after it can then leave unnoted.
+    let (written, earlier) = (fingerprint(&next), replaced.0.clone());
+    replaced.0.retain(|(old, _)| *old != written && *old != seen);
+    replaced.0.push((seen, at.env.now()));
+    if !replaced.save(at.env).await? {
+        return Err(store::contended().into());
+    }
     let call =
         if statements.is_empty() { s3.delete_bucket_policy(bucket) } else { s3.put_bucket_policy(bucket, &text) };
     if let Err(error) = at.write(call).await {
+        if !at.unanswered {
+            replaced.0 = earlier;
+            replaced.save(at.env).await?;
+        }
         return Err(diagnosis::principals(at, &next, error).await?);
     }
-    let written = fingerprint(&next);
-    replaced.0.retain(|(old, _)| *old != written && *old != seen);
-    replaced.0.push((seen, at.env.now()));
-    replaced.save(at.env).await?;
     at.entry.wait.iter_mut().for_each(|wait| wait.grace_since = None);
     if holds(&read(at, bucket).await?) { Ok(()) } else { unconfirmed().halt() }
 }

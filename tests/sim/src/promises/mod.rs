@@ -205,7 +205,10 @@ impl World {
         let says_so = view.warnings.iter().any(|warning| warning.message.contains("was not rolled back"));
         let was_wrong = |subject: &Subject| {
             let mut writes = earlier.iter().flat_map(|net| net.values()).filter(|(_, it)| it == subject);
-            is_disturbed && says_so || writes.any(|(left, _)| *left != 0 || is_disturbed || says_so)
+            let follows_a_failure = !earlier.is_empty();
+            says_so && (is_disturbed || follows_a_failure)
+                || is_disturbed && follows_a_failure
+                || writes.any(|(left, _)| *left != 0)
         };
         let left = run.net.iter().filter(|(_, (count, it))| *count != 0 && !is_excused(it) && !was_wrong(it));
         left.map(|(fact, (count, _))| format!("promise 2: the rollback left {count:+} {fact}")).collect()

@@ -144,13 +144,13 @@ fn rolled_back(
     ledger
 }
 
-/// A rollback that stuck may have taken a function off a role without waiting out its drain. The next run must.
+/// A rollback that stuck may have taken a function off its old or its new role with no drain. The next run must.
 fn pass_drains_on(holdings: &mut [Holding], plan: &Plan, journal: &Journal, now: Time) {
     for step in journal.forward.keys().map(|&id| &plan.steps[id]) {
-        let Some(Op::SwitchRole { to: arn, .. } | Op::Publish { role: arn, .. }) = &step.op else { continue };
+        let Some(Op::SwitchRole { function, .. } | Op::Publish { function, .. }) = &step.op else { continue };
         for holding in holdings.iter_mut() {
             if let Thing::Role(role) = &mut holding.thing
-                && role.entity.arn == *arn
+                && role.functions.contains(function)
             {
                 (role.drain, holding.written_at) = (role.drain.max(step.undo_hold), Some(now));
             }

@@ -196,6 +196,18 @@ macro_rules! accessors {
     )*};
 }
 
+impl Thing {
+    pub fn tags_mut(&mut self) -> Option<&mut Tags> {
+        match self {
+            Self::Policy(HeldPolicy { entity, .. })
+            | Self::Role(HeldRole { entity, .. })
+            | Self::Profile(HeldProfile { entity, .. }) => Some(&mut entity.tags),
+            Self::Instance(instance) => Some(&mut instance.tags),
+            _ => None,
+        }
+    }
+}
+
 impl Holding {
     accessors!(
         policy: Policy HeldPolicy, role: Role HeldRole, profile: Profile HeldProfile, instance: Instance HeldInstance,

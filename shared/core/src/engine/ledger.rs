@@ -108,6 +108,11 @@ fn rolled_back(
     for mut holding in planned {
         if let Some(known) = ledger.holdings.iter_mut().find(|known| known.token == holding.token) {
             let is_left = left.contains(&holding.token);
+            // A tag that could not be taken off again must not pass for somebody else's.
+            if let (true, Some(known), Some(planned)) = (is_left, known.thing.tags_mut(), holding.thing.tags_mut()) {
+                planned.append(known);
+                *known = std::mem::take(planned);
+            }
             match (&mut known.thing, holding.thing) {
                 (Thing::Role(known), Thing::Role(role)) => {
                     known.functions.extend(role.functions);

@@ -5,7 +5,11 @@ use settle_core::{
     api::{Door, Status},
     desk::Order,
 };
-use settle_sim::{Mishap, account::aws_policy};
+use settle_sim::{
+    Mishap, Rule,
+    account::{FUNCTION_TIMEOUT, aws_policy},
+    aws::Span,
+};
 use settle_spec::Principal;
 
 use crate::support::*;
@@ -36,6 +40,44 @@ fn a_revocation_that_cannot_finish_is_stuck_and_the_next_run_clears_it() {
         assert!(error(&stuck).remaining.concat().contains(&first.outputs.policies["read"].name), "{:?}", stuck.error);
         sim.world().heal();
         assert_eq!(writes_of(sim, apply(sim, &spec)).await.1.actions(), ["iam:DetachRolePolicy"]);
+    });
+}
+
+#[test]
+fn a_role_that_a_stuck_rollback_could_not_return_to_is_drained_by_the_next_run() {
+    story(async |sim| {
+        sim.world().aws.delays.iam_to_lambda = Span::default();
+        let on_role = |prefix: &str| {
+            json!({
+                "roles": {"app": {"namePrefix": prefix, "trust": ["lambda.amazonaws.com"], "policies": [aws_policy(1)]}},
+                "functions": {"api": {"functionName": "fn-a", "role": "app", "check": {"payload": {}}}},
+            })
+        };
+        apply(sim, &on_role("blue-")).await;
+        sim.world().aws.function("fn-a").unwrap().is_broken = true;
+        let switch = "lambda:UpdateFunctionConfiguration";
+        sim.world().faults.rules.push(Rule::once(Mishap::Deny, switch, 1));
+
+        let both = async {
+            ends(sim, NAME, sim.order(NAME, &on_role("green-")), Status::Stuck).await;
+            apply(sim, &on_role("green-")).await
+        };
+        let (_, writes) = writes_of(sim, both).await;
+
+        assert_eq!(hits(sim).len(), 1);
+        assert!(writes.gap(switch, "iam:DetachRolePolicy") >= u64::from(FUNCTION_TIMEOUT) * 1000, "{writes:?}");
+    });
+}
+
+#[test]
+fn a_fixed_name_can_be_taken_again_while_reads_still_show_its_last_bearer() {
+    story(async |sim| {
+        let named = |name: &str| json!({"roles": {"app": {"name": name, "trust": ["ec2.amazonaws.com"]}}});
+        apply(sim, &named("first")).await;
+        sim.world().aws.delays.iam = Span::exactly(4);
+        apply(sim, &named("second")).await;
+        assert!(sim.world().aws.get_role("first").is_ok() && !has_fact(sim, "first"), "the read is not stale");
+        assert_eq!(apply(sim, &named("first")).await.outputs.roles["app"].name, "first");
     });
 }
 

@@ -64,6 +64,7 @@ async fn stop_and_reap(deployment: &Deployment, run: &Value, by_sweep: bool) {
     eventually("the run has a new execution", async || backstage.execution_status(&second).await).await;
 }
 
+/// Only for a private sandbox: in the shared one it would meet what other tests leave, and fail on that.
 async fn sweep(sandbox: &Sandbox) {
     sandbox.backstage().invoke("reaper", json!({"schedule": "sweep"})).await.unwrap();
 }
@@ -111,7 +112,7 @@ async fn a_request_that_was_recorded_but_never_started_is_started_by_the_sweep()
 
 #[tokio::test]
 async fn a_role_that_turns_up_after_its_rollback_is_found_by_its_tombstone_and_deleted() {
-    let shop = Deployment::new("tombstone");
+    let shop = Sandbox::private(&[]).deployment("tombstone");
     let creation = shop.rule(Rule::new(Effect::Hold).action("CreateRole")).await;
     let run = shop.start(&quick(ROLE)).await;
     creation.wait_until_fired().await;

@@ -6,10 +6,7 @@ use miette::{
 };
 use settle_spec::{Place, Problem, is_unprintable};
 
-use super::{
-    sheet::{Sheet, Tone, printable},
-    words::count,
-};
+use super::sheet::{Sheet, Tone, printable};
 use crate::source::Source;
 
 const PIPE_WIDTH: usize = 160;
@@ -35,8 +32,7 @@ pub fn problems(sheet: &mut Sheet, problems: &[Problem], source: Option<&Source>
         sheet.gap();
     }
     let spec = source.map_or("the spec", |source| &source.label);
-    sheet
-        .line(0, [Tone::Bad.of("error: "), Tone::Plain.of(format!("{spec} has {}", count(problems.len(), "problem")))]);
+    sheet.line(0, [Tone::Bad.of("error: "), Tone::Plain.of(format!("{spec} has {}", Problem::tally(problems)))]);
 }
 
 fn report(problem: &Problem, source: Option<&Source>, room: usize) -> Report {

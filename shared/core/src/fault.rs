@@ -64,7 +64,11 @@ impl Kind {
         let mut fault = self.fault(match problems.as_slice() {
             [only] => only.to_string(),
             all => {
-                format!("{} problems: {}", all.len(), all.iter().map(Problem::to_string).collect::<Vec<_>>().join("; "))
+                format!(
+                    "{}: {}",
+                    Problem::tally(all),
+                    all.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ")
+                )
             }
         });
         if let Some(first) = problems.first() {

@@ -41,6 +41,15 @@ impl Problems {
 }
 
 impl Problem {
+    /// Such as `2 problems`. The entry that ends a cut list stands for the rest, and is not counted as one.
+    pub fn tally(problems: &[Self]) -> String {
+        match problems.len() {
+            1 => "1 problem".into(),
+            count if count > MAX_PROBLEMS => format!("over {MAX_PROBLEMS} problems"),
+            count => format!("{count} problems"),
+        }
+    }
+
     pub(crate) fn whole(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { path: String::new(), message: message.into(), hint: Some(hint.into()), place: None }
     }

@@ -166,6 +166,17 @@ async fn each_refusal_has_its_status_and_the_one_shape() {
 }
 
 #[tokio::test]
+async fn a_spec_with_more_problems_than_are_listed_is_told_how_many_more() {
+    let shop = Deployment::new("http-many");
+    let spec: String = (0..130).map(|index| format!("unknown{index}: 1\n")).collect();
+
+    let error = Response::to(route(&shop, Method::PUT, "").body(spec)).await.fails(400, "invalid");
+
+    assert_mentions(&error["message"], "over 100 problems");
+    assert_eq!(error["problems"][100]["message"], "and 30 more");
+}
+
+#[tokio::test]
 async fn a_plan_that_iam_throttles_says_to_come_back() {
     let shop = Deployment::new("http-busy");
     let throttle = shop.rule(Rule::new(Effect::Throttle).action("GetRole")).await;

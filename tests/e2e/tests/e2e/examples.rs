@@ -1,10 +1,11 @@
 //! Every spec in `examples/`, applied from its file as it is.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, env};
 
 use futures::future::join_all;
 use serde_json::json;
-use settle_e2e::{ACCOUNT, Deployment, Sandbox, Snapshot, quick, repository, trust};
+use settle_e2e::{ACCOUNT, Deployment, Outcome, Sandbox, Snapshot, quick, repository, settle_binary, trust};
+use tokio::process::Command;
 
 use crate::evidence::*;
 
@@ -87,6 +88,19 @@ async fn make_what_must_exist_first(sandbox: &Sandbox) -> String {
     sandbox.deployment_named("shop").existing_bucket("assets").await;
     sandbox.deployment_named("orders").existing_function("api").await;
     sandbox.deployment_named("old").existing_instance("fleet", None).await
+}
+
+#[tokio::test]
+async fn the_demo_ends_with_five_running_instances() {
+    let inherited = env::var_os("PATH").unwrap();
+    let path = env::join_paths([settle_binary().with_file_name("")].into_iter().chain(env::split_paths(&inherited)));
+    let mut demo = Command::new(repository("examples/demo.sh"));
+    demo.env("PATH", path.unwrap());
+
+    let outcome = Outcome::of(demo, b"").await;
+
+    let running = outcome.stdout.lines().filter(|line| line.contains("  running  ") && line.contains("web-fleet-web-"));
+    assert_eq!((outcome.code, running.count()), (0, 5), "{outcome:?}");
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Moving a function to another role.
 
 use serde_json::{Value, json};
-use settle_core::api::Status;
+use settle_core::{api::Status, limits::MAX_STUMBLES};
 use settle_sim::{
     Mishap,
     account::{FUNCTION_TIMEOUT, aws_policy},
@@ -37,6 +37,16 @@ fn a_failing_check_leaves_the_aliases_alone_and_puts_the_old_role_back() {
         sim.world().aws.function("fn-a").unwrap().is_broken = true;
         let (run, writes) = writes_of(sim, fails(sim, &on_role("green-"))).await;
         assert!(error(&run).message.contains("no table") && !writes.actions().contains(&"lambda:UpdateAlias"));
+    });
+}
+
+#[test]
+fn a_check_that_never_answers_rolls_back_and_says_how_long_it_had() {
+    story(async |sim| {
+        always(sim, Mishap::LoseReply, "lambda:InvokeFunction");
+        let run = fails(sim, &on_role("blue-")).await;
+        assert_eq!(hits(sim).len(), MAX_STUMBLES as usize);
+        assert!(error(&run).hint.as_ref().is_some_and(|hint| hint.contains("20 s to answer")), "{:?}", run.error);
     });
 }
 

@@ -2,7 +2,7 @@
 
 use aws_sdk_eventbridge::types::{PutEventsRequestEntry, Target};
 use serde_json::{Value, json};
-use settle_e2e::{ACCOUNT, Deployment, REGION, Sandbox, eventually, quick};
+use settle_e2e::{ACCOUNT, Deployment, Effect, REGION, Rule, Sandbox, eventually, quick};
 
 use super::output;
 use crate::faults::assert_says;
@@ -146,6 +146,24 @@ async fn a_repair_that_keeps_being_undone_stops_and_raises_the_alarms_metric() {
     shop.command("drift", &[]).await.exits(4);
 }
 
+#[tokio::test]
+async fn a_repair_whose_event_cannot_be_published_still_counts_toward_the_limit() {
+    let sandbox = unscheduled(&[]).await;
+    let shop = drifted(&sandbox, "repair").await;
+    let silenced = shop.rule(Rule::new(Effect::Deny).service("events").caller("settle-fn-drift")).await;
+
+    for _ in 0..3 {
+        handle(&sandbox, json!({"schedule": "all"})).await;
+        assert_eq!(shop.finish().await.succeeds()["door"], "drift");
+        detach(&shop).await;
+    }
+    handle(&sandbox, json!({"schedule": "all"})).await;
+
+    assert_eq!(silenced.fired().await, 4);
+    assert_eq!(shop.command("runs", &[]).await.succeeds()["items"].as_array().unwrap().len(), 4);
+    assert_eq!(metric_lines(&sandbox, "RepairsHalted").await, 1);
+}
+
 /// A deployment whose role, `$NAME-app`, has lost its policy. Its calls so far are forgotten.
 async fn drifted(sandbox: &Sandbox, on_drift: &str) -> Deployment {
     let shop = sandbox.deployment("shop");
@@ -157,6 +175,10 @@ async fn drifted(sandbox: &Sandbox, on_drift: &str) -> Deployment {
 async fn apply_and_detach(shop: &Deployment, on_drift: &str) {
     let role = format!("roles: {{app: {{name: $NAME-app, trust: [ec2.amazonaws.com], policies: ['{POLICY}']}}}}");
     shop.apply(&format!("{role}\noptions: {{settle: 0s, onDrift: {on_drift}}}")).await.succeeds();
+    detach(shop).await;
+}
+
+async fn detach(shop: &Deployment) {
     shop.direct().iam.detach_role_policy().role_name(shop.name_for("app")).policy_arn(POLICY).send().await.unwrap();
 }
 

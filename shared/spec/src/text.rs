@@ -1,7 +1,5 @@
 //! From the bytes of a file, however it was saved, to text; and from a position in that text to a [`Place`].
 
-use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
-
 use crate::{Place, Problem, limits::MAX_SPEC_BYTES};
 
 /// Reads UTF-8 or UTF-16, drops a byte-order mark and ends every line with `\n`. A [`Place`] refers to this text.
@@ -10,15 +8,12 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
         let message = format!("the spec is larger than the limit of {MAX_SPEC_BYTES} bytes (2 MiB)");
         return Err(Problem::whole(message, "split it into several deployments"));
     }
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        // A spec starts with an ASCII character, and half of that is zero in UTF-16.
-        [1..=255, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=255, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
-    let mut text = String::with_capacity(bytes.len() * 3 + 16);
-    let mut decoder = encoding.new_decoder_without_bom_handling();
-    let (outcome, _) = decoder.decode_to_string_without_replacement(&bytes[mark..], &mut text, true);
+    let (encoding, (text, is_whole)) = match bytes {
+        // A spec starts with a mark or an ASCII character, and half of the latter is zero in UTF-16.
+        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => ("UTF-16LE", valid_utf16(bytes, u16::from_le_bytes)),
+        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => ("UTF-16BE", valid_utf16(bytes, u16::from_be_bytes)),
+        _ => ("UTF-8", valid_utf8(bytes)),
+    };
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let refuse = |offset, message: String| {
         Err(Problem { place: Some(place_at(&text, offset, 0)), ..Problem::whole(message, "save the file as UTF-8") })
@@ -27,10 +22,23 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
     if let Some(offset) = text.find('\0') {
         return refuse(offset, "the spec holds a NUL character, so it is not UTF-8 or UTF-16 text".into());
     }
-    if outcome != DecoderResult::InputEmpty {
-        return refuse(text.len(), format!("this is not valid {}; the file has another encoding", encoding.name()));
+    if !is_whole {
+        return refuse(text.len(), format!("this is not valid {encoding}; the file has another encoding"));
     }
     Ok(text)
+}
+
+/// The text up to the first invalid byte, and whether that is all of it.
+fn valid_utf8(bytes: &[u8]) -> (String, bool) {
+    let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    (text.into(), text.len() == bytes.len())
+}
+
+fn valid_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> (String, bool) {
+    let units = bytes.as_chunks().0.iter().map(|&pair| unit(pair));
+    let text: String = char::decode_utf16(units).map_while(Result::ok).collect();
+    let is_whole = text.encode_utf16().count() * 2 == bytes.len();
+    (text, is_whole)
 }
 
 /// A line from 1 and a character in it from 0, as the YAML parser counts.

@@ -1,6 +1,6 @@
 //! The loop around every handler. Nothing here is generic, so it is compiled once for all binaries.
 
-use std::{panic::AssertUnwindSafe, process::ExitCode, sync::Arc, time::Instant};
+use std::{collections::BTreeMap, panic::AssertUnwindSafe, process::ExitCode, sync::Arc, time::Instant};
 
 use futures::{FutureExt, future::BoxFuture};
 use lambda_runtime::{Diagnostic, LambdaEvent, Runtime, service_fn};
@@ -15,6 +15,8 @@ use tracing::{Instrument, field::Empty};
 
 use crate::{host::LambdaHost, logs, services::Service, settings::Settings};
 
+const FUNCTION_NAME: &str = "AWS_LAMBDA_FUNCTION_NAME";
+
 /// All that a handler is given besides its event.
 pub struct Function {
     pub(crate) name: String,
@@ -27,27 +29,35 @@ pub type Handler = for<'a> fn(&'a Function, &'a str) -> Reply<'a>;
 pub type Reply<'a> = BoxFuture<'a, Result<Value, Failure>>;
 
 /// Runs `handler` for each event, with the table and `services`, until Lambda ends the process.
-pub fn serve(binary: &str, handler: Handler, services: &[Service]) -> ExitCode {
+pub fn serve(handler: Handler, services: &[Service]) -> ExitCode {
     logs::start();
-    let served = wire(binary, services).map_err(Into::into).and_then(|function| poll(&function, handler));
+    let served = wire(services).map_err(Into::into).and_then(|function| poll(&function, handler));
     let Err(error) = served else { return ExitCode::SUCCESS };
-    tracing::error!(function = binary, "cannot run: {error}");
+    tracing::error!(function = std::env::var(FUNCTION_NAME).ok(), "cannot run: {error}");
     ExitCode::FAILURE
 }
 
-fn wire(binary: &str, services: &[Service]) -> Result<Function, String> {
+fn wire(services: &[Service]) -> Result<Function, String> {
     let text =
         |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
     let environment = std::env::vars_os().filter_map(text).collect();
     let settings = Settings::read(&environment)?;
-    let connection = Connection::new(binary, &environment)?;
+    let name = own_name(&environment)?;
+    let connection = Connection::new(&format!("settle-fn-{name}"), &environment)?;
     let host = LambdaHost { installation: settings.installation.name.clone() };
     let table = TableAdapter::new(&connection, &settings.table);
     let mut env = Env::new(settings.installation.clone(), Arc::new(host), Arc::new(table));
     for connect in services {
         connect(&mut env, &connection, &settings);
     }
-    Ok(Function { name: binary.trim_start_matches("settle-fn-").into(), env, settings })
+    Ok(Function { name: name.into(), env, settings })
+}
+
+/// `create-role` for `STACK-fn-create-role`. It is not compiled in, so that functions wired alike can share one link.
+fn own_name(environment: &BTreeMap<String, String>) -> Result<&str, String> {
+    let full = environment.get(FUNCTION_NAME).map_or("", String::as_str);
+    let name = full.rsplit_once("-fn-").map(|(_, name)| name);
+    name.ok_or_else(|| format!("{FUNCTION_NAME} is {full:?}, and not STACK-fn-NAME as in the template"))
 }
 
 fn poll(function: &Function, handler: Handler) -> Result<(), lambda_runtime::Error> {
@@ -110,5 +120,17 @@ impl Failure {
 impl From<TaskError> for Failure {
     fn from(TaskError { signal, message }: TaskError) -> Self {
         Self { name: signal.name(), message, routine: !matches!(signal, Signal::Failed | Signal::Unavailable) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_finds_its_name_whatever_the_stack_is_called() {
+        let named = |name: &str| BTreeMap::from([(FUNCTION_NAME.into(), name.into())]);
+        assert_eq!(own_name(&named("my-fn-stack-fn-create-role")), Ok("create-role"));
+        assert!(own_name(&named("renamed")).unwrap_err().contains(r#""renamed", and not STACK-fn-NAME"#));
     }
 }

@@ -13,25 +13,49 @@ pub type Service = fn(&mut Env, &Connection, &Settings);
 
 /// What the planner reads.
 pub fn readers(env: &mut Env, connection: &Connection, settings: &Settings) {
-    for connect in [iam, ec2, lambda, s3] {
+    for connect in [iam_reader, ec2_reader, lambda_reader, s3_reader] {
         connect(env, connection, settings);
     }
 }
 
+pub fn iam_reader(env: &mut Env, connection: &Connection, _: &Settings) {
+    env.iam_reader = Some(Arc::new(IamAdapter::new(connection)));
+}
+
 pub fn iam(env: &mut Env, connection: &Connection, _: &Settings) {
-    env.iam = Some(Arc::new(IamAdapter::new(connection)));
+    let adapter = Arc::new(IamAdapter::new(connection));
+    env.iam_reader = Some(adapter.clone());
+    env.iam = Some(adapter);
+}
+
+pub fn ec2_reader(env: &mut Env, connection: &Connection, _: &Settings) {
+    env.ec2_reader = Some(Arc::new(Ec2Adapter::new(connection)));
 }
 
 pub fn ec2(env: &mut Env, connection: &Connection, _: &Settings) {
-    env.ec2 = Some(Arc::new(Ec2Adapter::new(connection)));
+    let adapter = Arc::new(Ec2Adapter::new(connection));
+    env.ec2_reader = Some(adapter.clone());
+    env.ec2 = Some(adapter);
+}
+
+pub fn lambda_reader(env: &mut Env, connection: &Connection, _: &Settings) {
+    env.lambda_reader = Some(Arc::new(LambdaAdapter::new(connection)));
 }
 
 pub fn lambda(env: &mut Env, connection: &Connection, _: &Settings) {
-    env.lambda = Some(Arc::new(LambdaAdapter::new(connection)));
+    let adapter = Arc::new(LambdaAdapter::new(connection));
+    env.lambda_reader = Some(adapter.clone());
+    env.lambda = Some(adapter);
+}
+
+pub fn s3_reader(env: &mut Env, connection: &Connection, settings: &Settings) {
+    env.s3_reader = Some(Arc::new(S3Adapter::new(connection, &settings.installation.account.id)));
 }
 
 pub fn s3(env: &mut Env, connection: &Connection, settings: &Settings) {
-    env.s3 = Some(Arc::new(S3Adapter::new(connection, &settings.installation.account.id)));
+    let adapter = Arc::new(S3Adapter::new(connection, &settings.installation.account.id));
+    env.s3_reader = Some(adapter.clone());
+    env.s3 = Some(adapter);
 }
 
 pub fn workflow(env: &mut Env, connection: &Connection, settings: &Settings) {

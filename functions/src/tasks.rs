@@ -27,7 +27,7 @@ pub fn finish<'a>(function: &'a Function, event: &'a str) -> Reply<'a> {
     Box::pin(async move { Ok(json!(engine::finish(&function.env, execution(event)?).await?)) })
 }
 
-/// Does steps of the one operation that the binary is named after.
+/// Does steps of the one operation that the function is named after.
 pub fn work<'a>(function: &'a Function, event: &'a str) -> Reply<'a> {
     Box::pin(async move {
         let operation = Operation::ALL.iter().find(|operation| operation.name() == function.name);

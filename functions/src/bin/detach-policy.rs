@@ -1,5 +1,5 @@
 use settle_functions::{serve, services, tasks};
 
 fn main() -> std::process::ExitCode {
-    serve(env!("CARGO_BIN_NAME"), tasks::work, &[services::iam])
+    serve(tasks::work, &[services::iam])
 }

@@ -1,5 +1,5 @@
 use settle_functions::{serve, services, tasks};
 
 fn main() -> std::process::ExitCode {
-    serve(env!("CARGO_BIN_NAME"), tasks::finish, &[services::workflow, services::events, services::stack_replies])
+    serve(tasks::finish, &[services::workflow, services::events, services::stack_replies])
 }

@@ -1,5 +1,5 @@
 use settle_functions::{doors::http, serve, services};
 
 fn main() -> std::process::ExitCode {
-    serve(env!("CARGO_BIN_NAME"), http::handle, &[services::workflow, services::readers])
+    serve(http::handle, &[services::workflow, services::readers])
 }

@@ -2,8 +2,7 @@ use settle_functions::{serve, services, watchers::reaper};
 
 fn main() -> std::process::ExitCode {
     serve(
-        env!("CARGO_BIN_NAME"),
         reaper::handle,
-        &[services::workflow, services::events, services::stack_replies, services::iam, services::ec2],
+        &[services::workflow, services::events, services::stack_replies, services::iam_reader, services::ec2_reader],
     )
 }

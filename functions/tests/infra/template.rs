@@ -31,7 +31,7 @@ fn the_template_and_the_manifest_have_each_function_and_no_other() {
 fn each_binary_links_the_services_that_its_role_may_call() {
     let template = yaml(TEMPLATE);
     for name in function_names() {
-        let granted = granted_services(&template["Resources"], name);
+        let granted = granted_actions(&template["Resources"], name);
         let source = read(&format!("functions/src/bin/{name}.rs"));
         let prefixes = [
             ("iam", "iam"),
@@ -44,13 +44,17 @@ fn each_binary_links_the_services_that_its_role_may_call() {
         for (index, (service, prefix)) in prefixes.into_iter().enumerate() {
             let linked =
                 source.contains(&format!("services::{service}")) || index < 4 && source.contains("services::readers");
-            assert_eq!(linked, granted.contains(prefix), "{name} and {service}");
+            let actions: Vec<_> = granted.iter().filter_map(|it| it.strip_prefix(prefix)?.strip_prefix(':')).collect();
+            assert_eq!(linked, !actions.is_empty(), "{name} and {service}");
+            let is_read = |action: &&str| ["Get", "List", "Describe"].iter().any(|verb| action.starts_with(verb));
+            let links_writer = [",", "]"].iter().any(|end| source.contains(&format!("services::{service}{end}")));
+            assert!(links_writer || actions.iter().all(is_read), "{name} may write to {service}, but has its reader");
         }
     }
 }
 
 /// Leaves out what AWS does on the caller's behalf, for which there is no client.
-fn granted_services<'a>(resources: &'a Value, name: &str) -> BTreeSet<&'a str> {
+fn granted_actions<'a>(resources: &'a Value, name: &str) -> BTreeSet<&'a str> {
     let implied = [
         "iam:PassRole",
         "ec2:DescribeSecurityGroups",
@@ -63,7 +67,7 @@ fn granted_services<'a>(resources: &'a Value, name: &str) -> BTreeSet<&'a str> {
     let policies = policies[1..].iter().map(|policy| policy.as_str().map_or(policy, |shared| &resources[shared]));
     (policies.flat_map(|policy| all_under(policy, "Action")))
         .flat_map(|actions| actions.as_array().map_or(std::slice::from_ref(actions), Vec::as_slice))
-        .filter_map(|action| action.as_str().filter(|action| !implied.contains(action))?.split(':').next())
+        .filter_map(|action| action.as_str().filter(|action| !implied.contains(action)))
         .collect()
 }
 

@@ -9,7 +9,8 @@ use aws_sdk_ec2::{
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use settle_core::ports::{
-    AssociationState, AssociationView, AwsError, AwsResult, Ec2, InstanceFilter, InstanceState, InstanceView, Launch,
+    AssociationState, AssociationView, AwsError, AwsResult, Ec2, Ec2Reader, InstanceFilter, InstanceState,
+    InstanceView, Launch,
 };
 use settle_spec::{HttpTokens, LaunchTemplate, MetadataOptions, RootVolume, Tags};
 
@@ -36,30 +37,7 @@ impl Ec2Adapter {
 }
 
 #[async_trait::async_trait]
-impl Ec2 for Ec2Adapter {
-    async fn run_instance(&self, launch: &Launch<'_>) -> AwsResult<InstanceView> {
-        const ACTION: &str = "ec2:RunInstances";
-        let settings = launch.settings;
-        let tags_on = |kind| TagSpecification::builder().resource_type(kind).set_tags(sdk_tags(launch.tags)).build();
-        let root = settings.root_volume.as_ref().map(|volume| root_mapping(volume, launch.root_device_name));
-        let request = (self.writes.run_instances().min_count(1).max_count(1))
-            .client_token(&launch.client_token)
-            .set_image_id(settings.image_id.clone())
-            .set_instance_type(launch.instance_type.map(Into::into))
-            .set_subnet_id(launch.subnet_id.map(Into::into))
-            .set_security_group_ids(Some(settings.security_group_ids.clone()).filter(|groups| !groups.is_empty()))
-            .set_iam_instance_profile(settings.profile.as_deref().map(sdk_profile))
-            .set_key_name(settings.key_name.clone())
-            .set_user_data(settings.user_data.as_ref().map(|text| BASE64_STANDARD.encode(text)))
-            .set_block_device_mappings(root.map(|mapping| vec![mapping]))
-            .set_launch_template(settings.launch_template.clone().map(sdk_template))
-            .metadata_options(sdk_metadata_options(settings.metadata_options))
-            .tag_specifications(tags_on(ResourceType::Instance))
-            .tag_specifications(tags_on(ResourceType::Volume));
-        let reply = request.send().await.raw(ACTION)?;
-        required(reply.instances.into_iter().flatten().find_map(instance_view), ACTION, "instance")
-    }
-
+impl Ec2Reader for Ec2Adapter {
     async fn instances(&self, filter: InstanceFilter<'_>) -> AwsResult<Vec<InstanceView>> {
         let (name, values) = match filter {
             InstanceFilter::Ids(ids) => ("instance-id".to_owned(), ids),
@@ -82,6 +60,32 @@ impl Ec2 for Ec2Adapter {
             }));
         }
         Ok(found)
+    }
+}
+
+#[async_trait::async_trait]
+impl Ec2 for Ec2Adapter {
+    async fn run_instance(&self, launch: &Launch<'_>) -> AwsResult<InstanceView> {
+        const ACTION: &str = "ec2:RunInstances";
+        let settings = launch.settings;
+        let tags_on = |kind| TagSpecification::builder().resource_type(kind).set_tags(sdk_tags(launch.tags)).build();
+        let root = settings.root_volume.as_ref().map(|volume| root_mapping(volume, launch.root_device_name));
+        let request = (self.writes.run_instances().min_count(1).max_count(1))
+            .client_token(&launch.client_token)
+            .set_image_id(settings.image_id.clone())
+            .set_instance_type(launch.instance_type.map(Into::into))
+            .set_subnet_id(launch.subnet_id.map(Into::into))
+            .set_security_group_ids(Some(settings.security_group_ids.clone()).filter(|groups| !groups.is_empty()))
+            .set_iam_instance_profile(settings.profile.as_deref().map(sdk_profile))
+            .set_key_name(settings.key_name.clone())
+            .set_user_data(settings.user_data.as_ref().map(|text| BASE64_STANDARD.encode(text)))
+            .set_block_device_mappings(root.map(|mapping| vec![mapping]))
+            .set_launch_template(settings.launch_template.clone().map(sdk_template))
+            .metadata_options(sdk_metadata_options(settings.metadata_options))
+            .tag_specifications(tags_on(ResourceType::Instance))
+            .tag_specifications(tags_on(ResourceType::Volume));
+        let reply = request.send().await.raw(ACTION)?;
+        required(reply.instances.into_iter().flatten().find_map(instance_view), ACTION, "instance")
     }
 
     async fn instances_with_status_ok(&self, ids: &[String]) -> AwsResult<Vec<String>> {

@@ -5,7 +5,7 @@ use aws_sdk_lambda::{
     primitives::Blob,
     types::{AliasConfiguration, FunctionConfiguration, LastUpdateStatus, State},
 };
-use settle_core::ports::{AliasView, AwsResult, FunctionView, LATEST, Lambda, Update, VersionView};
+use settle_core::ports::{AliasView, AwsResult, FunctionView, LATEST, Lambda, LambdaReader, Update, VersionView};
 use sha2::{Digest, Sha256};
 
 use crate::{
@@ -29,7 +29,7 @@ impl LambdaAdapter {
 }
 
 #[async_trait::async_trait]
-impl Lambda for LambdaAdapter {
+impl LambdaReader for LambdaAdapter {
     async fn get_function(&self, function: &str, version: &str) -> AwsResult<FunctionView> {
         // GetFunctionConfiguration would do, but shares 15 calls a second with all of the control plane; this has 100.
         const ACTION: &str = "lambda:GetFunction";
@@ -49,7 +49,10 @@ impl Lambda for LambdaAdapter {
             all_pages!(self.reads.list_aliases().function_name(function), "lambda:ListAliases", |page| page.aliases);
         Ok(pages.into_iter().flatten().filter_map(alias_view).collect())
     }
+}
 
+#[async_trait::async_trait]
+impl Lambda for LambdaAdapter {
     async fn set_role(&self, function: &str, role_arn: &str, revision: &str) -> AwsResult<()> {
         let request = self.writes.update_function_configuration().function_name(function).role(role_arn);
         request.revision_id(revision).send().await.raw("lambda:UpdateFunctionConfiguration").map(drop)

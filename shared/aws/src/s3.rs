@@ -6,7 +6,7 @@ use aws_sdk_s3::{
     error::{ProvideErrorMetadata, SdkError},
 };
 use aws_types::SdkConfig;
-use settle_core::ports::{AwsResult, S3};
+use settle_core::ports::{AwsResult, S3, S3Reader};
 
 use crate::{
     Connection,
@@ -29,13 +29,16 @@ impl S3Adapter {
 }
 
 #[async_trait::async_trait]
-impl S3 for S3Adapter {
+impl S3Reader for S3Adapter {
     async fn get_bucket_policy(&self, bucket: &str) -> AwsResult<String> {
         const ACTION: &str = "s3:GetBucketPolicy";
         let call = |s3: &Client| s3.get_bucket_policy().bucket(bucket).expected_bucket_owner(&self.owner).send();
         required(in_its_region(&self.reads, ACTION, call).await?.policy, ACTION, "policy")
     }
+}
 
+#[async_trait::async_trait]
+impl S3 for S3Adapter {
     async fn put_bucket_policy(&self, bucket: &str, policy: &str) -> AwsResult<()> {
         let call = |s3: &Client| {
             s3.put_bucket_policy().bucket(bucket).expected_bucket_owner(&self.owner).policy(policy).send()

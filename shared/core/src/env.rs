@@ -6,7 +6,9 @@ use settle_spec::{Account, Guardrails};
 
 use crate::{
     Time,
-    ports::{Ec2, Events, Host, Iam, Lambda, S3, StackReplies, Table, Workflow},
+    ports::{
+        Ec2, Ec2Reader, Events, Host, Iam, IamReader, Lambda, LambdaReader, S3, S3Reader, StackReplies, Table, Workflow,
+    },
     store::BlobCache,
 };
 
@@ -35,6 +37,10 @@ pub struct Env {
     pub ec2: Option<Arc<dyn Ec2>>,
     pub lambda: Option<Arc<dyn Lambda>>,
     pub s3: Option<Arc<dyn S3>>,
+    pub iam_reader: Option<Arc<dyn IamReader>>,
+    pub ec2_reader: Option<Arc<dyn Ec2Reader>>,
+    pub lambda_reader: Option<Arc<dyn LambdaReader>>,
+    pub s3_reader: Option<Arc<dyn S3Reader>>,
     pub workflow: Option<Arc<dyn Workflow>>,
     pub events: Option<Arc<dyn Events>>,
     pub stack_replies: Option<Arc<dyn StackReplies>>,
@@ -59,6 +65,10 @@ impl Env {
             ec2: None,
             lambda: None,
             s3: None,
+            iam_reader: None,
+            ec2_reader: None,
+            lambda_reader: None,
+            s3_reader: None,
             workflow: None,
             events: None,
             stack_replies: None,
@@ -70,5 +80,7 @@ impl Env {
         self.host.now()
     }
 
-    services!(iam: Iam, ec2: Ec2, lambda: Lambda, s3: S3, workflow: Workflow, events: Events, stack_replies: StackReplies);
+    services!(iam: Iam, ec2: Ec2, lambda: Lambda, s3: S3);
+    services!(iam_reader: IamReader, ec2_reader: Ec2Reader, lambda_reader: LambdaReader, s3_reader: S3Reader);
+    services!(workflow: Workflow, events: Events, stack_replies: StackReplies);
 }

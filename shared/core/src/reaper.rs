@@ -130,12 +130,19 @@ async fn recheck(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> AwsRes
 
 async fn has_turned_up(env: &Env, holding: &Holding) -> AwsResult<bool> {
     let tags = match &holding.thing {
-        Thing::Role(role) => found(env.iam().get_role(role.entity.name()).await)?.map(|view| view.tags),
-        Thing::Policy(policy) => found(env.iam().get_policy(&policy.entity.arn).await)?.map(|view| view.tags),
-        Thing::Profile(profile) => found(env.iam().get_profile(profile.entity.name()).await)?.map(|view| view.tags),
+        Thing::Role(role) => found(env.iam_reader().get_role(role.entity.name()).await)?.map(|view| view.tags),
+        Thing::Policy(policy) => found(env.iam_reader().get_policy(&policy.entity.arn).await)?.map(|view| view.tags),
+        Thing::Profile(profile) => {
+            found(env.iam_reader().get_profile(profile.entity.name()).await)?.map(|view| view.tags)
+        }
         _ => {
             let tagged = InstanceFilter::Tag { key: TOKEN_TAG, values: std::slice::from_ref(&holding.token) };
-            env.ec2().instances(tagged).await?.into_iter().find(|view| !view.state.is_ending()).map(|view| view.tags)
+            env.ec2_reader()
+                .instances(tagged)
+                .await?
+                .into_iter()
+                .find(|view| !view.state.is_ending())
+                .map(|view| view.tags)
         }
     };
     Ok(tags.is_some_and(|tags| tags.get(TOKEN_TAG) == Some(&holding.token)))

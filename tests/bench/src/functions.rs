@@ -7,7 +7,7 @@ use aws_sdk_lambda::types::FunctionConfiguration;
 use settle_e2e::Sandbox;
 use tokio::{io::AsyncReadExt, net::TcpListener, process::Command};
 
-use crate::{report::Report, trial::Trial, work};
+use crate::{report::Report, tour};
 
 const STARTS: usize = 9;
 const MEGABYTE: f64 = 1e6;
@@ -27,10 +27,11 @@ pub async fn measure(report: &Report) -> anyhow::Result<()> {
     }
     check_each(report, "zip", &zips, 4.0, "MB");
     check_each(report, "start to first poll", &polls, 10.0, "ms");
-    let deployment = sandbox.deployment("memory");
-    Trial::settle(&deployment, &work::fleet()).await.succeeded();
-    deployment.destroy().await.succeeds();
-    check_each(report, "peak resident memory over an apply and a destroy", &peak_megabytes(sandbox), 25.0, "MB");
+    tour::of_every_function(sandbox).await;
+    let peaks = peak_megabytes(sandbox);
+    let idle: Vec<_> = zips.iter().map(|(name, _)| name).filter(|name| peaks.iter().all(|it| it.0 != **name)).collect();
+    ensure!(idle.is_empty(), "the tour did not reach {idle:?}");
+    check_each(report, "peak resident memory", &peaks, 25.0, "MB");
     Ok(())
 }
 
@@ -57,7 +58,8 @@ async fn first_poll_millis(sandbox: &Sandbox, binary: &Path, function: &Function
     let api = TcpListener::bind("127.0.0.1:0").await?;
     let mut command = sandbox.command(binary);
     command.envs(function.environment().and_then(|environment| environment.variables()).into_iter().flatten());
-    command.env("AWS_LAMBDA_RUNTIME_API", api.local_addr()?.to_string()).env("AWS_LAMBDA_FUNCTION_NAME", "timed");
+    command.env("AWS_LAMBDA_RUNTIME_API", api.local_addr()?.to_string());
+    command.env("AWS_LAMBDA_FUNCTION_NAME", function.function_name().unwrap_or_default());
     command.env("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "512").env("AWS_LAMBDA_FUNCTION_VERSION", "$LATEST");
     let start = Instant::now();
     let mut child = command.stdin(Stdio::null()).spawn()?;

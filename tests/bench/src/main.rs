@@ -8,6 +8,7 @@ mod ready;
 mod report;
 mod scale;
 mod terraform;
+mod tour;
 mod trial;
 mod work;
 

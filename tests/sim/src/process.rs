@@ -134,6 +134,10 @@ impl Process {
         env.ec2 = Some(port.clone());
         env.lambda = Some(port.clone());
         env.s3 = Some(port.clone());
+        env.iam_reader = Some(port.clone());
+        env.ec2_reader = Some(port.clone());
+        env.lambda_reader = Some(port.clone());
+        env.s3_reader = Some(port.clone());
         env.workflow = Some(port.clone());
         env.events = Some(port.clone());
         env.stack_replies = Some(port);

@@ -2,8 +2,8 @@ mod convert;
 
 use aws_sdk_iam::{Client, types::PolicyScopeType};
 use settle_core::ports::{
-    AwsError, AwsResult, Iam, NewEntity, PolicyVersion, PolicyView, PrincipalView, ProfileView, Quotas, RoleSettings,
-    RoleView, Taggable,
+    AwsError, AwsResult, Iam, IamReader, NewEntity, PolicyVersion, PolicyView, PrincipalView, ProfileView, Quotas,
+    RoleSettings, RoleView, Taggable,
 };
 use settle_spec::{
     PolicyDocument, Principal,
@@ -50,77 +50,16 @@ macro_rules! send {
 }
 
 #[async_trait::async_trait]
-impl Iam for IamAdapter {
+impl IamReader for IamAdapter {
     async fn quotas(&self) -> AwsResult<Quotas> {
         let reply = self.reads.get_account_summary().send().await.raw("iam:GetAccountSummary")?;
         Ok(convert::quotas(&reply.summary_map.unwrap_or_default()))
-    }
-
-    async fn tag(&self, entity: &Taggable, tags: &Tags) -> AwsResult<()> {
-        let (iam, tags) = (&self.writes, convert::sdk_tags(tags));
-        match entity {
-            Taggable::Role(name) => {
-                let request = iam.tag_role().role_name(name).set_tags(tags);
-                or_missing(send!(request, "iam:TagRole"), self.get_role(name)).await
-            }
-            Taggable::Policy(arn) => send!(iam.tag_policy().policy_arn(arn).set_tags(tags), "iam:TagPolicy"),
-            Taggable::Profile(name) => {
-                let request = iam.tag_instance_profile().instance_profile_name(name).set_tags(tags);
-                or_missing(send!(request, "iam:TagInstanceProfile"), self.get_profile(name)).await
-            }
-        }
-    }
-
-    async fn untag(&self, entity: &Taggable, keys: &[String]) -> AwsResult<()> {
-        let (iam, keys) = (&self.writes, Some(keys.to_vec()));
-        match entity {
-            Taggable::Role(name) => {
-                let request = iam.untag_role().role_name(name).set_tag_keys(keys);
-                or_missing(send!(request, "iam:UntagRole"), self.get_role(name)).await
-            }
-            Taggable::Policy(arn) => send!(iam.untag_policy().policy_arn(arn).set_tag_keys(keys), "iam:UntagPolicy"),
-            Taggable::Profile(name) => {
-                let request = iam.untag_instance_profile().instance_profile_name(name).set_tag_keys(keys);
-                or_missing(send!(request, "iam:UntagInstanceProfile"), self.get_profile(name)).await
-            }
-        }
     }
 
     async fn get_role(&self, role: &str) -> AwsResult<RoleView> {
         const ACTION: &str = "iam:GetRole";
         let reply = self.reads.get_role().role_name(role).send().await.raw(ACTION)?;
         convert::role(required(reply.role, ACTION, "role")?, ACTION)
-    }
-
-    async fn create_role(&self, role: &NewEntity, settings: &RoleSettings) -> AwsResult<String> {
-        const ACTION: &str = "iam:CreateRole";
-        let request = (self.writes.create_role().role_name(&role.name).path(&role.path))
-            .assume_role_policy_document(settings.trust.to_wire())
-            .set_description(convert::unless_empty(&settings.description))
-            .max_session_duration(settings.max_session_duration.cast_signed())
-            .set_permissions_boundary(settings.permissions_boundary.clone())
-            .set_tags(convert::sdk_tags(&role.tags));
-        Ok(required(request.send().await.raw(ACTION)?.role, ACTION, "role")?.role_id)
-    }
-
-    async fn update_role(&self, role: &str, description: &str, max_session: Seconds) -> AwsResult<()> {
-        let request = self.writes.update_role().role_name(role).description(description);
-        let request = request.max_session_duration(max_session.cast_signed());
-        or_missing(send!(request, "iam:UpdateRole"), self.get_role(role)).await
-    }
-
-    async fn update_trust(&self, role: &str, trust: &PolicyDocument) -> AwsResult<()> {
-        let request = self.writes.update_assume_role_policy().role_name(role).policy_document(trust.to_wire());
-        or_missing(send!(request, "iam:UpdateAssumeRolePolicy"), self.get_role(role)).await
-    }
-
-    async fn put_boundary(&self, role: &str, boundary: &str) -> AwsResult<()> {
-        let request = self.writes.put_role_permissions_boundary().role_name(role).permissions_boundary(boundary);
-        or_missing(send!(request, "iam:PutRolePermissionsBoundary"), self.get_role(role)).await
-    }
-
-    async fn delete_role(&self, role: &str) -> AwsResult<()> {
-        or_missing(send!(self.writes.delete_role().role_name(role), "iam:DeleteRole"), self.get_role(role)).await
     }
 
     async fn profiles_of_role(&self, role: &str) -> AwsResult<Vec<String>> {
@@ -138,16 +77,6 @@ impl Iam for IamAdapter {
         const ACTION: &str = "iam:GetRolePolicy";
         let reply = self.reads.get_role_policy().role_name(role).policy_name(name).send().await.raw(ACTION)?;
         convert::document(Some(reply.policy_document), ACTION)
-    }
-
-    async fn put_inline_policy(&self, role: &str, name: &str, document: &PolicyDocument) -> AwsResult<()> {
-        let request = self.writes.put_role_policy().role_name(role).policy_name(name);
-        or_missing(send!(request.policy_document(document.to_wire()), "iam:PutRolePolicy"), self.get_role(role)).await
-    }
-
-    async fn delete_inline_policy(&self, role: &str, name: &str) -> AwsResult<()> {
-        let request = self.writes.delete_role_policy().role_name(role).policy_name(name);
-        or_missing(send!(request, "iam:DeleteRolePolicy"), self.get_role(role)).await
     }
 
     async fn get_principal(&self, Principal { kind, name }: &Principal) -> AwsResult<PrincipalView> {
@@ -184,26 +113,6 @@ impl Iam for IamAdapter {
         Ok(pages.into_iter().flatten().filter_map(|policy| policy.policy_arn).collect())
     }
 
-    async fn attach_policy(&self, principal: &Principal, policy: &str) -> AwsResult<()> {
-        let (iam, name) = (&self.writes, &principal.name);
-        let outcome = match principal.kind {
-            Role => send!(iam.attach_role_policy().role_name(name).policy_arn(policy), "iam:AttachRolePolicy"),
-            User => send!(iam.attach_user_policy().user_name(name).policy_arn(policy), "iam:AttachUserPolicy"),
-            Group => send!(iam.attach_group_policy().group_name(name).policy_arn(policy), "iam:AttachGroupPolicy"),
-        };
-        or_missing(outcome, self.get_principal(principal)).await
-    }
-
-    async fn detach_policy(&self, principal: &Principal, policy: &str) -> AwsResult<()> {
-        let (iam, name) = (&self.writes, &principal.name);
-        let outcome = match principal.kind {
-            Role => send!(iam.detach_role_policy().role_name(name).policy_arn(policy), "iam:DetachRolePolicy"),
-            User => send!(iam.detach_user_policy().user_name(name).policy_arn(policy), "iam:DetachUserPolicy"),
-            Group => send!(iam.detach_group_policy().group_name(name).policy_arn(policy), "iam:DetachGroupPolicy"),
-        };
-        or_missing(outcome, self.get_principal(principal)).await
-    }
-
     async fn customer_policies(&self) -> AwsResult<Vec<String>> {
         let request = self.reads.list_policies().scope(PolicyScopeType::Local).max_items(1000);
         let pages = all_pages!(request, "iam:ListPolicies", |page| page.policies);
@@ -214,18 +123,6 @@ impl Iam for IamAdapter {
         const ACTION: &str = "iam:GetPolicy";
         let reply = self.reads.get_policy().policy_arn(policy).send().await.raw(ACTION)?;
         convert::policy(required(reply.policy, ACTION, "policy")?, ACTION)
-    }
-
-    async fn create_policy(&self, policy: &NewEntity, description: &str, document: &PolicyDocument) -> AwsResult<()> {
-        let request = (self.writes.create_policy().policy_name(&policy.name).path(&policy.path))
-            .set_description(convert::unless_empty(description))
-            .policy_document(document.to_wire())
-            .set_tags(convert::sdk_tags(&policy.tags));
-        send!(request, "iam:CreatePolicy")
-    }
-
-    async fn delete_policy(&self, policy: &str) -> AwsResult<()> {
-        send!(self.writes.delete_policy().policy_arn(policy), "iam:DeletePolicy")
     }
 
     async fn policy_holders(&self, policy: &str) -> AwsResult<Vec<Principal>> {
@@ -247,6 +144,118 @@ impl Iam for IamAdapter {
         convert::document(reply.policy_version.and_then(|version| version.document), ACTION)
     }
 
+    async fn get_profile(&self, profile: &str) -> AwsResult<ProfileView> {
+        const ACTION: &str = "iam:GetInstanceProfile";
+        let reply = self.reads.get_instance_profile().instance_profile_name(profile).send().await.raw(ACTION)?;
+        required(reply.instance_profile, ACTION, "profile").map(convert::profile)
+    }
+}
+
+#[async_trait::async_trait]
+impl Iam for IamAdapter {
+    async fn tag(&self, entity: &Taggable, tags: &Tags) -> AwsResult<()> {
+        let (iam, tags) = (&self.writes, convert::sdk_tags(tags));
+        match entity {
+            Taggable::Role(name) => {
+                let request = iam.tag_role().role_name(name).set_tags(tags);
+                or_missing(send!(request, "iam:TagRole"), self.get_role(name)).await
+            }
+            Taggable::Policy(arn) => send!(iam.tag_policy().policy_arn(arn).set_tags(tags), "iam:TagPolicy"),
+            Taggable::Profile(name) => {
+                let request = iam.tag_instance_profile().instance_profile_name(name).set_tags(tags);
+                or_missing(send!(request, "iam:TagInstanceProfile"), self.get_profile(name)).await
+            }
+        }
+    }
+
+    async fn untag(&self, entity: &Taggable, keys: &[String]) -> AwsResult<()> {
+        let (iam, keys) = (&self.writes, Some(keys.to_vec()));
+        match entity {
+            Taggable::Role(name) => {
+                let request = iam.untag_role().role_name(name).set_tag_keys(keys);
+                or_missing(send!(request, "iam:UntagRole"), self.get_role(name)).await
+            }
+            Taggable::Policy(arn) => send!(iam.untag_policy().policy_arn(arn).set_tag_keys(keys), "iam:UntagPolicy"),
+            Taggable::Profile(name) => {
+                let request = iam.untag_instance_profile().instance_profile_name(name).set_tag_keys(keys);
+                or_missing(send!(request, "iam:UntagInstanceProfile"), self.get_profile(name)).await
+            }
+        }
+    }
+
+    async fn create_role(&self, role: &NewEntity, settings: &RoleSettings) -> AwsResult<String> {
+        const ACTION: &str = "iam:CreateRole";
+        let request = (self.writes.create_role().role_name(&role.name).path(&role.path))
+            .assume_role_policy_document(settings.trust.to_wire())
+            .set_description(convert::unless_empty(&settings.description))
+            .max_session_duration(settings.max_session_duration.cast_signed())
+            .set_permissions_boundary(settings.permissions_boundary.clone())
+            .set_tags(convert::sdk_tags(&role.tags));
+        Ok(required(request.send().await.raw(ACTION)?.role, ACTION, "role")?.role_id)
+    }
+
+    async fn update_role(&self, role: &str, description: &str, max_session: Seconds) -> AwsResult<()> {
+        let request = self.writes.update_role().role_name(role).description(description);
+        let request = request.max_session_duration(max_session.cast_signed());
+        or_missing(send!(request, "iam:UpdateRole"), self.get_role(role)).await
+    }
+
+    async fn update_trust(&self, role: &str, trust: &PolicyDocument) -> AwsResult<()> {
+        let request = self.writes.update_assume_role_policy().role_name(role).policy_document(trust.to_wire());
+        or_missing(send!(request, "iam:UpdateAssumeRolePolicy"), self.get_role(role)).await
+    }
+
+    async fn put_boundary(&self, role: &str, boundary: &str) -> AwsResult<()> {
+        let request = self.writes.put_role_permissions_boundary().role_name(role).permissions_boundary(boundary);
+        or_missing(send!(request, "iam:PutRolePermissionsBoundary"), self.get_role(role)).await
+    }
+
+    async fn delete_role(&self, role: &str) -> AwsResult<()> {
+        or_missing(send!(self.writes.delete_role().role_name(role), "iam:DeleteRole"), self.get_role(role)).await
+    }
+
+    async fn put_inline_policy(&self, role: &str, name: &str, document: &PolicyDocument) -> AwsResult<()> {
+        let request = self.writes.put_role_policy().role_name(role).policy_name(name);
+        or_missing(send!(request.policy_document(document.to_wire()), "iam:PutRolePolicy"), self.get_role(role)).await
+    }
+
+    async fn delete_inline_policy(&self, role: &str, name: &str) -> AwsResult<()> {
+        let request = self.writes.delete_role_policy().role_name(role).policy_name(name);
+        or_missing(send!(request, "iam:DeleteRolePolicy"), self.get_role(role)).await
+    }
+
+    async fn attach_policy(&self, principal: &Principal, policy: &str) -> AwsResult<()> {
+        let (iam, name) = (&self.writes, &principal.name);
+        let outcome = match principal.kind {
+            Role => send!(iam.attach_role_policy().role_name(name).policy_arn(policy), "iam:AttachRolePolicy"),
+            User => send!(iam.attach_user_policy().user_name(name).policy_arn(policy), "iam:AttachUserPolicy"),
+            Group => send!(iam.attach_group_policy().group_name(name).policy_arn(policy), "iam:AttachGroupPolicy"),
+        };
+        or_missing(outcome, self.get_principal(principal)).await
+    }
+
+    async fn detach_policy(&self, principal: &Principal, policy: &str) -> AwsResult<()> {
+        let (iam, name) = (&self.writes, &principal.name);
+        let outcome = match principal.kind {
+            Role => send!(iam.detach_role_policy().role_name(name).policy_arn(policy), "iam:DetachRolePolicy"),
+            User => send!(iam.detach_user_policy().user_name(name).policy_arn(policy), "iam:DetachUserPolicy"),
+            Group => send!(iam.detach_group_policy().group_name(name).policy_arn(policy), "iam:DetachGroupPolicy"),
+        };
+        or_missing(outcome, self.get_principal(principal)).await
+    }
+
+    async fn create_policy(&self, policy: &NewEntity, description: &str, document: &PolicyDocument) -> AwsResult<()> {
+        let request = (self.writes.create_policy().policy_name(&policy.name).path(&policy.path))
+            .set_description(convert::unless_empty(description))
+            .policy_document(document.to_wire())
+            .set_tags(convert::sdk_tags(&policy.tags));
+        send!(request, "iam:CreatePolicy")
+    }
+
+    async fn delete_policy(&self, policy: &str) -> AwsResult<()> {
+        send!(self.writes.delete_policy().policy_arn(policy), "iam:DeletePolicy")
+    }
+
     async fn create_policy_version(&self, policy: &str, document: &PolicyDocument) -> AwsResult<String> {
         const ACTION: &str = "iam:CreatePolicyVersion";
         let request = self.writes.create_policy_version().policy_arn(policy).policy_document(document.to_wire());
@@ -261,12 +270,6 @@ impl Iam for IamAdapter {
 
     async fn delete_policy_version(&self, policy: &str, version: &str) -> AwsResult<()> {
         send!(self.writes.delete_policy_version().policy_arn(policy).version_id(version), "iam:DeletePolicyVersion")
-    }
-
-    async fn get_profile(&self, profile: &str) -> AwsResult<ProfileView> {
-        const ACTION: &str = "iam:GetInstanceProfile";
-        let reply = self.reads.get_instance_profile().instance_profile_name(profile).send().await.raw(ACTION)?;
-        required(reply.instance_profile, ACTION, "profile").map(convert::profile)
     }
 
     async fn create_profile(&self, profile: &NewEntity) -> AwsResult<()> {

@@ -23,21 +23,21 @@ use crate::{
 pub async fn answer(env: &Env, scene: &Scene<'_>, question: Question) -> AwsResult<Observed> {
     let mut reader = Reader { env, scene, seen: Observed::default() };
     match &question {
-        Question::Quotas => reader.seen.quotas = env.iam().quotas().await?,
+        Question::Quotas => reader.seen.quotas = env.iam_reader().quotas().await?,
         Question::Role(name) => reader.role(name).await?,
         Question::InlinePolicies(role) => reader.inline_policies(role).await?,
         Question::Principal(principal) => {
-            let view = found(env.iam().get_principal(principal).await)?;
+            let view = found(env.iam_reader().get_principal(principal).await)?;
             reader.seen.principals.extend(view.map(|view| (Target::principal(principal), view)));
         }
         Question::Attached(principal) => reader.attached(principal).await?,
         Question::PolicyNames => {
             let names: Vec<_> = scene.spec.policies.values().filter_map(|policy| fixed_name(&policy.entity)).collect();
-            reader.seen.policy_arns = env.iam().customer_policies().await?;
+            reader.seen.policy_arns = env.iam_reader().customer_policies().await?;
             reader.seen.policy_arns.retain(|arn| names.iter().any(|name| name.eq_ignore_ascii_case(name_in_arn(arn))));
         }
         Question::PolicyExists(arn) => {
-            reader.seen.policies.extend(found(env.iam().get_policy(arn).await)?.map(|view| (arn.clone(), view)));
+            reader.seen.policies.extend(found(env.iam_reader().get_policy(arn).await)?.map(|view| (arn.clone(), view)));
         }
         Question::PolicyWithDocument(arn) => reader.policy(arn).await?,
         Question::Profile(name) => reader.profile(name).await?,
@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
         let target = Target::role(name);
         let held = self.recent(&target, Holding::role);
         let view = reread(
-            || self.env.iam().get_role(name),
+            || self.env.iam_reader().get_role(name),
             |view| {
                 held.iter().all(|held| {
                     view.is_some_and(|view| view.settings.same_as(&held.settings) && has_tags(&held.entity, &view.tags))
@@ -98,7 +98,7 @@ impl<'a> Reader<'a> {
     }
 
     async fn inline_policies(&mut self, role: &str) -> AwsResult<()> {
-        let (iam, target) = (self.env.iam(), Target::role(role));
+        let (iam, target) = (self.env.iam_reader(), Target::role(role));
         let held = self.recent(&target, Holding::role).first().map(|held| &held.inline_policies);
         let same_names = |names: &Vec<String>, held: &BTreeMap<String, _>| {
             names.len() == held.len() && names.iter().all(|name| held.contains_key(name))
@@ -124,13 +124,13 @@ impl<'a> Reader<'a> {
                 false => claim.claimants.is_empty(),
             })
         };
-        let policies = reread(|| self.env.iam().attached_policies(principal), agrees).await?.unwrap_or_default();
+        let policies = reread(|| self.env.iam_reader().attached_policies(principal), agrees).await?.unwrap_or_default();
         self.seen.attached.insert(Target::principal(principal), Attached { policies, claims });
         Ok(())
     }
 
     async fn policy(&mut self, arn: &str) -> AwsResult<()> {
-        let iam = self.env.iam();
+        let iam = self.env.iam_reader();
         let held = self.recent(&Target::policy(arn), Holding::policy);
         let view = reread(
             || iam.get_policy(arn),
@@ -153,7 +153,7 @@ impl<'a> Reader<'a> {
         let target = Target::profile(name);
         let held = self.recent(&target, Holding::profile);
         let view = reread(
-            || self.env.iam().get_profile(name),
+            || self.env.iam_reader().get_profile(name),
             |view| {
                 held.iter()
                     .all(|h| view.is_some_and(|v| v.role.as_ref() == Some(&h.role) && has_tags(&h.entity, &v.tags)))
@@ -186,13 +186,14 @@ impl<'a> Reader<'a> {
                 view.is_some_and(|view| view.state.is_ending() || profile.is_none() || view.profile.as_ref() == profile)
             })
         };
-        let views = reread(|| self.env.ec2().instances(InstanceFilter::Ids(&ids)), agrees).await?.unwrap_or_default();
+        let views =
+            reread(|| self.env.ec2_reader().instances(InstanceFilter::Ids(&ids)), agrees).await?.unwrap_or_default();
         self.seen.instances = views.into_iter().map(|view| (view.id.clone(), view)).collect();
         Ok(())
     }
 
     async fn function(&mut self, name: &str) -> AwsResult<()> {
-        let lambda = self.env.lambda();
+        let lambda = self.env.lambda_reader();
         let Some(latest) = found(lambda.get_function(name, LATEST).await)? else { return Ok(()) };
         let (versions, aliases) = futures::try_join!(lambda.versions(name), lambda.aliases(name))?;
         let listed = self.scene.spec.functions.values().filter(|f| f.function_name == name).flat_map(|f| &f.aliases);
@@ -212,7 +213,7 @@ impl<'a> Reader<'a> {
     async fn bucket(&mut self, name: &str) -> AwsResult<()> {
         let held = self.recent(&Target::bucket(name), Holding::grant);
         let read = || async {
-            match self.env.s3().get_bucket_policy(name).await {
+            match self.env.s3_reader().get_bucket_policy(name).await {
                 Err(error) if error.code == "NoSuchBucketPolicy" => Ok(None),
                 text => Ok(serde_json::from_str(&text?).ok().map(PolicyDocument)),
             }

@@ -5,11 +5,16 @@ use super::AwsResult;
 
 /// Profiles are given by ARN.
 #[async_trait::async_trait]
-pub trait Ec2: Send + Sync {
-    /// Launches exactly one instance.
-    async fn run_instance(&self, launch: &Launch<'_>) -> AwsResult<InstanceView>;
+pub trait Ec2Reader: Send + Sync {
     /// By filter, so an unknown id is left out and is no error. Terminated instances may be among them.
     async fn instances(&self, filter: InstanceFilter<'_>) -> AwsResult<Vec<InstanceView>>;
+}
+
+/// With the reads that only steps make.
+#[async_trait::async_trait]
+pub trait Ec2: Ec2Reader {
+    /// Launches exactly one instance.
+    async fn run_instance(&self, launch: &Launch<'_>) -> AwsResult<InstanceView>;
     /// Those of `ids` whose instance and system status checks both pass.
     async fn instances_with_status_ok(&self, ids: &[String]) -> AwsResult<Vec<String>>;
     async fn terminate(&self, ids: &[String]) -> AwsResult<()>;

@@ -6,12 +6,16 @@ use super::AwsResult;
 pub const LATEST: &str = "$LATEST";
 
 #[async_trait::async_trait]
-pub trait Lambda: Send + Sync {
+pub trait LambdaReader: Send + Sync {
     /// `version` is a number or [`LATEST`].
     async fn get_function(&self, function: &str, version: &str) -> AwsResult<FunctionView>;
     /// Every version, [`LATEST`] included.
     async fn versions(&self, function: &str) -> AwsResult<Vec<VersionView>>;
     async fn aliases(&self, function: &str) -> AwsResult<Vec<AliasView>>;
+}
+
+#[async_trait::async_trait]
+pub trait Lambda: LambdaReader {
     /// UpdateFunctionConfiguration with the role and nothing else.
     async fn set_role(&self, function: &str, role_arn: &str, revision: &str) -> AwsResult<()>;
     /// Returns the version, which is an existing one when nothing has changed since that was published.

@@ -2,6 +2,9 @@
 //!
 //! An adapter translates and nothing more: it reads all pages of a list, never retries a write to IAM, EC2,
 //! Lambda or S3, and returns every error raw, "not found" included.
+//!
+//! Each of those four services has a reader, which is all that a plan needs. A function that is given only the reader
+//! cannot write, and has none of the SDK's code for writing in its binary.
 
 mod ec2;
 mod iam;
@@ -49,9 +52,13 @@ impl AwsError {
 }
 
 #[async_trait::async_trait]
-pub trait S3: Send + Sync {
+pub trait S3Reader: Send + Sync {
     /// JSON text. Fails with `NoSuchBucketPolicy` when there is none.
     async fn get_bucket_policy(&self, bucket: &str) -> AwsResult<String>;
+}
+
+#[async_trait::async_trait]
+pub trait S3: S3Reader {
     async fn put_bucket_policy(&self, bucket: &str, policy: &str) -> AwsResult<()>;
     async fn delete_bucket_policy(&self, bucket: &str) -> AwsResult<()>;
 }

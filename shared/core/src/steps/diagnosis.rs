@@ -27,7 +27,7 @@ pub async fn profile(at: &Attempt<'_>, arn: Option<&str>, error: AwsError) -> Re
         return Ok(pause.into());
     }
     let wrong = |why| Kind::Invalid.fault(format!("the instance profile {arn} {why}"));
-    Ok(match found(at.env.iam().get_profile(name_in_arn(arn)).await)? {
+    Ok(match found(at.env.iam_reader().get_profile(name_in_arn(arn)).await)? {
         None => pause.then_fail(SHORT_GRACE, wrong("does not exist").hint("Check its ARN, or create it.")),
         Some(view) if view.role.is_none() => {
             pause.then_fail(SHORT_GRACE, wrong("holds no role").hint("Add a role to it."))
@@ -58,7 +58,7 @@ pub async fn principals(at: &Attempt<'_>, document: &PolicyDocument, error: AwsE
             newest = at.env.now();
             continue;
         }
-        match found(at.env.iam().get_role(name_in_arn(&principal)).await)? {
+        match found(at.env.iam_reader().get_role(name_in_arn(&principal)).await)? {
             Some(role) if role.arn == principal => newest = newest.max(role.created_at),
             _ => {
                 let fault = Kind::Invalid.fault(format!("the principal {principal} does not exist"));
@@ -79,7 +79,7 @@ pub async fn execution_role(at: &Attempt<'_>, arn: &str, error: AwsError) -> Res
             if fresh {
                 return Ok(pause.into());
             }
-            Ok(match found(at.env.iam().get_role(name_in_arn(arn)).await)? {
+            Ok(match found(at.env.iam_reader().get_role(name_in_arn(arn)).await)? {
                 None => pause.then_fail(SHORT_GRACE, wrong("does not exist").hint("Check its ARN, or create it.")),
                 Some(role) if !role.settings.trust.trusts_service("lambda") => {
                     pause.then_fail(0, wrong("does not trust Lambda").hint("Add lambda.amazonaws.com to its trust."))
@@ -126,7 +126,7 @@ fn wanted_action(message: &str) -> Option<String> {
 
 /// Reads the documents of our own roles from the plan, and all others from IAM.
 async fn grants(at: &Attempt<'_>, role: &str, action: &str) -> AwsResult<bool> {
-    let iam = at.env.iam();
+    let iam = at.env.iam_reader();
     let holdings = &at.plan.holdings;
     let (inline, attached) = match holdings.iter().filter_map(|h| h.role()).find(|held| held.entity.name() == role) {
         Some(held) => (held.inline_policies.values().cloned().collect(), held.policies.iter().cloned().collect()),

@@ -27,7 +27,7 @@ pub async fn confirm_role_unused(
     let name = name_in_arn(role);
     let mut users = match contents {
         Some(ours) => foreign_contents(at, name, ours).await?,
-        None => instances_on(at, &found(at.env.iam().profiles_of_role(name).await)?.unwrap_or_default()).await?,
+        None => instances_on(at, &found(at.env.iam_reader().profiles_of_role(name).await)?.unwrap_or_default()).await?,
     };
     let watches = Watch::all_on(at.env, &Target::role(role)).await?;
     let functions: BTreeSet<_> = functions.iter().chain(watches.iter().flat_map(|watch| &watch.functions)).collect();
@@ -39,7 +39,7 @@ pub async fn confirm_role_unused(
 
 /// What is in or on the role that we did not put there.
 pub async fn foreign_contents(at: &Attempt<'_>, role: &str, ours: &RoleContents) -> AwsResult<Vec<String>> {
-    let (iam, principal) = (at.env.iam(), Principal::role(role));
+    let (iam, principal) = (at.env.iam_reader(), Principal::role(role));
     let mut foreign = Vec::new();
     for policy in found(iam.attached_policies(&principal).await)?.unwrap_or_default() {
         let claim = AttachmentClaim::load(at.env, &principal, &policy).await?;
@@ -60,13 +60,13 @@ async fn instances_on(at: &Attempt<'_>, profiles: &[String]) -> AwsResult<Vec<St
     if profiles.is_empty() {
         return Ok(Vec::new());
     }
-    let instances = at.env.ec2().instances(InstanceFilter::Profiles(profiles)).await?;
+    let instances = at.env.ec2_reader().instances(InstanceFilter::Profiles(profiles)).await?;
     let alive = instances.into_iter().filter(|instance| instance.state != InstanceState::Terminated);
     Ok(alive.map(|instance| format!("the instance {}", instance.id)).collect())
 }
 
 async fn function_uses(at: &Attempt<'_>, function: &str, role: &str) -> AwsResult<Vec<String>> {
-    let lambda = at.env.lambda();
+    let lambda = at.env.lambda_reader();
     let versions = found(lambda.versions(function).await)?.unwrap_or_default();
     let runs_on_it = |id: &str| versions.iter().any(|version| version.version == id && version.role == role);
     let mut uses = Vec::new();

@@ -11,6 +11,13 @@ use crate::{
 };
 
 #[async_trait::async_trait]
+impl Ec2Reader for Process {
+    async fn instances(&self, filter: InstanceFilter<'_>) -> AwsResult<Vec<InstanceView>> {
+        self.read("ec2:DescribeInstances", |aws| Ok(aws.instances(filter))).await
+    }
+}
+
+#[async_trait::async_trait]
 impl Ec2 for Process {
     async fn run_instance(&self, launch: &Launch<'_>) -> AwsResult<InstanceView> {
         let request = LaunchRequest {
@@ -22,10 +29,6 @@ impl Ec2 for Process {
         };
         write_call!(self, "ec2:RunInstances", [Subject::Launch(request.token.clone())], [], |aws| aws
             .run_instance(request))
-    }
-
-    async fn instances(&self, filter: InstanceFilter<'_>) -> AwsResult<Vec<InstanceView>> {
-        self.read("ec2:DescribeInstances", |aws| Ok(aws.instances(filter))).await
     }
 
     async fn instances_with_status_ok(&self, ids: &[String]) -> AwsResult<Vec<String>> {
@@ -85,7 +88,7 @@ impl Ec2 for Process {
 }
 
 #[async_trait::async_trait]
-impl Lambda for Process {
+impl LambdaReader for Process {
     async fn get_function(&self, name: &str, version: &str) -> AwsResult<FunctionView> {
         self.read("lambda:GetFunction", |aws| aws.get_function(name, version)).await
     }
@@ -97,7 +100,10 @@ impl Lambda for Process {
     async fn aliases(&self, name: &str) -> AwsResult<Vec<AliasView>> {
         self.read("lambda:ListAliases", |aws| aws.aliases(name)).await
     }
+}
 
+#[async_trait::async_trait]
+impl Lambda for Process {
     async fn set_role(&self, name: &str, role: &str, revision: &str) -> AwsResult<()> {
         write_call!(
             self,
@@ -132,11 +138,14 @@ impl Lambda for Process {
 }
 
 #[async_trait::async_trait]
-impl S3 for Process {
+impl S3Reader for Process {
     async fn get_bucket_policy(&self, bucket: &str) -> AwsResult<String> {
         self.read("s3:GetBucketPolicy", |aws| aws.get_bucket_policy(bucket)).await
     }
+}
 
+#[async_trait::async_trait]
+impl S3 for Process {
     async fn put_bucket_policy(&self, bucket: &str, policy: &str) -> AwsResult<()> {
         write_call!(self, "s3:PutBucketPolicy", [Bucket(bucket.into())], [bucket, policy], |aws| {
             aws.put_bucket_policy(&bucket, &policy)

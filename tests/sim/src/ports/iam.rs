@@ -5,11 +5,64 @@ use super::write_call;
 use crate::{aws::Subject, process::Process};
 
 #[async_trait::async_trait]
-impl Iam for Process {
+impl IamReader for Process {
     async fn quotas(&self) -> AwsResult<Quotas> {
         self.read("iam:GetAccountSummary", |aws| Ok(aws.quotas)).await
     }
 
+    async fn get_role(&self, role: &str) -> AwsResult<RoleView> {
+        self.read("iam:GetRole", |aws| aws.get_role(role)).await
+    }
+
+    async fn profiles_of_role(&self, role: &str) -> AwsResult<Vec<String>> {
+        self.read("iam:ListInstanceProfilesForRole", |aws| aws.profiles_of_role(role)).await
+    }
+
+    async fn inline_policy_names(&self, role: &str) -> AwsResult<Vec<String>> {
+        self.read("iam:ListRolePolicies", |aws| aws.inline_policy_names(role)).await
+    }
+
+    async fn get_inline_policy(&self, role: &str, name: &str) -> AwsResult<PolicyDocument> {
+        self.read("iam:GetRolePolicy", |aws| aws.get_inline_policy(role, name)).await
+    }
+
+    async fn get_principal(&self, principal: &Principal) -> AwsResult<PrincipalView> {
+        let action = by_kind(principal, ["iam:GetRole", "iam:GetUser", "iam:GetGroup"]);
+        self.read(action, |aws| aws.get_principal(principal)).await
+    }
+
+    async fn attached_policies(&self, principal: &Principal) -> AwsResult<Vec<String>> {
+        let actions = ["iam:ListAttachedRolePolicies", "iam:ListAttachedUserPolicies", "iam:ListAttachedGroupPolicies"];
+        self.read(by_kind(principal, actions), |aws| aws.attached_policies(principal)).await
+    }
+
+    async fn customer_policies(&self) -> AwsResult<Vec<String>> {
+        self.read("iam:ListPolicies", |aws| Ok(aws.customer_policies())).await
+    }
+
+    async fn get_policy(&self, policy: &str) -> AwsResult<PolicyView> {
+        self.read("iam:GetPolicy", |aws| aws.get_policy(policy)).await
+    }
+
+    async fn policy_holders(&self, policy: &str) -> AwsResult<Vec<Principal>> {
+        self.read("iam:ListEntitiesForPolicy", |aws| aws.policy_holders(policy)).await
+    }
+
+    async fn policy_versions(&self, policy: &str) -> AwsResult<Vec<PolicyVersion>> {
+        self.read("iam:ListPolicyVersions", |aws| aws.policy_versions(policy)).await
+    }
+
+    async fn get_policy_version(&self, policy: &str, version: &str) -> AwsResult<PolicyDocument> {
+        self.read("iam:GetPolicyVersion", |aws| aws.get_policy_version(policy, version)).await
+    }
+
+    async fn get_profile(&self, profile: &str) -> AwsResult<ProfileView> {
+        self.read("iam:GetInstanceProfile", |aws| aws.get_profile(profile)).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Iam for Process {
     async fn tag(&self, entity: &Taggable, tags: &Tags) -> AwsResult<()> {
         let action = by_entity(entity, ["iam:TagRole", "iam:TagPolicy", "iam:TagInstanceProfile"]);
         write_call!(self, action, [Subject::of(entity)], [entity, tags], |aws| {
@@ -22,10 +75,6 @@ impl Iam for Process {
         write_call!(self, action, [Subject::of(entity)], [entity, keys], |aws| {
             aws.edit_tags(&entity, |all| all.retain(|key, _| !keys.contains(key)))
         })
-    }
-
-    async fn get_role(&self, role: &str) -> AwsResult<RoleView> {
-        self.read("iam:GetRole", |aws| aws.get_role(role)).await
     }
 
     async fn create_role(&self, role: &NewEntity, settings: &RoleSettings) -> AwsResult<String> {
@@ -56,18 +105,6 @@ impl Iam for Process {
         write_call!(self, "iam:DeleteRole", [Subject::role(role)], [role], |aws| aws.delete_role(&role))
     }
 
-    async fn profiles_of_role(&self, role: &str) -> AwsResult<Vec<String>> {
-        self.read("iam:ListInstanceProfilesForRole", |aws| aws.profiles_of_role(role)).await
-    }
-
-    async fn inline_policy_names(&self, role: &str) -> AwsResult<Vec<String>> {
-        self.read("iam:ListRolePolicies", |aws| aws.inline_policy_names(role)).await
-    }
-
-    async fn get_inline_policy(&self, role: &str, name: &str) -> AwsResult<PolicyDocument> {
-        self.read("iam:GetRolePolicy", |aws| aws.get_inline_policy(role, name)).await
-    }
-
     async fn put_inline_policy(&self, role: &str, name: &str, document: &PolicyDocument) -> AwsResult<()> {
         write_call!(self, "iam:PutRolePolicy", [Subject::role(role)], [role, name, document], |aws| {
             aws.put_inline_policy(&role, &name, &document)
@@ -78,16 +115,6 @@ impl Iam for Process {
         write_call!(self, "iam:DeleteRolePolicy", [Subject::role(role)], [role, name], |aws| {
             aws.delete_inline_policy(&role, &name)
         })
-    }
-
-    async fn get_principal(&self, principal: &Principal) -> AwsResult<PrincipalView> {
-        let action = by_kind(principal, ["iam:GetRole", "iam:GetUser", "iam:GetGroup"]);
-        self.read(action, |aws| aws.get_principal(principal)).await
-    }
-
-    async fn attached_policies(&self, principal: &Principal) -> AwsResult<Vec<String>> {
-        let actions = ["iam:ListAttachedRolePolicies", "iam:ListAttachedUserPolicies", "iam:ListAttachedGroupPolicies"];
-        self.read(by_kind(principal, actions), |aws| aws.attached_policies(principal)).await
     }
 
     async fn attach_policy(&self, principal: &Principal, policy: &str) -> AwsResult<()> {
@@ -104,14 +131,6 @@ impl Iam for Process {
         })
     }
 
-    async fn customer_policies(&self) -> AwsResult<Vec<String>> {
-        self.read("iam:ListPolicies", |aws| Ok(aws.customer_policies())).await
-    }
-
-    async fn get_policy(&self, policy: &str) -> AwsResult<PolicyView> {
-        self.read("iam:GetPolicy", |aws| aws.get_policy(policy)).await
-    }
-
     async fn create_policy(&self, policy: &NewEntity, description: &str, document: &PolicyDocument) -> AwsResult<()> {
         write_call!(self, "iam:CreatePolicy", [Subject::policy(&policy.name)], [policy, description, document], |aws| {
             aws.create_policy(&policy, &description, &document)
@@ -120,18 +139,6 @@ impl Iam for Process {
 
     async fn delete_policy(&self, policy: &str) -> AwsResult<()> {
         write_call!(self, "iam:DeletePolicy", [Subject::policy(policy)], [policy], |aws| aws.delete_policy(&policy))
-    }
-
-    async fn policy_holders(&self, policy: &str) -> AwsResult<Vec<Principal>> {
-        self.read("iam:ListEntitiesForPolicy", |aws| aws.policy_holders(policy)).await
-    }
-
-    async fn policy_versions(&self, policy: &str) -> AwsResult<Vec<PolicyVersion>> {
-        self.read("iam:ListPolicyVersions", |aws| aws.policy_versions(policy)).await
-    }
-
-    async fn get_policy_version(&self, policy: &str, version: &str) -> AwsResult<PolicyDocument> {
-        self.read("iam:GetPolicyVersion", |aws| aws.get_policy_version(policy, version)).await
     }
 
     async fn create_policy_version(&self, policy: &str, document: &PolicyDocument) -> AwsResult<String> {
@@ -150,10 +157,6 @@ impl Iam for Process {
         write_call!(self, "iam:DeletePolicyVersion", [Subject::policy(policy)], [policy, version], |aws| {
             aws.delete_policy_version(&policy, &version)
         })
-    }
-
-    async fn get_profile(&self, profile: &str) -> AwsResult<ProfileView> {
-        self.read("iam:GetInstanceProfile", |aws| aws.get_profile(profile)).await
     }
 
     async fn create_profile(&self, profile: &NewEntity) -> AwsResult<()> {

@@ -1,9 +1,10 @@
-# Everything is built with one profile and for the whole workspace, so the AWS SDK is compiled once.
+# Always the whole workspace and one profile, so that the AWS SDK is compiled once. Only the package has its own.
 CARGO_FLAGS := --release --workspace --locked
-CARGO_BUILD ?= cargo build
+export CARGO_BUILD ?= cargo build
 CARGO_TARGET_DIR ?= $(CURDIR)/target
 export CARGO_TARGET_DIR
 BIN := $(CARGO_TARGET_DIR)/release
+PACKAGED := $(CURDIR)/dist/settle/bin/settle
 RECORDING := $(CARGO_TARGET_DIR)/e2e-recording
 
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/settle/tools
@@ -12,7 +13,7 @@ export SAM_CLI_TELEMETRY := 0
 export AWS_EC2_METADATA_DISABLED := true
 PYTEST := "$(TOOLS)/bin/pytest" --tb=short -p no:cacheprovider
 
-.PHONY: build demo test test-policies test-aws lint tools soak bench dist
+.PHONY: build demo test test-policies test-package test-aws lint tools soak bench dist
 
 build:
 	cargo build $(CARGO_FLAGS) --bins
@@ -30,6 +31,9 @@ test: lint build
 # Against the calls that the last `make test` recorded.
 test-policies: tools
 	SETTLE_E2E_RECORDING="$(RECORDING)" $(PYTEST) tests/policies
+
+test-package: tools dist
+	SETTLE_BIN="$(PACKAGED)" cargo test $(CARGO_FLAGS) --test e2e -- --test-threads=8
 
 # Creates billable resources in the account of the current credentials, which ACCOUNT must name.
 test-aws: tools
@@ -53,14 +57,11 @@ tools:
 soak: build
 	"$(BIN)/settle-soak" --seeds 100000
 
-# See functions/build.rs.
-bench dist: export SETTLE_SMALL_FUNCTIONS := 1
-
-bench:
-	cargo build $(CARGO_FLAGS) --bins
-	cargo test $(CARGO_FLAGS) --bench bench -- $(or $(CASES),--chart $(CURDIR)/docs/performance.svg)
+bench: dist
+	SETTLE_BIN="$(PACKAGED)" cargo test $(CARGO_FLAGS) --bench bench -- $(or $(CASES),--chart $(CURDIR)/docs/performance.svg)
 
 # To cross-compile, set CARGO_BUILD_TARGET, and CARGO_BUILD="cargo zigbuild" where there is no linker for it.
 dist:
-	$(CARGO_BUILD) $(CARGO_FLAGS) --bins
-	python3 packaging/dist.py "$(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)/release" dist
+	$(CARGO_BUILD) --release --locked --package settle-cli
+	functions=$$(packaging/build-functions.sh) && \
+		python3 packaging/dist.py "$(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)/release/settle" "$$functions" dist

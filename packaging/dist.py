@@ -1,14 +1,16 @@
 """Packs built binaries into a directory that deploys without Rust, and into an archive of that directory.
 
-Usage: dist.py BINARIES OUTPUT
+Usage: dist.py SETTLE FUNCTIONS OUTPUT
 """
 
+import hashlib
 import re
 import shutil
 import sys
 import tarfile
 import tomllib
 import zipfile
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,13 +24,13 @@ BUILD_METHOD = "    Metadata: {BuildMethod: makefile}\n"
 COPIED = ["LICENSE", "infra/state-machine.asl.json", "infra/iam-events.yaml", "infra/openapi.yaml"]
 
 
-def main(binaries: Path, output: Path) -> None:
+def main(settle: Path, binaries: Path, output: Path) -> None:
     template = (ROOT / "infra/template.yaml").read_text()
     functions = {match[2]: binaries / f"settle-fn-{match[2]}" for match in FUNCTION_NAME.finditer(template)}
-    executables = [binaries / "settle", *functions.values()]
+    executables = [settle, *functions.values()]
     architectures = set(map(architecture_of, executables))
     if len(architectures) > 1:
-        sys.exit(f"the binaries in {binaries} are for several architectures")
+        sys.exit(f"{settle} and the binaries in {binaries} are for several architectures")
     [architecture] = architectures
 
     package = output / "settle"
@@ -39,6 +41,7 @@ def main(binaries: Path, output: Path) -> None:
         shutil.copy(executable, package / "bin")
     with ThreadPoolExecutor() as pool:
         list(pool.map(zip_function, functions.values(), (package / f"functions/{name}.zip" for name in functions)))
+    link_twins(package.glob("*/*"))
     (package / "template.yaml").write_text(with_zips(template, architecture))
     (package / "samconfig.toml").write_text(without_build((ROOT / "samconfig.toml").read_text()))
     for file in COPIED:
@@ -58,7 +61,7 @@ def main(binaries: Path, output: Path) -> None:
 def architecture_of(binary: Path) -> str:
     """Ends the program if Lambda could not run the binary."""
     if not binary.is_file():
-        sys.exit(f"{binary} is missing: run `make build`")
+        sys.exit(f"{binary} is missing: run `make dist`")
     contents = binary.read_bytes()
     architecture = ARCHITECTURES.get(int.from_bytes(contents[18:20], "little"))
     if not contents.startswith(b"\x7fELF") or not architecture:
@@ -78,6 +81,16 @@ def zip_function(binary: Path, destination: Path) -> None:
     bootstrap.external_attr = 0o100755 << 16
     with zipfile.ZipFile(destination, "w") as archive:
         archive.writestr(bootstrap, binary.read_bytes(), zipfile.ZIP_DEFLATED)
+
+
+def link_twins(files: Iterable[Path]) -> None:
+    """The archive holds a file with several hard links once."""
+    firsts: dict[bytes, Path] = {}
+    for file in sorted(files):
+        first = firsts.setdefault(hashlib.sha256(file.read_bytes()).digest(), file)
+        if first != file:
+            file.unlink()
+            file.hardlink_to(first)
 
 
 def with_zips(template: str, architecture: str) -> str:
@@ -104,6 +117,6 @@ def replace_once(pattern: str, replacement: str, text: str) -> str:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 4:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(*map(Path, sys.argv[1:]))

@@ -18,7 +18,7 @@ def binaries(directory: Path, machine: int = 0x3E) -> Path:
 
 
 def test_each_function_of_the_packaged_template_gets_its_own_executable_binary(tmp_path: Path) -> None:
-    dist.main(binaries(tmp_path, machine=0xB7), tmp_path / "dist")
+    dist.main(tmp_path / "settle", binaries(tmp_path, machine=0xB7), tmp_path / "dist")
 
     package = tmp_path / "dist/settle"
     template = (package / "template.yaml").read_text()
@@ -35,6 +35,21 @@ def test_each_function_of_the_packaged_template_gets_its_own_executable_binary(t
         assert {"settle/bin/settle", "settle/state-machine.asl.json"} <= set(contents.getnames())
 
 
+def test_functions_with_the_same_binary_are_archived_once_and_unpack_whole(tmp_path: Path) -> None:
+    shared = (binaries(tmp_path) / "settle-fn-create-role").read_bytes()
+    (tmp_path / "settle-fn-delete-role").write_bytes(shared)
+    dist.main(tmp_path / "settle", tmp_path, tmp_path / "dist")
+
+    [archive_path] = (tmp_path / "dist").glob("*.tar.gz")
+    with tarfile.open(archive_path) as contents:
+        assert sum(member.islnk() for member in contents) == 2
+    (tmp_path / "unpacked").mkdir()
+    subprocess.run(["tar", "xzf", archive_path], cwd=tmp_path / "unpacked", check=True)
+    assert (tmp_path / "unpacked/settle/bin/settle-fn-delete-role").read_bytes() == shared
+    with zipfile.ZipFile(tmp_path / "unpacked/settle/functions/delete-role.zip") as archive:
+        assert archive.read("bootstrap") == shared
+
+
 def test_sam_builds_each_function_apart_and_does_not_copy_the_first() -> None:
     template, function = (dist.ROOT / "infra/template.yaml").read_text(), "Type: AWS::Serverless::Function\n"
     assert template.count(function + dist.BUILD_METHOD) == template.count(function) > 0
@@ -44,5 +59,5 @@ def test_a_binary_that_needs_a_newer_glibc_is_refused_by_name(tmp_path: Path) ->
     plan = binaries(tmp_path) / "settle-fn-plan"
     plan.write_bytes(plan.read_bytes() + b"\0GLIBC_2.38\0")
     with pytest.raises(SystemExit, match=r"settle-fn-plan needs GLIBC_2\.38"):
-        dist.main(tmp_path, tmp_path / "dist")
+        dist.main(tmp_path / "settle", tmp_path, tmp_path / "dist")
     assert not (tmp_path / "dist").exists()

@@ -4,11 +4,13 @@ use serde_json::json;
 use settle_core::{
     api::{Door, Status},
     desk::Order,
+    ports::{Expect, Item, Write},
 };
 use settle_sim::{
     Mishap, Rule,
     account::{FUNCTION_TIMEOUT, aws_policy},
     aws::Span,
+    sleep,
 };
 use settle_spec::Principal;
 
@@ -159,4 +161,28 @@ fn a_create_that_lands_after_its_rollback_is_swept_away() {
             assert_eq!(sim.world().audit.ended.last().map(|run| run.door), Some(Door::Reaper), "{action}");
         });
     }
+}
+
+#[test]
+fn a_finish_that_has_to_try_again_stores_one_inventory() {
+    story(async |sim| {
+        let items = |wanted: fn(&Item) -> bool| -> Vec<Item> {
+            sim.world().table.items().filter(|item| wanted(item)).cloned().collect()
+        };
+        let inventories = || items(|item| item.key.sort.starts_with("blob#") && item.expires_at.is_none());
+        let run = start(sim, &fleet()).await;
+        until(sim, "ec2:RunInstances").await;
+        while inventories().is_empty() {
+            assert!(sim.now() < 600_000, "no inventory");
+            sleep(1).await;
+        }
+        let first_try = inventories().remove(0);
+
+        let deployment = items(|item| item.key.partition == "deployments").remove(0);
+        let overtaking = Write::Put(Item { revision: "another request's".into(), ..deployment }, Expect::Anything);
+        assert_eq!(sim.world().table.write(&[overtaking]), Ok(true));
+
+        assert_eq!(sim.follow(&run).await.status, Status::Succeeded);
+        assert!(matches!(&inventories()[..], [only] if only.revision != first_try.revision), "{:?}", inventories());
+    });
 }

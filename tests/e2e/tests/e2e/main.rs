@@ -9,6 +9,7 @@ mod existing;
 mod faults;
 mod fleets;
 mod function_roles;
+mod https;
 mod iam_changes;
 mod instance_changes;
 mod limits;

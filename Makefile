@@ -1,9 +1,9 @@
-# Always the whole workspace and one profile, so that the AWS SDK is compiled once. Only the package has its own.
-CARGO_FLAGS := --release --workspace --locked
+# Always the whole workspace: another set of packages turns on other features, and compiles the AWS SDK again.
+CARGO_FLAGS := --workspace --locked
 export CARGO_BUILD ?= cargo build
 CARGO_TARGET_DIR ?= $(CURDIR)/target
 export CARGO_TARGET_DIR
-BIN := $(CARGO_TARGET_DIR)/release
+BIN := $(CARGO_TARGET_DIR)/debug
 PACKAGED := $(CURDIR)/dist/settle/bin/settle
 RECORDING := $(CARGO_TARGET_DIR)/e2e-recording
 
@@ -44,7 +44,6 @@ test-aws: tools
 lint: tools
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
-	packaging/check-features.sh
 	cfn-lint infra/template.yaml infra/iam-events.yaml
 	asl-validator --json-definition "$$(sed 's/$${Partition}/aws/' infra/state-machine.asl.json)"
 	ruff format --check .

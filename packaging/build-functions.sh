@@ -6,7 +6,7 @@ export LC_ALL=C
 cd "$(dirname "$0")/.."
 
 build() {
-  ${CARGO_BUILD:-cargo build} --profile lambda --locked --package settle-functions --no-default-features "$@" >&2
+  ${CARGO_BUILD:-cargo build} --release --locked --package settle-functions "$@" >&2
 }
 
 # A link takes minutes, so functions with the same source share one. Each line: a function, and the one to link.
@@ -18,7 +18,7 @@ build --lib
 build --jobs "${CARGO_BUILD_JOBS:-2}" $(awk '$1 == $2 { print "--bin", $1 }' <<<"$twins")
 
 target=$(cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
-cd "$target/${CARGO_BUILD_TARGET:-}/lambda"
+cd "$target/${CARGO_BUILD_TARGET:-}/release"
 while read -r function linked; do
   [ "$function" = "$linked" ] || ln -f "$linked" "$function"
 done <<<"$twins"

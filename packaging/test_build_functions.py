@@ -7,9 +7,9 @@ from pathlib import Path
 from dist import ROOT
 
 CARGO = """\
-mkdir -p "$CARGO_TARGET_DIR/lambda"
+mkdir -p "$CARGO_TARGET_DIR/release"
 for argument; do
-  case $argument in settle-fn-*) cp "functions/src/bin/${argument#settle-fn-}.rs" "$CARGO_TARGET_DIR/lambda/$argument"
+  case $argument in settle-fn-*) cp "functions/src/bin/${argument#settle-fn-}.rs" "$CARGO_TARGET_DIR/release/$argument"
   esac
 done
 """

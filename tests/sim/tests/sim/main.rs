@@ -4,6 +4,7 @@ mod changes;
 mod every_call;
 mod functions;
 mod giving_up;
+mod golden;
 mod limits;
 mod recovery;
 mod seeds;

@@ -151,3 +151,22 @@ fn a_place_counts_characters_and_points_into_the_decoded_text() {
     assert_eq!((place.line, place.column), (2, 24));
     assert_eq!(&decode(&bytes).unwrap()[place.offset..][..place.length], "optoins");
 }
+
+#[test]
+fn invalid_bytes_are_refused_at_their_own_line_and_column() {
+    // A replacement character that the file really holds is valid, and must not be taken for the bad byte.
+    let valid = "name: a\r\n# \u{fffd} 東";
+    for mark in ["", "\u{feff}"] {
+        let text = format!("{mark}{valid}");
+        for (encoding, start, invalid) in [
+            ("UTF-8", text.clone().into_bytes(), &b"\xff rest"[..]),
+            ("UTF-16LE", utf16(&text, u16::to_le_bytes), b"\x00\xd8a\x00"),
+            ("UTF-16BE", utf16(&text, u16::to_be_bytes), b"\xdc\x00\x00a"),
+            ("UTF-16LE", utf16(&text, u16::to_le_bytes), b"a"),
+        ] {
+            assert_eq!(read(&start).name, "a");
+            let found = problems([&start, invalid].concat());
+            assert_one_problem(&found, &format!("line 2, column 6: this is not valid {encoding};"));
+        }
+    }
+}

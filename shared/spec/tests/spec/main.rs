@@ -5,7 +5,9 @@ mod file_forms;
 mod guardrails;
 mod limits;
 mod mistakes;
+mod pinned;
 mod properties;
+mod public_paths;
 mod reading;
 mod schema;
 

@@ -1,5 +1,7 @@
 //! From the bytes of a file, however it was saved, to text; and from a position in that text to a [`Place`].
 
+use encoding_rs::{DecoderResult, UTF_8, UTF_16BE, UTF_16LE};
+
 use crate::{Place, Problem, limits::MAX_SPEC_BYTES};
 
 /// Reads UTF-8 or UTF-16, drops a byte-order mark and ends every line with `\n`. A [`Place`] refers to this text.
@@ -8,12 +10,16 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
         let message = format!("the spec is larger than the limit of {MAX_SPEC_BYTES} bytes (2 MiB)");
         return Err(Problem::whole(message, "split it into several deployments"));
     }
-    let (encoding, (text, is_whole)) = match bytes {
-        // A spec starts with a mark or an ASCII character, and half of the latter is zero in UTF-16.
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => ("UTF-16LE", valid_utf16(bytes, u16::from_le_bytes)),
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => ("UTF-16BE", valid_utf16(bytes, u16::from_be_bytes)),
-        _ => ("UTF-8", valid_utf8(bytes)),
+    // A byte-order mark overrides this guess. A spec starts with an ASCII character, half of which is zero in UTF-16.
+    let guess = match bytes {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
+        _ => UTF_8,
     };
+    // The decoder stops at the first invalid byte, which gives the error its place. It never grows the string.
+    let mut decoder = guess.new_decoder();
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+    let (outcome, _) = decoder.decode_to_string_without_replacement(bytes, &mut text, true);
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let refuse = |offset, message: String| {
         Err(Problem { place: Some(place_at(&text, offset, 0)), ..Problem::whole(message, "save the file as UTF-8") })
@@ -22,23 +28,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
     if let Some(offset) = text.find('\0') {
         return refuse(offset, "the spec holds a NUL character, so it is not UTF-8 or UTF-16 text".into());
     }
-    if !is_whole {
+    if outcome != DecoderResult::InputEmpty {
+        let encoding = decoder.encoding().name();
         return refuse(text.len(), format!("this is not valid {encoding}; the file has another encoding"));
     }
     Ok(text)
-}
-
-/// The text up to the first invalid byte, and whether that is all of it.
-fn valid_utf8(bytes: &[u8]) -> (String, bool) {
-    let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    (text.into(), text.len() == bytes.len())
-}
-
-fn valid_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> (String, bool) {
-    let units = bytes.as_chunks().0.iter().map(|&pair| unit(pair));
-    let text: String = char::decode_utf16(units).map_while(Result::ok).collect();
-    let is_whole = text.encode_utf16().count() * 2 == bytes.len();
-    (text, is_whole)
 }
 
 /// A line from 1 and a character in it from 0, as the YAML parser counts.

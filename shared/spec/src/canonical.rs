@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-use crate::{Arn, arn::is_account_id, document::texts};
+use crate::arn::{Arn, is_account_id};
 
 /// What a document says apart from its statements.
 pub(crate) fn header(document: &Value) -> BTreeMap<&str, Value> {
@@ -82,4 +82,21 @@ fn says_nothing(key: &str, value: &Value) -> bool {
         "Condition" => value.as_object().is_some_and(Map::is_empty),
         _ => false,
     }
+}
+
+/// IAM lets one value stand for a list of one.
+pub(crate) fn one_or_many(value: &Value) -> &[Value] {
+    match value {
+        Value::Null => &[],
+        Value::Array(items) => items,
+        one => std::slice::from_ref(one),
+    }
+}
+
+pub(crate) fn texts(value: &Value) -> impl Iterator<Item = String> {
+    one_or_many(value).iter().map(text_of)
+}
+
+pub(crate) fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -6,7 +6,11 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Address, arn::service_of, canonical, wildcard_match};
+use crate::{
+    address::Address,
+    arn::{service_of, wildcard_match},
+    canonical::{self, one_or_many, text_of, texts},
+};
 
 /// A policy document that may still hold `{"arnOf": "roles.app"}`, alone or inside `{"join": [...]}`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -157,21 +161,4 @@ fn covers_action(statement: &Value, action: &str) -> bool {
     let action = action.to_ascii_lowercase();
     let lists = |patterns| texts(patterns).any(|pattern| wildcard_match(&pattern.to_ascii_lowercase(), &action));
     statement.get("NotAction").map_or_else(|| lists(&statement["Action"]), |spared| !lists(spared))
-}
-
-/// IAM lets one value stand for a list of one.
-pub(crate) fn one_or_many(value: &Value) -> &[Value] {
-    match value {
-        Value::Null => &[],
-        Value::Array(items) => items,
-        one => std::slice::from_ref(one),
-    }
-}
-
-pub(crate) fn texts(value: &Value) -> impl Iterator<Item = String> {
-    one_or_many(value).iter().map(text_of)
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -10,20 +10,41 @@ mod form;
 mod guardrails;
 pub mod limits;
 mod model;
+mod options;
+mod place;
 mod problem;
 mod read;
+mod sections;
+mod spec;
 mod text;
 mod tree;
 mod write;
 
-pub use address::*;
+pub use address::{Address, Section};
 pub use arn::{Arn, name_in_arn, wildcard_match};
 pub use document::{Document, PolicyDocument};
-pub use form::schema;
 pub use guardrails::{GuardList, Guardrails};
-pub use model::*;
-pub use problem::{is_unprintable, shortened};
-pub use read::{Context, check_name, parse, parse_value};
+pub use limits::Seconds;
+pub use model::{Account, Entity, Lifecycle, Naming, Reference, Tags};
+pub use options::{OnDrift, Options, Retire};
+pub use place::Place;
+pub use problem::{Problem, is_unprintable, shortened};
+pub use read::Context;
+pub use sections::{
+    associations::Association,
+    attachments::{Attachment, Principal, PrincipalKind},
+    bucket_grants::BucketGrant,
+    functions::Function,
+    instance_profiles::InstanceProfile,
+    instances::{HttpTokens, Instances, LaunchTemplate, MetadataOptions, RootVolume, WaitFor},
+    policies::Policy,
+    roles::Role,
+};
+pub use spec::{
+    Spec,
+    read::{check_name, parse, parse_value},
+    schema::schema,
+};
 pub use text::decode;
 
 /// What `settle init` writes.

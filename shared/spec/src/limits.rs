@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::Seconds;
+pub type Seconds = u32;
 
 pub const MAX_SPEC_BYTES: usize = 2 * 1024 * 1024;
 /// Maps and lists inside one another.

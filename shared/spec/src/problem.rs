@@ -6,7 +6,32 @@ use std::{
     fmt::{self, Write},
 };
 
-use crate::{Problem, limits::MAX_PROBLEMS, text::Span};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    address::Address,
+    limits::MAX_PROBLEMS,
+    place::{Place, Span},
+};
+
+/// Something wrong with a spec.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Problem {
+    /// Such as `roles.app.policies[2]`; empty for the whole document.
+    pub path: String,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+}
+
+impl Problem {
+    pub fn at(address: &Address, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { path: address.to_string(), message: message.into(), hint: Some(hint.into()), place: None }
+    }
+}
 
 /// All that is wrong with one spec.
 #[derive(Default)]

@@ -1,10 +1,10 @@
-//! From the bytes of a file, however it was saved, to text; and from a position in that text to a [`Place`].
+//! From the bytes of a file, however it was saved, to text.
 
 use encoding_rs::{DecoderResult, UTF_8, UTF_16BE, UTF_16LE};
 
-use crate::{Place, Problem, limits::MAX_SPEC_BYTES};
+use crate::{limits::MAX_SPEC_BYTES, place::place_at, problem::Problem};
 
-/// Reads UTF-8 or UTF-16, drops a byte-order mark and ends every line with `\n`. A [`Place`] refers to this text.
+/// Reads UTF-8 or UTF-16, drops a byte-order mark and ends every line with `\n`. A [`crate::Place`] refers to this text.
 pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > MAX_SPEC_BYTES {
         let message = format!("the spec is larger than the limit of {MAX_SPEC_BYTES} bytes (2 MiB)");
@@ -33,31 +33,4 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
         return refuse(text.len(), format!("this is not valid {encoding}; the file has another encoding"));
     }
     Ok(text)
-}
-
-/// A line from 1 and a character in it from 0, as the YAML parser counts.
-pub(crate) type Position = (usize, usize);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Span {
-    pub start: Position,
-    pub end: Position,
-}
-
-impl Span {
-    /// Cut at the end of its first line.
-    pub fn place(self, text: &str) -> Place {
-        let line_start: usize = text.split_inclusive('\n').take(self.start.0.saturating_sub(1)).map(str::len).sum();
-        let line = text[line_start..].lines().next().unwrap_or_default();
-        let byte_of = |column| line.char_indices().nth(column).map_or(line.len(), |(offset, _)| offset);
-        let start = byte_of(self.start.1);
-        let end = if self.end.0 == self.start.0 { byte_of(self.end.1.max(self.start.1 + 1)) } else { line.len() };
-        place_at(text, line_start + start, end - start)
-    }
-}
-
-fn place_at(text: &str, offset: usize, length: usize) -> Place {
-    let before = &text[..offset];
-    let line = before.rsplit('\n').next().unwrap_or_default();
-    Place { line: before.matches('\n').count() + 1, column: line.chars().count() + 1, offset, length }
 }

@@ -1,10 +1,14 @@
 //! What an installation lets a spec touch. Every refusal names the template parameter that would allow it.
 
-mod principals;
+pub(crate) mod principals;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Account, Address, Arn, Problem, Reference, Section, Spec, limits, wildcard_match};
+use crate::{
+    address::Address,
+    arn::{Arn, wildcard_match},
+    problem::Problem,
+};
 
 /// The template parameters of the same names. Lists hold IAM-style wildcard patterns; an empty one allows nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,38 +52,6 @@ pub enum GuardList {
 }
 
 impl Guardrails {
-    /// All that can be judged without a look at AWS: principals, boundaries, functions, instances and buckets.
-    pub fn check(&self, spec: &Spec, account: &Account) -> Vec<Problem> {
-        let Account { id, region, partition } = account;
-        let mut problems = principals::check(self, spec, account);
-        let mut permit = |list, arn: &str, at| problems.extend(self.permit(list, arn, &at).err());
-        for (key, role) in &spec.roles {
-            if let Some(boundary) = &role.permissions_boundary {
-                permit(GuardList::Boundaries, boundary, Section::Roles.at(key));
-            }
-        }
-        for (key, function) in &spec.functions {
-            let arn = format!("arn:{partition}:lambda:{region}:{id}:function:{}", function.function_name);
-            permit(GuardList::ManagedFunctions, &arn, Section::Functions.at(key));
-        }
-        for (key, association) in &spec.associations {
-            for instance in &association.instance_ids {
-                let arn = format!("arn:{partition}:ec2:{region}:{id}:instance/{instance}");
-                permit(GuardList::ManagedInstances, &arn, Section::Associations.at(key));
-            }
-        }
-        for (key, grant) in &spec.bucket_grants {
-            let arn = format!("arn:{partition}:s3:::{}", grant.bucket);
-            permit(GuardList::ManagedBuckets, &arn, Section::BucketGrants.at(key));
-        }
-        problems.extend(spec.references().filter_map(|(at, reference)| match reference {
-            Reference::Arn(arn) => self.refuse_own(arn, &at).err(),
-            Reference::Key(_) => None,
-        }));
-        problems.extend(self.long_paths(spec));
-        problems
-    }
-
     /// Judges one ARN. The default boundary passes `Boundaries`, and what lies below the installation's path passes
     /// `AttachableTargets`, `PassableRoles` and `Adoptable`.
     pub fn permit(&self, list: GuardList, arn: &str, at: &Address) -> Result<(), Problem> {
@@ -107,7 +79,7 @@ impl Guardrails {
         Err(refusal(at, &format!("{deed} {arn}"), parameter, "it"))
     }
 
-    fn refuse_own(&self, arn: &str, at: &Address) -> Result<(), Problem> {
+    pub(crate) fn refuse_own(&self, arn: &str, at: &Address) -> Result<(), Problem> {
         // IAM finds a role by its name in any case.
         let folded = arn.to_ascii_lowercase();
         let mut own = self.own_resources.iter().chain([&self.boundary]);
@@ -126,18 +98,9 @@ impl Guardrails {
             && self.path.ends_with('/')
             && arn.resource[kind.len()..].starts_with(&self.path)
     }
-
-    fn long_paths(&self, spec: &Spec) -> impl Iterator<Item = Problem> {
-        spec.entities().filter_map(|(at, entity)| {
-            let length = self.path.trim_end_matches('/').len() + entity.path.as_ref()?.len();
-            let message = format!("below {} the path has {length} characters", self.path);
-            let hint = format!("IAM allows {}; shorten `path`", limits::MAX_PATH_LENGTH);
-            (length > limits::MAX_PATH_LENGTH).then(|| Problem::at(&at, message, hint))
-        })
-    }
 }
 
-fn refusal(at: &Address, deed: &str, parameter: &str, entry: &str) -> Problem {
+pub(crate) fn refusal(at: &Address, deed: &str, parameter: &str, entry: &str) -> Problem {
     Problem::at(
         at,
         format!("this installation may not {deed}: {parameter} does not list it"),

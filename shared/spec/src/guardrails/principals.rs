@@ -5,13 +5,15 @@ use serde_json::Value;
 
 use super::{Guardrails, refusal};
 use crate::{
-    Account, Address, Arn, Problem, Reference, Section, Spec,
-    arn::{is_account_id, oidc_issuer, service_of, wildcard_covers},
-    document::{one_or_many, texts},
-    wildcard_match,
+    address::{Address, Section},
+    arn::{Arn, is_account_id, oidc_issuer, service_of, wildcard_covers, wildcard_match},
+    canonical::{one_or_many, texts},
+    model::{Account, Reference},
+    problem::Problem,
+    spec::Spec,
 };
 
-pub(super) fn check(guardrails: &Guardrails, spec: &Spec, account: &Account) -> Vec<Problem> {
+pub(crate) fn check(guardrails: &Guardrails, spec: &Spec, account: &Account) -> Vec<Problem> {
     let mut problems = Vec::new();
     // Real names are chosen later. Only the account in a made ARN matters here.
     let arn_of =

@@ -27,7 +27,7 @@ const OTHER_NAMES: [(&str, &str); 19] = [
 ];
 
 /// Reports a field that `form` does not have, and returns the one that was probably meant.
-pub(super) fn unknown_field(form: &str, key: &str, field: &Field, known: &[&'static str]) -> Option<&'static str> {
+pub(crate) fn unknown_field(form: &str, key: &str, field: &Field, known: &[&'static str]) -> Option<&'static str> {
     let unknown = format!("unknown field {}", quoted(key));
     let (message, hint, meant) = match (form, key) {
         ("InstanceProfile", "roles") => {
@@ -65,7 +65,7 @@ pub(super) fn unknown_field(form: &str, key: &str, field: &Field, known: &[&'sta
     meant
 }
 
-pub(super) fn one_role_only(roles: &Field) {
+pub(crate) fn one_role_only(roles: &Field) {
     let names: Vec<_> = roles.items().iter().take(5).filter_map(|item| item.node.scalar().map(str::to_owned)).collect();
     let hint = match names.as_slice() {
         [first, others @ ..] if !others.is_empty() => format!(
@@ -78,7 +78,7 @@ pub(super) fn one_role_only(roles: &Field) {
 }
 
 /// Why a map or a list may stand where text belongs.
-pub(super) fn for_text(field: &Field) -> &'static str {
+pub(crate) fn for_text(field: &Field) -> &'static str {
     match field.node.entries() {
         [call] if &*call.key == "Ref" || call.key.starts_with("Fn::") => {
             "CloudFormation's functions work only in a template; here write {var: NAME} or {join: [...]}"
@@ -91,7 +91,7 @@ pub(super) fn for_text(field: &Field) -> &'static str {
     }
 }
 
-pub(super) fn did_you_mean<'a>(at: &Field, word: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
+pub(crate) fn did_you_mean<'a>(at: &Field, word: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
     nearest(at, word, known).map(|meant| format!("did you mean `{meant}`?"))
 }
 

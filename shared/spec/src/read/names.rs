@@ -1,27 +1,22 @@
 //! Names, ids, ARNs and references.
 
-use super::{
-    advice,
-    field::{Complaint, Field},
-};
+use super::field::{Complaint, Field};
 use crate::{
-    Arn, Reference, Section,
-    arn::is_account_id,
+    arn::{Arn, is_account_id, name_in_arn},
     limits::{MAX_IAM_NAME_LENGTH, MAX_NAME_LENGTH, MAX_ROLE_NAME_LENGTH},
-    name_in_arn,
     problem::quoted,
 };
 
 /// ASCII letters and digits, and some punctuation, up to a length.
 #[derive(Clone, Copy)]
-pub(super) struct Name {
+pub(crate) struct Name {
     pub punctuation: &'static str,
     pub longest: usize,
 }
 
-pub(super) const KEY: Name = Name { punctuation: "-_", longest: MAX_NAME_LENGTH };
-pub(super) const IAM_NAME: Name = Name { punctuation: "-_+=,.@", longest: MAX_IAM_NAME_LENGTH };
-pub(super) const ROLE_NAME: Name = Name { longest: MAX_ROLE_NAME_LENGTH, ..IAM_NAME };
+pub(crate) const KEY: Name = Name { punctuation: "-_", longest: MAX_NAME_LENGTH };
+pub(crate) const IAM_NAME: Name = Name { punctuation: "-_+=,.@", longest: MAX_IAM_NAME_LENGTH };
+pub(crate) const ROLE_NAME: Name = Name { longest: MAX_ROLE_NAME_LENGTH, ..IAM_NAME };
 
 impl Name {
     pub fn read(self, field: &Field) -> Option<String> {
@@ -57,7 +52,7 @@ impl Name {
 }
 
 /// An EC2 id such as `subnet-0123456789abcdef0`, given the part before the dash.
-pub(super) fn ec2_id(field: &Field, prefix: &str) -> Option<String> {
+pub(crate) fn ec2_id(field: &Field, prefix: &str) -> Option<String> {
     let id = field.word()?;
     if is_ec2_id(&id, prefix) {
         return Some(id);
@@ -68,59 +63,20 @@ pub(super) fn ec2_id(field: &Field, prefix: &str) -> Option<String> {
     field.refuse(format!("{} is not an id such as {prefix}-0123456789abcdef0", quoted(&id)), "")
 }
 
-pub(super) fn is_ec2_id(text: &str, prefix: &str) -> bool {
+pub(crate) fn is_ec2_id(text: &str, prefix: &str) -> bool {
     let rest = text.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('-')).unwrap_or_default();
     (1..=32).contains(&rest.len()) && rest.bytes().all(|b| b.is_ascii_digit() || b.is_ascii_lowercase())
 }
 
 /// Whose an ARN may be.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Owner {
+pub(crate) enum Owner {
     ThisAccount,
     Anyone,
 }
 
-/// A key of `section`, or the ARN of such a thing.
-pub(super) fn reference(field: &Field, section: Section, owner: Owner) -> Option<Reference> {
-    let word = field.word()?;
-    if word.starts_with("arn:") {
-        return iam_arn(field, &word, arn_kind(section), owner).map(|()| Reference::Arn(word));
-    }
-    if field.reader.declared.contains(&section.at(&word)) {
-        return Some(Reference::Key(word));
-    }
-    let declares = |section: Section, key: &str| field.reader.declared.contains(&section.at(key));
-    if section == Section::InstanceProfiles && declares(Section::Roles, &word) {
-        return field.refuse(
-            format!("{} is a role, and an instance takes an instance profile", quoted(&word)),
-            format!("add `instanceProfiles: {{{word}: {{role: {word}}}}}`"),
-        );
-    }
-    let key = word.split_once('.').map(|(_, key)| key).filter(|key| declares(section, key));
-    let hint = key.map(|key| format!("write the key alone: `{key}`")).or_else(|| nearest_key(field, section, &word));
-    let hint = hint.unwrap_or_else(|| {
-        let (partition, kind) = (partition(field).unwrap_or("aws"), arn_kind(section));
-        let owner = if section == Section::Policies { "aws" } else { "ACCOUNT" };
-        format!("add it there, or give the ARN of one that exists: arn:{partition}:iam::{owner}:{kind}/NAME")
-    });
-    field.refuse(format!("there is no {} under `{}`", quoted(&word), section.as_str()), hint)
-}
-
-pub(super) fn nearest_key(field: &Field, section: Section, word: &str) -> Option<String> {
-    let keys = field.reader.declared.iter().filter(|it| it.section == section).map(|it| it.key.as_str());
-    advice::did_you_mean(field, word, keys)
-}
-
-pub(super) fn arn_kind(section: Section) -> &'static str {
-    match section {
-        Section::Policies => "policy",
-        Section::InstanceProfiles => "instance-profile",
-        _ => "role",
-    }
-}
-
 /// Checks that `text` is the ARN of one IAM `kind`, such as `role`.
-pub(super) fn iam_arn(field: &Field, text: &str, kind: &str, owner: Owner) -> Option<()> {
+pub(crate) fn iam_arn(field: &Field, text: &str, kind: &str, owner: Owner) -> Option<()> {
     let shape = format!("write arn:{}:iam::ACCOUNT:{kind}/NAME", partition(field).unwrap_or("aws"));
     let Some((arn, found)) = Arn::parse(text).and_then(|arn| Some((arn, arn.iam_kind()?))) else {
         return field.refuse(format!("{} is not an IAM ARN", quoted(text)), shape);
@@ -150,7 +106,7 @@ pub(super) fn iam_arn(field: &Field, text: &str, kind: &str, owner: Owner) -> Op
     if owner == Owner::ThisAccount && !is_from_aws { check_account(field, arn.account) } else { Some(()) }
 }
 
-pub(super) fn check_partition(field: &Field, written: &str) -> Option<()> {
+pub(crate) fn check_partition(field: &Field, written: &str) -> Option<()> {
     match partition(field) {
         Some(ours) if written != ours => field.refuse(
             format!("this ARN is in the partition {}, but the installation is in {ours}", quoted(written)),
@@ -163,7 +119,7 @@ pub(super) fn check_partition(field: &Field, written: &str) -> Option<()> {
     }
 }
 
-pub(super) fn check_account(field: &Field, written: &str) -> Option<()> {
+pub(crate) fn check_account(field: &Field, written: &str) -> Option<()> {
     match &field.reader.context.account {
         Some(ours) if written != ours.id => field.refuse(
             format!("this ARN is in the account {}, but the installation is in {}", quoted(written), ours.id),
@@ -173,6 +129,6 @@ pub(super) fn check_account(field: &Field, written: &str) -> Option<()> {
     }
 }
 
-pub(super) fn partition<'a>(field: &Field<'a>) -> Option<&'a str> {
+pub(crate) fn partition<'a>(field: &Field<'a>) -> Option<&'a str> {
     field.reader.context.account.as_ref().map(|account| account.partition.as_str())
 }

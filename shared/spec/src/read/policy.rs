@@ -3,27 +3,30 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{
     advice,
-    field::{Field, Object},
-    names, trust,
+    field::{Field, all_of},
+    names,
+    object::Object,
+    policy_values::{self, text_or_arn},
+    principals, references,
 };
-use crate::{Address, Document, Naming, Section, form, problem::quoted};
+use crate::{address::Address, document::Document, form, model::Naming, problem::quoted};
 
-pub(super) const VERSION: &str = "2012-10-17";
+pub(crate) const VERSION: &str = "2012-10-17";
 const OLD_VERSION: &str = "2008-10-17";
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     Managed,
     Inline,
     Trust,
 }
 
 /// `None` if anything in it is wrong.
-pub(super) fn read(field: &Field, purpose: Purpose) -> Option<Document> {
+pub(crate) fn read(field: &Field, purpose: Purpose) -> Option<Document> {
     let problems_before = field.reader.problems.count();
     let document = unwrapped(field)?.object::<form::Document>()?;
     let versions = [(VERSION, VERSION), (OLD_VERSION, OLD_VERSION)];
@@ -61,7 +64,9 @@ fn statement(field: &Field, purpose: Purpose, sids: &mut BTreeSet<String>) -> Op
     let mut fields = vec![("Effect", effect.map(Value::from))];
     fields.extend(statement.get("Sid").map(|field| ("Sid", sid(&field, sids))));
     let actions = statement.exactly_one(&["Action", "NotAction"], "say what it covers, as in `Action: s3:GetObject`");
-    fields.extend(actions.map(|(name, field)| (name, values(&field, |item| action(item).map(Value::from)))));
+    fields.extend(
+        actions.map(|(name, field)| (name, policy_values::values(&field, |item| action(item).map(Value::from)))),
+    );
     fields.extend(if purpose == Purpose::Trust { principals(&statement) } else { resources(&statement) });
     let tests = statement.get("Condition").map(|field| condition(&field));
     fields.extend(tests.filter(|tests| *tests != Some(json!({}))).map(|tests| ("Condition", tests)));
@@ -73,7 +78,7 @@ fn principals(statement: &Object) -> Option<(&'static str, Option<Value>)> {
         field.report_key(format!("a trust policy takes no {name}"), "its resource is the role; remove this");
     }
     let field = statement.require("Principal", "say who, as in `Principal: {Service: ec2.amazonaws.com}`")?;
-    Some(("Principal", trust::principal(&field)))
+    Some(("Principal", principals::principal(&field)))
 }
 
 fn resources(statement: &Object) -> Option<(&'static str, Option<Value>)> {
@@ -82,7 +87,7 @@ fn resources(statement: &Object) -> Option<(&'static str, Option<Value>)> {
         field.report_key("a permissions policy takes no Principal", hint);
     }
     let (name, field) = statement.exactly_one(&["Resource", "NotResource"], "give ARNs, or \"*\" in quotes")?;
-    Some((name, values(&field, resource)))
+    Some((name, policy_values::values(&field, resource)))
 }
 
 fn sid(field: &Field, taken: &mut BTreeSet<String>) -> Option<Value> {
@@ -96,7 +101,7 @@ fn sid(field: &Field, taken: &mut BTreeSet<String>) -> Option<Value> {
     Some(sid.into())
 }
 
-pub(super) fn action(field: &Field) -> Option<String> {
+pub(crate) fn action(field: &Field) -> Option<String> {
     let action = field.word()?;
     let is_plain = |part: &str, more: &str| {
         !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
@@ -169,66 +174,11 @@ fn test(key: String, field: &Field, is_boolean: bool) -> Option<(String, Value)>
     };
     // Here the empty string is a value to compare with.
     let is_empty_text = field.is_blank() && !field.node.is_null();
-    Some((key, if is_empty_text { value(field) } else { values(field, value) }?))
-}
-
-/// Reads every entry, so that each mistake is reported, and succeeds if all do.
-pub(super) fn all_of(entries: impl Iterator<Item = Option<(String, Value)>>) -> Option<Value> {
-    let entries: Vec<_> = entries.collect();
-    entries.into_iter().collect::<Option<Map<_, _>>>().map(Value::Object)
-}
-
-/// One value or more.
-pub(super) fn values(field: &Field, read: impl Fn(&Field) -> Option<Value>) -> Option<Value> {
-    field.clone().not_empty()?.each(read).map(one_or_list)
-}
-
-pub(super) fn one_or_list(mut values: Vec<Value>) -> Value {
-    if values.len() == 1 { values.remove(0) } else { values.into() }
-}
-
-/// Text, or what becomes text once ARNs are known: `{arnOf}`, or a flat `{join}` with one among its parts.
-pub(super) fn text_or_arn(field: &Field) -> Option<Value> {
-    let mut joined = Vec::new();
-    for part in parts(field)? {
-        match (joined.last_mut(), part) {
-            (Some(Value::String(before)), Value::String(text)) => before.push_str(&text),
-            (_, part) => joined.push(part),
-        }
-    }
-    Some(if joined.len() > 1 { json!({"join": joined}) } else { joined.pop().unwrap_or_else(|| "".into()) })
-}
-
-fn parts(field: &Field) -> Option<Vec<Value>> {
-    match (field.call("arnOf"), field.call("join")) {
-        (Some(target), _) => Some(vec![json!({"arnOf": address(&target)?})]),
-        (_, Some(list)) => Some(list.not_empty()?.each(parts)?.concat()),
-        _ => Some(vec![field.text()?.into()]),
-    }
-}
-
-fn address(field: &Field) -> Option<Address> {
-    const WITH_ARN: [Section; 3] = [Section::Roles, Section::Policies, Section::InstanceProfiles];
-    let (word, declared) = (field.word()?, &field.reader.declared);
-    match word.parse::<Address>().ok().filter(|address| WITH_ARN.contains(&address.section)) {
-        Some(address) if declared.contains(&address) => Some(address),
-        Some(Address { section, key }) => field.refuse(
-            format!("there is no {} under `{}`", quoted(&key), section.as_str()),
-            names::nearest_key(field, section, &key).unwrap_or("add it there, or write the ARN out".into()),
-        ),
-        None => {
-            let key = word.split_once('.').map_or(word.as_str(), |(_, key)| key);
-            let meant = WITH_ARN.iter().map(|section| section.at(key)).find(|address| declared.contains(address));
-            field.refuse(
-                format!("arnOf takes roles.KEY, policies.KEY or instanceProfiles.KEY, not {}", quoted(&word)),
-                meant.map(|address| format!("did you mean `{address}`?")).unwrap_or_default(),
-            )
-        }
-    }
+    Some((key, if is_empty_text { value(field) } else { policy_values::values(field, value) }?))
 }
 
 /// Counts each `arnOf` as the shortest ARN that it could be, so nothing that IAM would take is refused.
-pub(super) fn check_size<'a>(
+pub(crate) fn check_size<'a>(
     field: &Field,
     documents: impl IntoIterator<Item = &'a Document>,
     limit: usize,
@@ -236,9 +186,12 @@ pub(super) fn check_size<'a>(
     hint: &str,
 ) {
     let name = "x".repeat(Naming::SUFFIX_LENGTH);
-    let shortest = |of: &Address| format!("arn:aws:iam::000000000000:{}/{name}", names::arn_kind(of.section));
+    let shortest = |of: &Address| format!("arn:aws:iam::000000000000:{}/{name}", references::arn_kind(of.section));
     let size: usize = documents.into_iter().map(|document| document.resolve(&shortest).size()).sum();
     if size > limit {
         field.report_key(format!("this is {size} characters as compact JSON; IAM allows {limit} for {what}"), hint);
     }
 }
+
+/// Stands in for a document whose mistakes have been reported.
+pub(crate) const BROKEN: Document = Document(Value::Null);

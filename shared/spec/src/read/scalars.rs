@@ -2,39 +2,13 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use super::{advice, field::Field, vars};
-use crate::{Seconds, problem::quoted};
+use super::{advice, field::Field};
+use crate::{limits::Seconds, problem::quoted};
 
 impl Field<'_> {
-    /// Exactly as written, or the result of `{var}` or `{join}`.
-    pub fn text(&self) -> Option<String> {
-        if let Some(text) = self.node.scalar().filter(|_| !self.node.is_null()) {
-            return Some(text.to_owned());
-        }
-        if let Some(name) = self.call("var") {
-            return vars::value(&name);
-        }
-        if let Some(parts) = self.call("join") {
-            return parts.not_empty()?.each(Self::text).map(|parts| parts.concat());
-        }
-        if self.call("arnOf").is_some() {
-            return self.refuse(
-                "arnOf works only for principals, resources and condition values in a trust or a policy",
-                "to refer to something in this spec, write its key alone",
-            );
-        }
-        self.expected("text", advice::for_text(self))
-    }
-
     /// Text in which space at either end can only be an accident.
     pub fn word(&self) -> Option<String> {
         self.text().map(|text| text.trim().to_owned())
-    }
-
-    /// Reads every item, so that each mistake is reported, and succeeds if all do.
-    pub fn each<T>(&self, read: impl Fn(&Self) -> Option<T>) -> Option<Vec<T>> {
-        let results: Vec<_> = self.items().iter().map(read).collect();
-        results.into_iter().collect()
     }
 
     pub fn boolean(&self) -> Option<bool> {

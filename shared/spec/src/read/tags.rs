@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::field::{Complaint, Object};
-use crate::{Tags, limits::MAX_TAGS, problem::quoted, tree::Kind};
+use super::{field::Complaint, object::Object};
+use crate::{limits::MAX_TAGS, model::Tags, problem::quoted, tree::Kind};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Service {
+pub(crate) enum Service {
     /// Takes few characters. The spec's own tags go on everything, so they follow its rules.
     Iam,
     Ec2,
 }
 
-pub(super) fn read(owner: &Object, service: Service) -> Tags {
+pub(crate) fn read(owner: &Object, service: Service) -> Tags {
     let Some(field) = owner.get("tags") else { return Tags::new() };
     if matches!(&field.node.kind, Kind::List(items) if !items.is_empty()) {
         field.report("tags are a map, not a list", "write `tags: {team: storefront}`");
@@ -48,7 +48,7 @@ pub(super) fn read(owner: &Object, service: Service) -> Tags {
     tags
 }
 
-pub(super) fn too_many(count: usize) -> Complaint {
+pub(crate) fn too_many(count: usize) -> Complaint {
     (
         format!("there are {count} tags; the limit is {MAX_TAGS}"),
         "AWS allows 50, and settle adds four of its own".into(),

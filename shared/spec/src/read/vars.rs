@@ -1,41 +1,15 @@
 //! `vars`, `--var` and the built-in variables.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
-};
-
-use super::{
-    advice,
-    field::{Field, Object},
-    names,
-};
+use super::{advice, field::Field};
 use crate::{
     limits::MAX_VARIABLE_DEPTH,
     problem::{path_to, quoted},
-    tree::Node,
 };
 
-const BUILT_IN: [&str; 3] = ["accountId", "region", "partition"];
-
-pub(super) struct Vars {
-    declared: BTreeMap<String, Node>,
-    /// `None` is a variable whose mistake has been reported.
-    known: RefCell<BTreeMap<String, Option<String>>>,
-    /// The variables being worked out, outermost first.
-    pending: RefCell<Vec<String>>,
-    used: RefCell<BTreeSet<String>>,
-}
-
-impl Vars {
-    pub fn declared_in(root: &Node) -> Self {
-        let declared = root.entries_of("vars").iter().map(|entry| (entry.key.to_string(), entry.value.clone()));
-        Self { declared: declared.collect(), known: <_>::default(), pending: <_>::default(), used: <_>::default() }
-    }
-}
+pub(crate) const BUILT_IN: [&str; 3] = ["accountId", "region", "partition"];
 
 /// The value of `{var: NAME}`, given the field that holds the name.
-pub(super) fn value(field: &Field) -> Option<String> {
+pub(crate) fn value(field: &Field) -> Option<String> {
     let Some(name) = field.node.scalar() else { return field.expected("a variable's name", "write {var: NAME}") };
     let reader = field.reader;
     reader.vars.used.borrow_mut().insert(name.to_owned());
@@ -56,7 +30,7 @@ pub(super) fn value(field: &Field) -> Option<String> {
     }
 }
 
-fn declared_value(name: &str, at: &Field) -> Option<String> {
+pub(crate) fn declared_value(name: &str, at: &Field) -> Option<String> {
     let vars = &at.reader.vars;
     if let Some(known) = vars.known.borrow().get(name) {
         return known.clone();
@@ -85,30 +59,24 @@ fn declared_value(name: &str, at: &Field) -> Option<String> {
     value
 }
 
-/// Checks every declaration, used or not.
-pub(super) fn check_declared(top: &Object) {
-    for (name, field) in top.get("vars").map(|vars| vars.entries()).unwrap_or_default() {
-        names::KEY.check_key(&name, &field);
-        if BUILT_IN.contains(&name.as_str()) {
-            field.report_key(format!("`{name}` is built in, and comes from the installation"), "choose another name");
-        } else if !field.node.is_null() {
-            declared_value(&name, &field);
+impl Field<'_> {
+    /// Exactly as written, or the result of `{var}` or `{join}`.
+    pub fn text(&self) -> Option<String> {
+        if let Some(text) = self.node.scalar().filter(|_| !self.node.is_null()) {
+            return Some(text.to_owned());
         }
-    }
-}
-
-/// A misspelt `--var` would otherwise deploy the default in silence.
-pub(super) fn check_given(root: &Field) {
-    let reader = root.reader;
-    let Vars { declared, used, .. } = &reader.vars;
-    let is_whole = reader.problems.count() == 0;
-    for name in reader.context.vars.keys() {
-        if BUILT_IN.contains(&name.as_str()) {
-            reader.problems.add(None, "vars", &format!("`{name}` is built in, so --var cannot set it"), "");
-        } else if is_whole && !declared.contains_key(name) && !used.borrow().contains(name) {
-            let hint = advice::did_you_mean(root, name, declared.keys().map(String::as_str)).unwrap_or_default();
-            let message = format!("--var sets {}, which the spec neither declares nor uses", quoted(name));
-            reader.problems.add(None, "vars", &message, &hint);
+        if let Some(name) = self.call("var") {
+            return value(&name);
         }
+        if let Some(parts) = self.call("join") {
+            return parts.not_empty()?.each(Self::text).map(|parts| parts.concat());
+        }
+        if self.call("arnOf").is_some() {
+            return self.refuse(
+                "arnOf works only for principals, resources and condition values in a trust or a policy",
+                "to refer to something in this spec, write its key alone",
+            );
+        }
+        self.expected("text", advice::for_text(self))
     }
 }

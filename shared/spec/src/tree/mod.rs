@@ -1,17 +1,14 @@
 //! A spec as written, before any of it has a meaning. Scalars stay text until the reader knows what belongs there,
 //! which is what keeps `012345678901`, `no` and `2012-10-17` whole.
 
-mod json;
-mod yaml;
+pub(crate) mod json;
+pub(crate) mod yaml;
 
 use std::{cell::Cell, rc::Rc};
 
-pub(crate) use json::from_value;
-pub(crate) use yaml::from_text;
-
 use crate::{
     limits::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_VALUES},
-    text::Span,
+    place::Span,
 };
 
 /// Cheap to clone: an alias shares its anchor's content.

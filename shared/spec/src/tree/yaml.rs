@@ -9,8 +9,8 @@ use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag
 
 use super::{Budget, Entry, Fatal, Kind, Node, json};
 use crate::{
+    place::Span,
     problem::{Problems, path_to, quoted},
-    text::Span,
 };
 
 /// Reads the one document in `text`, which lies at `path` in the spec. A text without one gives null.

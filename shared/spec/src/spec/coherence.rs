@@ -2,31 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{field::Field, iam::BROKEN, tags};
+use super::Spec;
 use crate::{
-    Address, Naming, PrincipalKind, Reference, Role, Section, Spec,
-    document::{one_or_many, references_in},
+    address::{Address, Section},
     limits::{MAX_INSTANCES, MAX_TAGS},
+    model::{Naming, Reference},
     problem::quoted,
+    read::{field::Field, policy::BROKEN, tags},
+    sections::{attachments::PrincipalKind, roles},
 };
 
-pub(super) fn check(spec: &Spec, root: &Field) {
+pub(crate) fn check(spec: &Spec, root: &Field) {
     trusted_services(spec, root);
-    trust_cycles(spec, root);
+    roles::trust_cycles(spec, root);
     repeated_targets(spec, root);
     merged_tags(spec, root);
     instance_total(spec, root);
-}
-
-/// The first of `names` that the entry has, or else the entry.
-fn locate<'a>(root: &Field<'a>, at: &Address, names: &[&str]) -> Field<'a> {
-    let entry = root.child(at.section.as_str()).and_then(|section| section.child(&at.key));
-    let entry = entry.unwrap_or_else(|| root.clone());
-    names.iter().find_map(|name| entry.child(name)).unwrap_or(entry)
-}
-
-fn trust_of<'a>(root: &Field<'a>, role: &str) -> Field<'a> {
-    locate(root, &Section::Roles.at(role), &["trust", "trustPolicy"])
 }
 
 /// AWS answers a missing trust just as it answers a role that is too new, so a run would wait in vain.
@@ -40,52 +31,12 @@ fn trusted_services(spec: &Spec, root: &Field) {
             && let Some(role) = spec.roles.get(key).filter(|role| role.trust != BROKEN)
             && !role.trust.resolve(&Address::to_string).trusts_service(service)
         {
-            trust_of(root, key).report_key(
+            roles::trust_of(root, key).report_key(
                 format!("{user} uses this role, but its trust does not let {service}.amazonaws.com assume it"),
                 format!("add {service}.amazonaws.com to `trust`, or allow it sts:AssumeRole in `trustPolicy`"),
             );
         }
     }
-}
-
-/// IAM takes only principals that exist, so of roles that trust one another none could be created first.
-fn trust_cycles(spec: &Spec, root: &Field) {
-    let trusted: BTreeMap<&str, _> = spec.roles.iter().map(|(key, role)| (key.as_str(), trusted_roles(role))).collect();
-    let mut reported = BTreeSet::new();
-    for &start in trusted.keys() {
-        let Some(cycle) = (!reported.contains(start)).then(|| cycle_from(start, &trusted)).flatten() else { continue };
-        let message = match cycle.as_slice() {
-            [_] => "this role trusts itself, and IAM takes only principals that already exist".into(),
-            _ => format!(
-                "roles trust one another in a cycle, so none can be made first: {} -> {start}",
-                cycle.join(" -> ")
-            ),
-        };
-        let hint = "in a `trustPolicy`, trust {var: accountId} under the condition \
-                    {ArnEquals: {\"aws:PrincipalArn\": {arnOf: roles.KEY}}}";
-        trust_of(root, start).report_key(message, hint);
-        reported.extend(cycle);
-    }
-}
-
-fn trusted_roles(role: &Role) -> BTreeSet<String> {
-    let statements = one_or_many(&role.trust.0["Statement"]).iter();
-    statements.flat_map(|statement| references_in(&statement["Principal"])).map(|address| address.key).collect()
-}
-
-/// The roles on a way from `start` back to it.
-fn cycle_from<'a>(start: &'a str, trusted: &'a BTreeMap<&str, BTreeSet<String>>) -> Option<Vec<&'a str>> {
-    let mut seen = BTreeSet::new();
-    let mut way = vec![(start, trusted[start].iter())];
-    while let Some((_, onward)) = way.last_mut() {
-        match onward.next().map(String::as_str) {
-            Some(next) if next == start => return Some(way.into_iter().map(|(role, _)| role).collect()),
-            Some(next) if seen.insert(next) => way.extend(trusted.get(next).map(|onward| (next, onward.iter()))),
-            Some(_) => {}
-            None => drop(way.pop()),
-        }
-    }
-    None
 }
 
 fn repeated_targets(spec: &Spec, root: &Field) {
@@ -103,12 +54,12 @@ fn repeated_targets(spec: &Spec, root: &Field) {
         let earlier = first.entry((at.section, name.to_ascii_lowercase())).or_insert_with(|| at.clone());
         if *earlier != at {
             let hint = "two entries cannot manage one thing, and names that differ only in case count as one";
-            locate(root, &at, &[field]).report(format!("{earlier} names {} too", quoted(name)), hint);
+            crate::sections::locate(root, &at, &[field]).report(format!("{earlier} names {} too", quoted(name)), hint);
         }
     }
     for (key, attachment) in spec.attachments.iter().filter(|(_, it)| it.target.kind == PrincipalKind::Role) {
         if let Some(role) = first.get(&(Section::Roles, attachment.target.name.to_ascii_lowercase())) {
-            locate(root, &Section::Attachments.at(key), &["role"])
+            crate::sections::locate(root, &Section::Attachments.at(key), &["role"])
                 .report(format!("this is {role}, which the spec manages"), format!("list them in {role}.policies"));
         }
     }
@@ -121,13 +72,13 @@ fn merged_tags(spec: &Spec, root: &Field) {
         for key in own.keys() {
             if let Some(other) = shared.get(&key.to_lowercase()).filter(|other| **other != key) {
                 let message = format!("the tag {} differs from the spec's {} only in case", quoted(key), quoted(other));
-                locate(root, &at, &["tags"]).report(message, "spell it the same to override it");
+                crate::sections::locate(root, &at, &["tags"]).report(message, "spell it the same to override it");
             }
         }
         let count = spec.tags.len() + own.keys().filter(|key| !spec.tags.contains_key(*key)).count();
         if count > MAX_TAGS {
             let (message, hint) = tags::too_many(count);
-            locate(root, &at, &["tags"]).report(format!("with the spec's, {message}"), hint);
+            crate::sections::locate(root, &at, &["tags"]).report(format!("with the spec's, {message}"), hint);
         }
     }
 }

@@ -1,0 +1,58 @@
+//! The values inside a policy document, where `{arnOf}` may stand for text.
+
+use serde_json::{Value, json};
+
+use super::{field::Field, references};
+use crate::{
+    address::{Address, Section},
+    problem::quoted,
+};
+
+/// One value or more.
+pub(crate) fn values(field: &Field, read: impl Fn(&Field) -> Option<Value>) -> Option<Value> {
+    field.clone().not_empty()?.each(read).map(one_or_list)
+}
+
+pub(crate) fn one_or_list(mut values: Vec<Value>) -> Value {
+    if values.len() == 1 { values.remove(0) } else { values.into() }
+}
+
+/// Text, or what becomes text once ARNs are known: `{arnOf}`, or a flat `{join}` with one among its parts.
+pub(crate) fn text_or_arn(field: &Field) -> Option<Value> {
+    let mut joined = Vec::new();
+    for part in parts(field)? {
+        match (joined.last_mut(), part) {
+            (Some(Value::String(before)), Value::String(text)) => before.push_str(&text),
+            (_, part) => joined.push(part),
+        }
+    }
+    Some(if joined.len() > 1 { json!({"join": joined}) } else { joined.pop().unwrap_or_else(|| "".into()) })
+}
+
+fn parts(field: &Field) -> Option<Vec<Value>> {
+    match (field.call("arnOf"), field.call("join")) {
+        (Some(target), _) => Some(vec![json!({"arnOf": address(&target)?})]),
+        (_, Some(list)) => Some(list.not_empty()?.each(parts)?.concat()),
+        _ => Some(vec![field.text()?.into()]),
+    }
+}
+
+fn address(field: &Field) -> Option<Address> {
+    const WITH_ARN: [Section; 3] = [Section::Roles, Section::Policies, Section::InstanceProfiles];
+    let (word, declared) = (field.word()?, &field.reader.declared);
+    match word.parse::<Address>().ok().filter(|address| WITH_ARN.contains(&address.section)) {
+        Some(address) if declared.contains(&address) => Some(address),
+        Some(Address { section, key }) => field.refuse(
+            format!("there is no {} under `{}`", quoted(&key), section.as_str()),
+            references::nearest_key(field, section, &key).unwrap_or("add it there, or write the ARN out".into()),
+        ),
+        None => {
+            let key = word.split_once('.').map_or(word.as_str(), |(_, key)| key);
+            let meant = WITH_ARN.iter().map(|section| section.at(key)).find(|address| declared.contains(address));
+            field.refuse(
+                format!("arnOf takes roles.KEY, policies.KEY or instanceProfiles.KEY, not {}", quoted(&word)),
+                meant.map(|address| format!("did you mean `{address}`?")).unwrap_or_default(),
+            )
+        }
+    }
+}

@@ -11,43 +11,34 @@ pub struct Address {
     pub key: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Section {
-    Policies,
-    Roles,
-    InstanceProfiles,
-    Instances,
-    Functions,
-    Attachments,
-    Associations,
-    BucketGrants,
+/// Declares [`Section`] from one list, so that `ALL` cannot miss a variant.
+macro_rules! sections {
+    ($($variant:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Section { $($variant),* }
+
+        impl Section {
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+        }
+    };
+}
+
+sections! {
+    Policies = "policies",
+    Roles = "roles",
+    InstanceProfiles = "instanceProfiles",
+    Instances = "instances",
+    Functions = "functions",
+    Attachments = "attachments",
+    Associations = "associations",
+    BucketGrants = "bucketGrants",
 }
 
 impl Section {
-    pub const ALL: [Self; 8] = [
-        Self::Policies,
-        Self::Roles,
-        Self::InstanceProfiles,
-        Self::Instances,
-        Self::Functions,
-        Self::Attachments,
-        Self::Associations,
-        Self::BucketGrants,
-    ];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Policies => "policies",
-            Self::Roles => "roles",
-            Self::InstanceProfiles => "instanceProfiles",
-            Self::Instances => "instances",
-            Self::Functions => "functions",
-            Self::Attachments => "attachments",
-            Self::Associations => "associations",
-            Self::BucketGrants => "bucketGrants",
-        }
-    }
-
     pub fn at(self, key: impl Into<String>) -> Address {
         Address { section: self, key: key.into() }
     }
@@ -64,7 +55,7 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, String> {
         text.split_once('.')
-            .and_then(|(section, key)| Some(Section::ALL.into_iter().find(|s| s.as_str() == section)?.at(key)))
+            .and_then(|(name, key)| Some(Section::ALL.into_iter().find(|section| section.as_str() == name)?.at(key)))
             .ok_or_else(|| format!("{text:?} is not an address such as roles.app"))
     }
 }

@@ -39,14 +39,16 @@ pub fn wildcard_match(pattern: &str, text: &str) -> bool {
     glob(pattern, text, |wanted, found| wanted == '?' || wanted == found)
 }
 
-/// Whether all that `narrow` matches is matched by `wide`. It may say no to an odd pair that does, never the reverse.
+/// Whether all that `narrow` matches is matched by `wide`. It can wrongly say no, but never wrongly yes.
 pub(crate) fn wildcard_covers(wide: &str, narrow: &str) -> bool {
     glob(wide, narrow, |wanted, found| found != '*' && (wanted == '?' || wanted == found))
 }
 
+/// `fits` compares a character of the pattern, other than `*`, with one of the text.
 fn glob(pattern: &str, text: &str, fits: impl Fn(char, char) -> bool) -> bool {
-    let (mut pattern, mut text) = (pattern.chars(), text.chars());
-    // Only the latest star ever needs to take more text, which keeps this quadratic at worst.
+    let mut pattern = pattern.chars();
+    let mut text = text.chars();
+    // On a mismatch only the latest star takes one more character, so this is at most quadratic.
     let mut after_star = None;
     loop {
         let wanted = pattern.next();
@@ -58,11 +60,12 @@ fn glob(pattern: &str, text: &str, fits: impl Fn(char, char) -> bool) -> bool {
             (None, None) => return true,
             (Some(wanted), Some(found)) if fits(wanted, found) => {}
             _ => {
-                let Some((rest, taken)) = &mut after_star else { return false };
-                if taken.next().is_none() {
+                let Some((pattern_after_star, text_after_star)) = &mut after_star else { return false };
+                if text_after_star.next().is_none() {
                     return false;
                 }
-                (pattern, text) = (rest.clone(), taken.clone());
+                pattern = pattern_after_star.clone();
+                text = text_after_star.clone();
             }
         }
     }

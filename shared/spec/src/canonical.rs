@@ -1,4 +1,4 @@
-//! The normal form of a policy: one spelling for all that IAM reads alike.
+//! The normal form of a policy: one spelling for documents that mean the same to IAM.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ pub(crate) fn header(document: &Value) -> BTreeMap<&str, Value> {
     let fields = document.as_object().into_iter().flatten();
     header.extend(
         fields
-            .filter(|(key, value)| *key != "Statement" && !says_nothing(key, value))
+            .filter(|(key, value)| *key != "Statement" && !is_same_as_absent(key, value))
             .map(|(key, value)| (key.as_str(), value.clone())),
     );
     header
@@ -25,12 +25,12 @@ pub(crate) fn statements<'a>(written: impl Iterator<Item = &'a Value>) -> Vec<Va
 
 fn statement(written: &Value) -> Value {
     map_fields(written, |key, value| match key {
-        "Action" | "NotAction" => set(value, |action| action.to_ascii_lowercase()),
-        "Resource" | "NotResource" => set(value, |resource| resource),
+        "Action" | "NotAction" => sorted_set(value, |action| action.to_ascii_lowercase()),
+        "Resource" | "NotResource" => sorted_set(value, |resource| resource),
         "Principal" | "NotPrincipal" if value == "*" => json!({"AWS": ["*"]}),
-        "Principal" | "NotPrincipal" => {
-            map_fields(value, |kind, names| set(names, |name| if kind == "AWS" { root_as_id(name) } else { name }))
-        }
+        "Principal" | "NotPrincipal" => map_fields(value, |kind, names| {
+            sorted_set(names, |name| if kind == "AWS" { root_as_id(name) } else { name })
+        }),
         "Condition" => map_fields(value, condition),
         _ => value.clone(),
     })
@@ -46,7 +46,7 @@ fn condition(operator: &str, tests: &Value) -> Value {
     let normal = |(key, values): (&String, &Value)| {
         // Two spellings of one key are two tests: folding them together would lose one.
         let folded = Some(key.to_ascii_lowercase()).filter(|folded| spellings[folded] == 1);
-        let values = set(values, |value| if is_boolean { value.to_ascii_lowercase() } else { value });
+        let values = sorted_set(values, |value| if is_boolean { value.to_ascii_lowercase() } else { value });
         (folded.unwrap_or_else(|| key.clone()), values)
     };
     tests.iter().map(normal).collect::<BTreeMap<_, _>>().into_iter().collect()
@@ -61,22 +61,23 @@ fn root_as_id(principal: String) -> String {
     }
 }
 
-fn set(values: &Value, normal: impl Fn(String) -> String) -> Value {
+fn sorted_set(values: &Value, normal: impl Fn(String) -> String) -> Value {
     texts(values).map(normal).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
+/// The object with each value in its normal form, and without the fields that change nothing.
 fn map_fields(object: &Value, normal: impl Fn(&str, &Value) -> Value) -> Value {
     let Some(fields) = object.as_object() else { return object.clone() };
     let mut fields: Map<_, _> = fields
         .iter()
-        .filter(|(key, value)| !says_nothing(key, value))
+        .filter(|(key, value)| !is_same_as_absent(key, value))
         .map(|(key, value)| (key.clone(), normal(key, value)))
         .collect();
     fields.sort_keys();
     fields.into()
 }
 
-fn says_nothing(key: &str, value: &Value) -> bool {
+fn is_same_as_absent(key: &str, value: &Value) -> bool {
     match key {
         "Sid" | "Id" => value == "",
         "Condition" => value.as_object().is_some_and(Map::is_empty),
@@ -89,7 +90,7 @@ pub(crate) fn one_or_many(value: &Value) -> &[Value] {
     match value {
         Value::Null => &[],
         Value::Array(items) => items,
-        one => std::slice::from_ref(one),
+        Value::Bool(_) | Value::Number(_) | Value::String(_) | Value::Object(_) => std::slice::from_ref(value),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::{
     address::Address,
@@ -23,13 +23,14 @@ impl Document {
         references_in(&self.0)
     }
 
+    /// Replaces each `arnOf` with what `arn_of` gives, and each `join` with its text.
     pub fn resolve(&self, arn_of: &dyn Fn(&Address) -> String) -> PolicyDocument {
         PolicyDocument(resolve(&self.0, arn_of))
     }
 }
 
 pub(crate) fn references_in(value: &Value) -> BTreeSet<Address> {
-    match (reference(value), value) {
+    match (arn_of_target(value), value) {
         (Some(address), _) => BTreeSet::from([address]),
         (_, Value::Array(items)) => items.iter().flat_map(references_in).collect(),
         (_, Value::Object(fields)) => fields.values().flat_map(references_in).collect(),
@@ -38,7 +39,7 @@ pub(crate) fn references_in(value: &Value) -> BTreeSet<Address> {
 }
 
 fn resolve(value: &Value, arn_of: &dyn Fn(&Address) -> String) -> Value {
-    if let Some(address) = reference(value) {
+    if let Some(address) = arn_of_target(value) {
         return arn_of(&address).into();
     }
     if let Some(Value::Array(parts)) = only_field(value, "join") {
@@ -47,11 +48,11 @@ fn resolve(value: &Value, arn_of: &dyn Fn(&Address) -> String) -> Value {
     match value {
         Value::Array(items) => items.iter().map(|item| resolve(item, arn_of)).collect(),
         Value::Object(fields) => fields.iter().map(|(key, field)| (key.clone(), resolve(field, arn_of))).collect(),
-        leaf => leaf.clone(),
+        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => value.clone(),
     }
 }
 
-fn reference(value: &Value) -> Option<Address> {
+fn arn_of_target(value: &Value) -> Option<Address> {
     only_field(value, "arnOf")?.as_str()?.parse().ok()
 }
 
@@ -82,16 +83,7 @@ impl PolicyDocument {
 
     /// Minified, in the characters that IAM accepts, and with `Version` first, where IAM's older parser wants it.
     pub fn to_wire(&self) -> String {
-        let json = match &self.0 {
-            Value::Object(fields) => {
-                let mut fields: Vec<_> = fields.iter().collect();
-                fields.sort_by_key(|(key, _)| *key != "Version");
-                let fields: Vec<_> =
-                    fields.into_iter().map(|(key, value)| format!("{}:{value}", Value::from(key.as_str()))).collect();
-                format!("{{{}}}", fields.join(","))
-            }
-            other => other.to_string(),
-        };
+        let json = self.0.as_object().map_or_else(|| self.0.to_string(), with_version_first);
         let mut wire = String::with_capacity(json.len());
         for character in json.chars() {
             if character <= '\u{ff}' {
@@ -132,16 +124,18 @@ impl PolicyDocument {
 
     /// Whether `service`, such as `ec2`, is allowed `sts:AssumeRole` and not denied it outright.
     pub fn trusts_service(&self, service: &str) -> bool {
-        let lists = |principal: &Value| texts(&principal["Service"]).any(|name| service_of(&name) == Some(service));
-        let anyone = |principal: &Value| principal == "*" || texts(&principal["AWS"]).any(|name| name == "*");
+        let names_service =
+            |principal: &Value| texts(&principal["Service"]).any(|name| service_of(&name) == Some(service));
+        let is_anyone = |principal: &Value| principal == "*" || texts(&principal["AWS"]).any(|name| name == "*");
         let assuming = || self.each_statement().filter(|statement| covers_action(statement, "sts:AssumeRole"));
-        let allowed = assuming().any(|statement| statement["Effect"] == "Allow" && lists(&statement["Principal"]));
+        let allowed =
+            assuming().any(|statement| statement["Effect"] == "Allow" && names_service(&statement["Principal"]));
         let denied = assuming().any(|statement| {
             statement["Effect"] == "Deny"
                 && statement["Condition"].as_object().is_none_or(|tests| tests.is_empty())
                 && match statement.get("NotPrincipal") {
-                    Some(spared) => !lists(spared) && !anyone(spared),
-                    None => lists(&statement["Principal"]) || anyone(&statement["Principal"]),
+                    Some(excepted) => !names_service(excepted) && !is_anyone(excepted),
+                    None => names_service(&statement["Principal"]) || is_anyone(&statement["Principal"]),
                 }
         });
         allowed && !denied
@@ -157,8 +151,15 @@ impl PolicyDocument {
     }
 }
 
+fn with_version_first(document: &Map<String, Value>) -> String {
+    let mut fields: Vec<_> = document.iter().collect();
+    fields.sort_by_key(|(key, _)| *key != "Version");
+    let fields: Vec<_> = fields.into_iter().map(|(key, value)| format!("{}:{value}", json!(key))).collect();
+    format!("{{{}}}", fields.join(","))
+}
+
 fn covers_action(statement: &Value, action: &str) -> bool {
     let action = action.to_ascii_lowercase();
     let lists = |patterns| texts(patterns).any(|pattern| wildcard_match(&pattern.to_ascii_lowercase(), &action));
-    statement.get("NotAction").map_or_else(|| lists(&statement["Action"]), |spared| !lists(spared))
+    statement.get("NotAction").map_or_else(|| lists(&statement["Action"]), |excepted| !lists(excepted))
 }

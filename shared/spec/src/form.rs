@@ -1,6 +1,5 @@
-//! The spec as people write it. These types are never built: they give the JSON Schema, and through it the fields
-//! that the reader accepts. Their doc comments are what an editor shows.
-#![allow(dead_code)]
+//! A form describes part of a spec as people write it, and these are the forms that sections share. Forms are never
+//! built: they give the JSON Schema, and through it the fields that the reader accepts. Editors show their docs.
 
 use std::collections::BTreeMap;
 
@@ -66,10 +65,10 @@ objects! {
         /// A role, policy or instance profile of this spec, such as roles.app.
         arn_of: Text,
     }
-
 }
 
 #[derive(JsonSchema)]
+#[allow(dead_code)]
 #[schemars(rename_all = "camelCase")]
 pub struct EntityForm {
     /// A fixed name. Default: DEPLOYMENT-KEY-SUFFIX, which lets a replacement exist beside the old one.
@@ -85,6 +84,7 @@ pub struct EntityForm {
 }
 
 #[derive(JsonSchema)]
+#[allow(dead_code)]
 pub struct OwnedForm {
     /// Added to the spec's tags.
     tags: TagsForm,
@@ -142,12 +142,15 @@ alternatives! {
     pub enum Text { Words(String), Number(f64), Boolean(bool), Computed(Computed) }
     pub enum Computed { Var(Var), Join(Join<Text>) }
     pub enum PolicyText { Text(Text), ArnOf(ArnOf), Join(Join<PolicyText>) }
-    #[schemars(rename = "Trusted")]
-    pub enum TrustedForm { Principal(PolicyText), Oidc(Oidc) }
+    pub enum Trusted { Principal(PolicyText), Oidc(Oidc) }
     pub enum AnyDocument { Object(Box<Document>), Json(String), Computed(Computed) }
     enum AnyPrincipal { ByKind(Principal), Anyone(String) }
     pub enum Number { Whole(u32), Digits(#[schemars(pattern(r"^\d+$"))] String), Computed(Computed) }
-    pub enum Flag { Boolean(bool), Word(#[schemars(pattern("^(true|false|yes|no|on|off)$"))] String), Computed(Computed) }
+    pub enum Flag {
+        Boolean(bool),
+        Word(#[schemars(pattern("^(true|false|yes|no|on|off)$"))] String),
+        Computed(Computed),
+    }
 
     /// Seconds, or a time such as 90s, 10m or 1m30s.
     pub enum Duration { Seconds(u32), Time(String), Computed(Computed) }

@@ -1,6 +1,10 @@
 //! The spec: reading, checking and comparing. No AWS, clock or randomness.
 //!
-//! Bytes become text (`text`), text a tree that remembers its lines (`tree`), and the tree a [`Spec`] (`read`).
+//! Bytes become text (`text`), text a tree that remembers its lines (`tree`), and the tree a [`Spec`] (`spec`). Each
+//! section has a file in `sections`, which is built from the parts in `form`, `read`, `write` and `guardrails`.
+
+// A new variant must not compile until every match has decided what to do with it.
+#![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
 mod address;
 mod arn;

@@ -1,6 +1,4 @@
-//! A spec after reading: variables substituted, defaults filled in, every reference known to resolve.
-//!
-//! These types are stored as JSON with every run, so their serde form may only grow.
+//! The types that several sections share.
 
 use std::collections::BTreeMap;
 
@@ -49,6 +47,13 @@ pub struct Lifecycle {
 pub enum Reference {
     Key(String),
     Arn(String),
+}
+
+impl Reference {
+    pub(crate) fn as_written(&self) -> &str {
+        let (Self::Key(text) | Self::Arn(text)) = self;
+        text
+    }
 }
 
 /// Where an installation lives.

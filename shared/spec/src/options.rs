@@ -1,6 +1,8 @@
 //! `options`: how a run behaves.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::{
     form::{Choice, Duration, Flag, objects},
@@ -33,7 +35,7 @@ impl Default for Options {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Retire {
     #[default]
@@ -41,7 +43,7 @@ pub enum Retire {
     Manual,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum OnDrift {
     #[default]
@@ -60,18 +62,12 @@ objects! {
         /// The wait before a function's old role goes. Default auto: the function's timeout.
         drain: Option<Duration>,
         /// auto (default) deletes what was replaced; manual keeps it until `settle retire`.
-        retire: Option<Choice<RetireForm>>,
+        retire: Option<Choice<Retire>>,
         /// Allow a change that cannot make before it breaks. Default false.
         allow_gap: Option<Flag>,
         /// What to do when AWS no longer matches the spec. Default report.
-        on_drift: Option<Choice<OnDriftForm>>,
+        on_drift: Option<Choice<OnDrift>>,
     }
-
-    #[schemars(rename = "Retire")]
-    enum RetireForm { Auto, Manual }
-
-    #[schemars(rename = "OnDrift")]
-    enum OnDriftForm { Report, Repair, Ignore }
 }
 
 pub(crate) fn read(field: &Field) -> Option<Options> {
@@ -89,13 +85,18 @@ pub(crate) fn read(field: &Field) -> Option<Options> {
         );
     }
     let drain = options.get("drain").filter(|field| field.word().is_some_and(|word| word != "auto"));
-    let on_drift = [("report", OnDrift::Report), ("repair", OnDrift::Repair), ("ignore", OnDrift::Ignore)];
     Some(Options {
         deadline: deadline.unwrap_or_default(),
         settle: settle.unwrap_or_default(),
         drain: drain.and_then(|field| field.duration(0..=MAX_DRAIN)),
-        retire: options.choice("retire", &[("auto", Retire::Auto), ("manual", Retire::Manual)]).unwrap_or_default(),
+        retire: options.optional("retire", Field::choice).unwrap_or_default(),
         allow_gap: options.flag("allowGap"),
-        on_drift: options.choice("onDrift", &on_drift).unwrap_or_default(),
+        on_drift: options.optional("onDrift", Field::choice).unwrap_or_default(),
     })
+}
+
+pub(crate) fn write(options: &Options) -> Value {
+    let mut fields = json!(options);
+    fields["drain"] = options.drain.map_or(json!("auto"), Value::from);
+    fields
 }

@@ -11,8 +11,12 @@ pub struct Place {
     pub length: usize,
 }
 
-/// A line from 1 and a character in it from 0, as the YAML parser counts.
-pub(crate) type Position = (usize, usize);
+/// As the YAML parser counts: lines from 1, and characters in a line from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
+    pub line: usize,
+    pub column: usize,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Span {
@@ -21,13 +25,15 @@ pub(crate) struct Span {
 }
 
 impl Span {
-    /// Cut at the end of its first line.
+    /// A span of several lines is cut at the end of the first.
     pub fn place(self, text: &str) -> Place {
-        let line_start: usize = text.split_inclusive('\n').take(self.start.0.saturating_sub(1)).map(str::len).sum();
+        let lines_before = text.split_inclusive('\n').take(self.start.line.saturating_sub(1));
+        let line_start: usize = lines_before.map(str::len).sum();
         let line = text[line_start..].lines().next().unwrap_or_default();
         let byte_of = |column| line.char_indices().nth(column).map_or(line.len(), |(offset, _)| offset);
-        let start = byte_of(self.start.1);
-        let end = if self.end.0 == self.start.0 { byte_of(self.end.1.max(self.start.1 + 1)) } else { line.len() };
+        let start = byte_of(self.start.column);
+        let is_one_line = self.end.line == self.start.line;
+        let end = if is_one_line { byte_of(self.end.column.max(self.start.column + 1)) } else { line.len() };
         place_at(text, line_start + start, end - start)
     }
 }

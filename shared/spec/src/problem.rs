@@ -31,6 +31,20 @@ impl Problem {
     pub fn at(address: &Address, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { path: address.to_string(), message: message.into(), hint: Some(hint.into()), place: None }
     }
+
+    /// Such as `2 problems`. The entry that ends a cut list stands for the rest, and is not counted as one.
+    pub fn tally(problems: &[Self]) -> String {
+        match problems.len() {
+            1 => "1 problem".into(),
+            count if count > MAX_PROBLEMS => format!("over {MAX_PROBLEMS} problems"),
+            count => format!("{count} problems"),
+        }
+    }
+
+    /// A problem of the whole document.
+    pub(crate) fn whole(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { path: String::new(), message: message.into(), hint: Some(hint.into()), place: None }
+    }
 }
 
 /// All that is wrong with one spec.
@@ -53,34 +67,24 @@ impl Problems {
     pub fn into_list(self, text: &str) -> Vec<Problem> {
         let mut found = self.0.into_inner();
         found.sort_by_key(|(span, _)| *span);
-        // A mistake under an anchor is met again at each alias.
         let mut seen = BTreeSet::new();
-        found.retain(|(span, problem)| {
-            seen.insert((*span, problem.message.clone(), span.is_none().then(|| problem.path.clone())))
-        });
-        let unlisted = found.len().saturating_sub(MAX_PROBLEMS);
-        let rest = (unlisted > 0).then(|| Problem::whole(format!("and {unlisted} more"), "mend the ones above first"));
-        let placed = |(span, problem): (Option<Span>, _)| Problem { place: span.map(|s| s.place(text)), ..problem };
-        found.into_iter().take(MAX_PROBLEMS).map(placed).chain(rest).collect()
-    }
-}
-
-impl Problem {
-    /// Such as `2 problems`. The entry that ends a cut list stands for the rest, and is not counted as one.
-    pub fn tally(problems: &[Self]) -> String {
-        match problems.len() {
-            1 => "1 problem".into(),
-            count if count > MAX_PROBLEMS => format!("over {MAX_PROBLEMS} problems"),
-            count => format!("{count} problems"),
+        let mut list = Vec::new();
+        for (span, problem) in found {
+            // A mistake under an anchor is found again at each alias, with the same span and another path.
+            let path = span.is_none().then(|| problem.path.clone());
+            let is_new = seen.insert((span, path, problem.message.clone()));
+            if is_new && list.len() < MAX_PROBLEMS {
+                list.push(Problem { place: span.map(|span| span.place(text)), ..problem });
+            }
         }
-    }
-
-    pub(crate) fn whole(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { path: String::new(), message: message.into(), hint: Some(hint.into()), place: None }
+        if seen.len() > MAX_PROBLEMS {
+            list.push(Problem::whole(format!("and {} more", seen.len() - MAX_PROBLEMS), "mend the ones above first"));
+        }
+        list
     }
 }
 
-/// The user's text in a message, where a megabyte of it would not help.
+/// The user's text for a message: in quotes, and shortened.
 pub(crate) fn quoted(text: &str) -> String {
     format!("\"{}\"", shortened(text, 160))
 }
@@ -104,13 +108,16 @@ impl fmt::Display for Problem {
             write!(f, "{}: ", Printable(&self.path))?;
         }
         write!(f, "{}", Printable(&self.message))?;
-        self.hint.iter().try_for_each(|hint| write!(f, " ({})", Printable(hint)))
+        if let Some(hint) = &self.hint {
+            write!(f, " ({})", Printable(hint))?;
+        }
+        Ok(())
     }
 }
 
 impl std::error::Error for Problem {}
 
-/// Whatever could steer a terminal, or hide or reorder text in one.
+/// Whether a character could control a terminal, or hide or reorder text in one.
 pub fn is_unprintable(character: char) -> bool {
     character.is_control()
         || matches!(
@@ -124,13 +131,14 @@ struct Printable<'a>(&'a str);
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|character| {
-            // In a spec, a no-break space passes for the space that was meant.
+        for character in self.0.chars() {
+            // A no-break space is escaped too, because it looks like the plain space that was meant.
             if is_unprintable(character) || matches!(character, '\u{a0}' | '\u{202f}') {
-                write!(f, "{}", character.escape_default())
+                write!(f, "{}", character.escape_default())?;
             } else {
-                f.write_char(character)
+                f.write_char(character)?;
             }
-        })
+        }
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use encoding_rs::{DecoderResult, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::{limits::MAX_SPEC_BYTES, place::place_at, problem::Problem};
 
-/// Reads UTF-8 or UTF-16, drops a byte-order mark and ends every line with `\n`. A [`crate::Place`] refers to this text.
+/// Reads UTF-8 or UTF-16, drops a byte-order mark and ends every line with `\n`. Problems point into this text.
 pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > MAX_SPEC_BYTES {
         let message = format!("the spec is larger than the limit of {MAX_SPEC_BYTES} bytes (2 MiB)");
@@ -24,7 +24,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
     let refuse = |offset, message: String| {
         Err(Problem { place: Some(place_at(&text, offset, 0)), ..Problem::whole(message, "save the file as UTF-8") })
     };
-    // The YAML parser would take a NUL for the end of the file, and drop the rest in silence.
+    // The YAML parser would take a NUL for the end of the file, and silently drop the rest.
     if let Some(offset) = text.find('\0') {
         return refuse(offset, "the spec holds a NUL character, so it is not UTF-8 or UTF-16 text".into());
     }

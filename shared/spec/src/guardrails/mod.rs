@@ -1,6 +1,7 @@
 //! What an installation lets a spec touch. Every refusal names the template parameter that would allow it.
 
-pub(crate) mod principals;
+mod principals;
+pub(crate) mod review;
 
 use serde::{Deserialize, Serialize};
 
@@ -52,14 +53,14 @@ pub enum GuardList {
 }
 
 impl Guardrails {
-    /// Judges one ARN. The default boundary passes `Boundaries`, and what lies below the installation's path passes
+    /// Checks one ARN. The default boundary passes `Boundaries`, and what lies below the installation's path passes
     /// `AttachableTargets`, `PassableRoles` and `Adoptable`.
     pub fn permit(&self, list: GuardList, arn: &str, at: &Address) -> Result<(), Problem> {
         if list == GuardList::Boundaries && arn == self.boundary {
             return Ok(());
         }
-        self.refuse_own(arn, at)?;
-        let (parameter, patterns, deed) = match list {
+        self.check_not_own(arn, at)?;
+        let (parameter, patterns, action) = match list {
             GuardList::Boundaries => ("AllowedBoundaries", &self.allowed_boundaries, "use the boundary"),
             GuardList::AttachableTargets => ("AttachableTargets", &self.attachable_targets, "attach policies to"),
             GuardList::AttachablePolicies => {
@@ -73,13 +74,13 @@ impl Guardrails {
         };
         let path_is_enough =
             matches!(list, GuardList::AttachableTargets | GuardList::PassableRoles | GuardList::Adoptable);
-        if path_is_enough && self.is_below_path(arn) || patterns.iter().any(|pattern| wildcard_match(pattern, arn)) {
+        if (path_is_enough && self.is_below_path(arn)) || patterns.iter().any(|pattern| wildcard_match(pattern, arn)) {
             return Ok(());
         }
-        Err(refusal(at, &format!("{deed} {arn}"), parameter, "it"))
+        Err(not_listed(at, &format!("{action} {arn}"), parameter, "it"))
     }
 
-    pub(crate) fn refuse_own(&self, arn: &str, at: &Address) -> Result<(), Problem> {
+    fn check_not_own(&self, arn: &str, at: &Address) -> Result<(), Problem> {
         // IAM finds a role by its name in any case.
         let folded = arn.to_ascii_lowercase();
         let mut own = self.own_resources.iter().chain([&self.boundary]);
@@ -100,10 +101,11 @@ impl Guardrails {
     }
 }
 
-pub(crate) fn refusal(at: &Address, deed: &str, parameter: &str, entry: &str) -> Problem {
+/// `entry` is what an administrator would have to add to `parameter`.
+fn not_listed(at: &Address, action: &str, parameter: &str, entry: &str) -> Problem {
     Problem::at(
         at,
-        format!("this installation may not {deed}: {parameter} does not list it"),
+        format!("this installation may not {action}: {parameter} does not list it"),
         format!("an administrator can add {entry} to the template parameter {parameter}"),
     )
 }

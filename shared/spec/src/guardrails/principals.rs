@@ -1,55 +1,45 @@
-//! Who a trust or a grant lets in. No IAM condition key looks inside a document, so only this code stands guard,
-//! and it refuses whatever it does not recognise.
+//! Who a trust or a grant lets in. No IAM condition key looks inside a document, so this is the only check, and it
+//! refuses whatever it does not recognise.
 
 use serde_json::Value;
 
-use super::{Guardrails, refusal};
+use super::Guardrails;
 use crate::{
-    address::{Address, Section},
+    address::Address,
     arn::{Arn, is_account_id, oidc_issuer, service_of, wildcard_covers, wildcard_match},
     canonical::{one_or_many, texts},
-    model::{Account, Reference},
+    document::Document,
+    model::Account,
     problem::Problem,
-    spec::Spec,
 };
 
-pub(crate) fn check(guardrails: &Guardrails, spec: &Spec, account: &Account) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    // Real names are chosen later. Only the account in a made ARN matters here.
-    let arn_of =
-        |of: &Address| format!("arn:{}:iam::{}:role{}{}", account.partition, account.id, guardrails.path, of.key);
-    for (key, role) in &spec.roles {
-        let judge = Judge { guardrails, account, at: Section::Roles.at(key) };
-        let trust = role.trust.resolve(&arn_of);
-        for statement in field(&trust.0, "Statement").flat_map(one_or_many) {
-            problems.extend(judge.statement(statement));
-        }
-    }
-    for (key, grant) in &spec.bucket_grants {
-        if let Reference::Arn(arn) = &grant.role {
-            problems.extend(Judge { guardrails, account, at: Section::BucketGrants.at(key) }.aws(arn).err());
-        }
-    }
-    problems.dedup();
-    problems
+/// Checks the principals that one entry names.
+pub(super) struct PrincipalCheck<'a> {
+    pub guardrails: &'a Guardrails,
+    pub account: &'a Account,
+    pub at: &'a Address,
 }
 
-struct Judge<'a> {
-    guardrails: &'a Guardrails,
-    account: &'a Account,
-    at: Address,
-}
+impl PrincipalCheck<'_> {
+    pub fn trust(&self, trust: &Document) -> Vec<Problem> {
+        // Real names are chosen later, but only the account in such an ARN matters here.
+        let Account { partition, id, .. } = self.account;
+        let trust =
+            trust.resolve(&|role| format!("arn:{partition}:iam::{id}:role{}{}", self.guardrails.path, role.key));
+        let statements = fields_named(&trust.0, "Statement").flat_map(one_or_many);
+        statements.flat_map(|statement| self.statement(statement)).collect()
+    }
 
-impl Judge<'_> {
     fn statement(&self, statement: &Value) -> Vec<Problem> {
-        if statement["Effect"] == "Deny" && field(statement, "Effect").count() == 1 {
+        // A Deny lets nobody in, unless a second spelling of `Effect` could turn it into an Allow.
+        if statement["Effect"] == "Deny" && fields_named(statement, "Effect").count() == 1 {
             return Vec::new();
         }
         let mut verdicts = Vec::new();
-        if field(statement, "NotPrincipal").next().is_some() {
+        if fields_named(statement, "NotPrincipal").next().is_some() {
             verdicts.push(self.everyone("an Allow with NotPrincipal"));
         }
-        for principal in field(statement, "Principal") {
+        for principal in fields_named(statement, "Principal") {
             let Some(kinds) = principal.as_object() else {
                 verdicts.push(self.everyone(&format!("the principal {principal}")));
                 continue;
@@ -71,7 +61,7 @@ impl Judge<'_> {
         }
     }
 
-    fn aws(&self, name: &str) -> Result<(), Problem> {
+    pub fn aws(&self, name: &str) -> Result<(), Problem> {
         if has_wildcard(name) {
             return self.everyone(&format!("the principal {name}"));
         }
@@ -82,7 +72,7 @@ impl Judge<'_> {
             _ => name,
         };
         if account == self.account.id {
-            return self.guardrails.refuse_own(name, &self.at);
+            return self.guardrails.check_not_own(name, self.at);
         }
         if !is_account_id(account) {
             return self.listed(name, &[]);
@@ -91,12 +81,13 @@ impl Judge<'_> {
         self.listed(name, &[account, &format!("arn:{}:iam::{account}:root", self.account.partition)])
     }
 
+    /// Passes if AllowedPrincipals matches `name`, or one of the `wider` names that include it.
     fn listed(&self, name: &str, wider: &[&str]) -> Result<(), Problem> {
         let mut patterns = self.guardrails.allowed_principals.iter();
         if patterns.any(|pattern| wider.iter().chain([&name]).any(|form| wildcard_match(pattern, form))) {
             return Ok(());
         }
-        Err(refusal(&self.at, &format!("let in the outside principal {name}"), "AllowedPrincipals", "it"))
+        Err(super::not_listed(self.at, &format!("let in the outside principal {name}"), "AllowedPrincipals", "it"))
     }
 
     fn everyone(&self, what: &str) -> Result<(), Problem> {
@@ -104,7 +95,7 @@ impl Judge<'_> {
             return Ok(());
         }
         Err(Problem::at(
-            &self.at,
+            self.at,
             format!("{what} can let in anyone, and AllowedPrincipals does not list *"),
             "name each principal, or have an administrator add * to the template parameter AllowedPrincipals",
         ))
@@ -125,25 +116,25 @@ impl Judge<'_> {
         };
         // IfExists, ForAllValues and the negated operators also pass tokens that match no value.
         let operators = ["StringEquals", "StringLike", "ForAnyValue:StringEquals", "ForAnyValue:StringLike"];
-        let mut first_outsider = None;
+        let mut first_uncovered = None;
         for operator in operators {
-            let subjects: Vec<_> = field(&statement["Condition"][operator], &key).flat_map(texts).collect();
+            let subjects: Vec<_> = fields_named(&statement["Condition"][operator], &key).flat_map(texts).collect();
             match subjects.iter().find(|subject| !covered(subject)) {
-                // Every operator must hold, so one that is narrow enough settles it.
+                // Every operator must hold, so one that is narrow enough is sufficient.
                 None if !subjects.is_empty() => return Ok(()),
-                outsider => first_outsider = first_outsider.or(outsider.cloned()),
+                uncovered => first_uncovered = first_uncovered.or(uncovered.cloned()),
             }
         }
-        match first_outsider {
-            Some(subject) => Err(refusal(
-                &self.at,
+        match first_uncovered {
+            Some(subject) => Err(super::not_listed(
+                self.at,
                 &format!("trust the subject {subject} of {issuer}"),
                 "AllowedOidcSubjects",
                 "a pattern that covers it",
             )),
             None if covered("*") => Ok(()),
             None => Err(Problem::at(
-                &self.at,
+                self.at,
                 format!("the trust accepts every subject of {issuer}, and AllowedOidcSubjects does not list *"),
                 format!("add a StringEquals or StringLike condition on {key} that AllowedOidcSubjects covers"),
             )),
@@ -152,7 +143,7 @@ impl Judge<'_> {
 }
 
 /// Every field of this name in any letter case.
-fn field<'a>(object: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
+fn fields_named<'a>(object: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
     object.as_object().into_iter().flatten().filter(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
 }
 

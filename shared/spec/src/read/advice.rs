@@ -3,7 +3,7 @@
 use super::field::Field;
 use crate::{limits::MAX_PROBLEMS, problem::quoted};
 
-/// What CloudFormation, Terraform and the AWS API call our fields, folded as [`fold`] does.
+/// What CloudFormation, Terraform and the AWS API call our fields, in the spelling of [`fold`].
 const OTHER_NAMES: [(&str, &str); 19] = [
     ("assumerolepolicy", "trustPolicy"),
     ("assumerolepolicydocument", "trustPolicy"),
@@ -27,45 +27,54 @@ const OTHER_NAMES: [(&str, &str); 19] = [
 ];
 
 /// Reports a field that `form` does not have, and returns the one that was probably meant.
-pub(crate) fn unknown_field(form: &str, key: &str, field: &Field, known: &[&'static str]) -> Option<&'static str> {
+pub(crate) fn report_unknown_field(
+    form: &str,
+    key: &str,
+    field: &Field,
+    known: &[&'static str],
+) -> Option<&'static str> {
     let unknown = format!("unknown field {}", quoted(key));
-    let (message, hint, meant) = match (form, key) {
+    let advise = |message: &str, hint: &str, meant| {
+        field.report_key(message, hint);
+        meant
+    };
+    match (form, key) {
         ("InstanceProfile", "roles") => {
-            one_role_only(field);
-            return Some("role");
+            report_several_roles(field);
+            Some("role")
         }
-        ("Instances" | "Association", "role") => (
-            "an instance takes an instance profile, not a role".into(),
-            "add `instanceProfiles: {KEY: {role: ROLE}}`, and write `instanceProfile: KEY` here".into(),
+        ("Instances" | "Association", "role") => advise(
+            "an instance takes an instance profile, not a role",
+            "add `instanceProfiles: {KEY: {role: ROLE}}`, and write `instanceProfile: KEY` here",
             Some("instanceProfile"),
         ),
         ("Policy", "Version" | "Statement") => {
-            (unknown, "the policy itself goes one level down, under `document`".into(), Some("document"))
+            advise(&unknown, "the policy itself goes one level down, under `document`", Some("document"))
         }
-        ("Document", "document") => (unknown, "write Version and Statement directly here".into(), Some("Statement")),
-        ("Statement", "NotPrincipal") => (
-            "IAM takes NotPrincipal in neither a trust policy nor a permissions policy".into(),
-            "in a trust, name who may assume the role under Principal; outsiders must be in AllowedPrincipals".into(),
+        ("Document", "document") => advise(&unknown, "write Version and Statement directly here", Some("Statement")),
+        ("Statement", "NotPrincipal") => advise(
+            "IAM takes NotPrincipal in neither a trust policy nor a permissions policy",
+            "in a trust, name who may assume the role under Principal; outsiders must be in AllowedPrincipals",
             Some("Principal"),
         ),
         ("Spec", "Resources" | "AWSTemplateFormatVersion") => {
-            (unknown, "this looks like a CloudFormation template; give only what is under `Spec`".into(), Some("name"))
+            advise(&unknown, "this looks like a CloudFormation template; give only what is under `Spec`", Some("name"))
         }
-        _ if key.starts_with("//") || key.starts_with("/*") => (unknown, "a comment starts with #".into(), None),
-        _ if key.contains(':') && field.node.is_null() => (unknown, "put a space after the colon".into(), None),
-        _ => {
-            let folded = fold(key);
-            let renamed = OTHER_NAMES.iter().find(|(theirs, ours)| *theirs == folded && known.contains(ours));
-            let meant = renamed.map(|(_, ours)| *ours).or_else(|| nearest(field, key, known.iter().copied()));
-            let all = || format!("the fields here are {}", known.join(", "));
-            (unknown, meant.map_or_else(all, |meant| format!("did you mean `{meant}`?")), meant)
-        }
-    };
-    field.report_key(message, hint);
-    meant
+        _ if key.starts_with("//") || key.starts_with("/*") => advise(&unknown, "a comment starts with #", None),
+        _ if key.contains(':') && field.node.is_null() => advise(&unknown, "put a space after the colon", None),
+        _ => match our_name_for(key, known).or_else(|| nearest(field, key, known.iter().copied())) {
+            Some(meant) => advise(&unknown, &format!("did you mean `{meant}`?"), Some(meant)),
+            None => advise(&unknown, &format!("the fields here are {}", known.join(", ")), None),
+        },
+    }
 }
 
-pub(crate) fn one_role_only(roles: &Field) {
+fn our_name_for(key: &str, known: &[&str]) -> Option<&'static str> {
+    let folded = fold(key);
+    OTHER_NAMES.iter().find(|(theirs, ours)| *theirs == folded && known.contains(ours)).map(|(_, ours)| *ours)
+}
+
+pub(crate) fn report_several_roles(roles: &Field) {
     let names: Vec<_> = roles.items().iter().take(5).filter_map(|item| item.node.scalar().map(str::to_owned)).collect();
     let hint = match names.as_slice() {
         [first, others @ ..] if !others.is_empty() => format!(
@@ -77,7 +86,7 @@ pub(crate) fn one_role_only(roles: &Field) {
     roles.report_key("an instance profile holds exactly one role", hint);
 }
 
-/// Why a map or a list may stand where text belongs.
+/// The hint for a field that should hold text and does not.
 pub(crate) fn for_text(field: &Field) -> &'static str {
     match field.node.entries() {
         [call] if &*call.key == "Ref" || call.key.starts_with("Fn::") => {
@@ -96,18 +105,19 @@ pub(crate) fn did_you_mean<'a>(at: &Field, word: &str, known: impl Iterator<Item
 }
 
 fn nearest<'a>(at: &Field, word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    // Guessing is quadratic, and must not be what makes a bad spec slow.
+    // Comparing two words takes quadratic time, so these limits keep a large, wrong spec quick to refuse.
     const LONGEST: usize = 64;
+    const MOST_CANDIDATES: usize = 500;
     if word.len() > LONGEST || at.reader.problems.count() > MAX_PROBLEMS {
         return None;
     }
     let word = fold(word);
-    let distances =
-        known.take(500).filter(|it| it.len() <= LONGEST).map(|it| (strsim::osa_distance(&word, &fold(it)), it));
+    let candidates = known.take(MOST_CANDIDATES).filter(|candidate| candidate.len() <= LONGEST);
+    let distances = candidates.map(|candidate| (strsim::osa_distance(&word, &fold(candidate)), candidate));
     distances.filter(|(distance, _)| *distance <= word.len().div_ceil(3)).min().map(|(_, meant)| meant)
 }
 
-/// `instance_type`, `InstanceType` and `instanceType` are one word.
+/// Gives `instance_type`, `InstanceType` and `instanceType` the same spelling.
 fn fold(word: &str) -> String {
     word.to_lowercase().replace(['_', '-', ' '], "")
 }

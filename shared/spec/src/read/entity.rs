@@ -4,7 +4,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{
     field::Field,
-    names::{IAM_NAME, Name},
+    names::{IAM_NAME, NameRule},
     object::Object,
     tags,
 };
@@ -18,8 +18,8 @@ pub(crate) fn lifecycle(owned: &Object) -> Lifecycle {
     Lifecycle { retain: owned.flag("retain"), protect: owned.flag("protect") }
 }
 
-pub(crate) fn read(entity: &Object, rule: Name) -> Entity {
-    let prefix_rule = Name { longest: rule.longest - Naming::SUFFIX_LENGTH, ..rule };
+pub(crate) fn read(entity: &Object, rule: NameRule) -> Entity {
+    let prefix_rule = NameRule { longest: rule.longest - Naming::SUFFIX_LENGTH, ..rule };
     let naming = match entity.at_most_one(&["name", "namePrefix"]) {
         Some(("name", field)) => rule.read(&field).map(Naming::Fixed),
         Some((_, field)) => prefix_rule.read(&field).map(Naming::Prefix),
@@ -31,7 +31,7 @@ pub(crate) fn read(entity: &Object, rule: Name) -> Entity {
     }
     Entity {
         naming: naming.unwrap_or_default(),
-        path: entity.get("path").and_then(|field| path(&field)).filter(|path| path != "/"),
+        path: entity.optional("path", path).filter(|path| path != "/"),
         tags: tags::read(entity, tags::Service::Iam),
         lifecycle: lifecycle(entity),
         adopt,
@@ -52,14 +52,14 @@ fn path(field: &Field) -> Option<String> {
     Some(path)
 }
 
-pub(crate) fn description(field: &Field, takes: fn(char) -> bool) -> Option<String> {
+pub(crate) fn description(field: &Field, is_allowed: fn(char) -> bool) -> Option<String> {
     // Pasted text brings split accents and no-break spaces, which look right and which IAM refuses.
     let text: String = field.text().filter(|text| !text.is_empty())?.replace('\u{a0}', " ").nfc().collect();
     let length = text.chars().count();
     if length > 1000 {
         return field.refuse(format!("a description has at most 1000 characters; this has {length}"), "");
     }
-    match text.chars().find(|&c| !takes(c) || c.is_control() && !c.is_ascii_whitespace()) {
+    match text.chars().find(|&c| !is_allowed(c) || (c.is_control() && !c.is_ascii_whitespace())) {
         Some(stray) => field.refuse(
             format!("IAM does not take {stray:?} in this description"),
             "keep to printable Latin-1, with plain quotes and dashes",

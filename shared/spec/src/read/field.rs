@@ -2,18 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Reader;
 use crate::{
+    address::Address,
     place::Span,
     problem::{Problems, path_to, quoted},
     text::decode,
-    tree::{Entry, Kind, Node, yaml},
+    tree::{Kind, MapEntry, Node, yaml},
 };
 
-/// A message and a hint.
-pub(crate) type Complaint = (String, String);
+/// A problem that is not yet tied to a field.
+pub(crate) struct Complaint {
+    pub message: String,
+    pub hint: String,
+}
+
+impl Complaint {
+    pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: hint.into() }
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Field<'a> {
@@ -30,7 +40,7 @@ impl<'a> Field<'a> {
         Self { reader, node, path: String::new(), key_span: None, within_string: false }
     }
 
-    /// Points at a scalar itself, and at the key of anything larger. An empty hint is none.
+    /// Points at a scalar itself, and at the key of anything larger. An empty hint is left out.
     pub fn report(&self, message: impl AsRef<str>, hint: impl AsRef<str>) {
         self.reader.problems.add(self.span(), &self.path, message.as_ref(), hint.as_ref());
     }
@@ -39,19 +49,24 @@ impl<'a> Field<'a> {
         self.reader.problems.add(self.key_span.or(self.span()), &self.path, message.as_ref(), hint.as_ref());
     }
 
+    /// Reports a problem and gives up on this value.
     pub fn refuse<T>(&self, message: impl AsRef<str>, hint: impl AsRef<str>) -> Option<T> {
         self.report(message, hint);
         None
     }
 
-    pub fn accept<T>(&self, verdict: Result<T, Complaint>) -> Option<T> {
-        verdict.map_err(|(message, hint)| self.report(message, hint)).ok()
+    /// Reports the complaint, if there is one.
+    pub fn accept(&self, verdict: Result<(), Complaint>) -> Option<()> {
+        match verdict {
+            Ok(()) => Some(()),
+            Err(complaint) => self.refuse(complaint.message, complaint.hint),
+        }
     }
 
     pub fn expected<T>(&self, wanted: &str, hint: &str) -> Option<T> {
         let found = match &self.node.kind {
             Kind::Broken => return None,
-            _ if self.node.is_null() => "nothing".into(),
+            Kind::Bare(_) if self.node.is_null() => "nothing".into(),
             Kind::Bare(text) | Kind::Quoted(text) => quoted(text),
             Kind::List(_) => "a list".into(),
             Kind::Map(_) => "a map".into(),
@@ -59,7 +74,7 @@ impl<'a> Field<'a> {
         self.refuse(format!("expected {wanted}, found {found}"), hint)
     }
 
-    pub fn span(&self) -> Option<Span> {
+    fn span(&self) -> Option<Span> {
         let is_visible = self.node.scalar().is_some() && !self.node.is_null();
         if is_visible && !self.within_string { self.node.span } else { self.key_span.or(self.node.span) }
     }
@@ -67,6 +82,20 @@ impl<'a> Field<'a> {
     /// Null, or the empty string that CloudFormation and templates leave in its place.
     pub fn is_blank(&self) -> bool {
         self.node.is_null() || self.node.scalar() == Some("")
+    }
+
+    /// Blank, but not null.
+    pub fn is_empty_text(&self) -> bool {
+        self.is_blank() && !self.node.is_null()
+    }
+
+    /// Whether this is `{var: ...}` or `{join: ...}`.
+    pub fn is_computed(&self) -> bool {
+        self.call("var").is_some() || self.call("join").is_some()
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.node.kind, Kind::List(_))
     }
 
     pub fn is_map(&self) -> bool {
@@ -78,34 +107,45 @@ impl<'a> Field<'a> {
         self.node.entries().iter().find(|entry| &*entry.key == key).map(|entry| self.entry(entry))
     }
 
-    /// The value in a map of this one key, as in `{var: stage}`.
-    pub fn call(&self, key: &str) -> Option<Self> {
-        (self.node.entries().len() == 1).then(|| self.child(key))?
+    /// Called on the root: the first of `names` that the entry at `address` has, or else that entry.
+    pub fn locate(&self, address: &Address, names: &[&str]) -> Self {
+        let entry = self.child(address.section.as_str()).and_then(|section| section.child(&address.key));
+        let entry = entry.unwrap_or_else(|| self.clone());
+        names.iter().find_map(|name| entry.child(name)).unwrap_or(entry)
+    }
+
+    /// The argument, if this is a call of `function` such as `{var: stage}`: a map with that one key.
+    pub fn call(&self, function: &str) -> Option<Self> {
+        if self.node.entries().len() == 1 { self.child(function) } else { None }
     }
 
     /// A list's items. One value stands for a list of one, and nothing for an empty list.
     pub fn items(&self) -> Vec<Self> {
         let item = |(index, node): (usize, &Node)| self.inner(node, format!("{}[{index}]", self.path), None);
-        match &self.node.kind {
-            Kind::List(items) => items.iter().enumerate().map(item).collect(),
-            _ if self.is_blank() => Vec::new(),
-            _ => vec![self.clone()],
+        if let Kind::List(items) = &self.node.kind {
+            return items.iter().enumerate().map(item).collect();
         }
+        if self.is_blank() { Vec::new() } else { vec![self.clone()] }
     }
 
     /// Reads every item, so that each mistake is reported, and succeeds if all do.
     pub fn each<T>(&self, read: impl Fn(&Self) -> Option<T>) -> Option<Vec<T>> {
-        let results: Vec<_> = self.items().iter().map(read).collect();
-        results.into_iter().collect()
+        all_of(self.items().iter().map(read))
     }
 
-    /// The sound items, without repeats.
+    /// The valid items, without repeats.
     pub fn set<T: Ord + Clone>(&self, read: impl Fn(&Self) -> Option<T>) -> Vec<T> {
         let mut seen = BTreeSet::new();
-        self.items().iter().filter_map(read).filter(|item| seen.insert(item.clone())).collect()
+        let mut distinct = Vec::new();
+        for item in self.items().iter().filter_map(read) {
+            if seen.insert(item.clone()) {
+                distinct.push(item);
+            }
+        }
+        distinct
     }
 
-    pub fn not_empty(self) -> Option<Self> {
+    pub fn not_empty(&self) -> Option<&Self> {
         if self.items().is_empty() { self.refuse("this needs at least one value", "") } else { Some(self) }
     }
 
@@ -117,24 +157,34 @@ impl<'a> Field<'a> {
         self.node.entries().iter().map(|entry| (entry.key.to_string(), self.entry(entry))).collect()
     }
 
+    /// Reads every entry's value, given its key, and succeeds if all do.
+    pub fn each_entry(&self, read: impl Fn(&str, &Self) -> Option<Value>) -> Option<Value> {
+        all_of(self.entries().iter().map(|(key, field)| Some((key.clone(), read(key, field)?))))
+    }
+
     /// Reads the JSON or YAML in `text`, which this field holds, as though it were written in place.
     pub fn embedded(&self, text: &str) -> Option<Self> {
         if self.reader.budget.is_spent() {
             return None;
         }
         let inner_problems = Problems::default();
-        let text = self.accept(decode(text.as_bytes()).map_err(|problem| (problem.message, String::new())))?;
-        let outcome = yaml::from_text(&text, "", self.reader.budget, &inner_problems);
-        let node = outcome.map_err(|fatal| inner_problems.add(fatal.span, "", &fatal.message, fatal.hint)).ok();
+        let text = match decode(text.as_bytes()) {
+            Ok(text) => text,
+            Err(problem) => return self.refuse(problem.message, ""),
+        };
+        let tree = yaml::from_text(&text, self.reader.budget, &inner_problems);
+        if let Err(fatal) = &tree {
+            fatal.report(&inner_problems);
+        }
         for problem in inner_problems.into_list(&text) {
             let place = problem.place.map(|at| format!("at line {}, column {} of this string: ", at.line, at.column));
             self.report(place.unwrap_or_default() + &problem.message, problem.hint.unwrap_or_default());
         }
-        let node = Node { span: self.span(), ..node? };
+        let node = Node { span: self.span(), ..tree.ok()? };
         Some(Self { node, key_span: self.span(), within_string: true, ..self.clone() })
     }
 
-    fn entry(&self, entry: &Entry) -> Self {
+    fn entry(&self, entry: &MapEntry) -> Self {
         self.inner(&entry.value, path_to(&self.path, &entry.key), entry.key_span)
     }
 
@@ -146,8 +196,8 @@ impl<'a> Field<'a> {
     }
 }
 
-/// Reads every entry, so that each mistake is reported, and succeeds if all do.
-pub(crate) fn all_of(entries: impl Iterator<Item = Option<(String, Value)>>) -> Option<Value> {
-    let entries: Vec<_> = entries.collect();
-    entries.into_iter().collect::<Option<Map<_, _>>>().map(Value::Object)
+/// Like `collect`, but it reads on after a failure, so that every mistake is reported.
+pub(crate) fn all_of<T, All: FromIterator<T>>(results: impl Iterator<Item = Option<T>>) -> Option<All> {
+    let results: Vec<_> = results.collect();
+    results.into_iter().collect()
 }

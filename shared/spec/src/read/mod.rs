@@ -1,5 +1,7 @@
-//! Reads a [`Spec`] out of the tree. A mistake is noted and reading goes on, so that all are reported together; what
-//! is built meanwhile has stand-ins for the broken parts and is thrown away.
+//! What the sections' readers are made of.
+//!
+//! A reader reports each mistake and goes on, so that the user sees them all at once. It returns `None` or a
+//! placeholder for what was wrong, and a spec with any problem is thrown away.
 
 pub(crate) mod advice;
 pub(crate) mod entity;
@@ -20,8 +22,11 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
+use schemars::JsonSchema;
+use serde_json::Value;
+
 use crate::{
-    address::Address,
+    address::{Address, Section},
     model::Account,
     problem::Problems,
     tree::{Budget, Node},
@@ -45,15 +50,34 @@ pub(crate) struct Reader<'a> {
     pub context: &'a Context,
     pub problems: &'a Problems,
     pub budget: &'a Budget,
+    /// The JSON Schema, which says what fields and words are accepted.
+    pub schema: &'static Value,
     pub vars: Vars,
-    /// Every entry of every section, sound or not.
+    /// Every entry of every section, valid or not.
     pub declared: BTreeSet<Address>,
 }
 
+impl Reader<'_> {
+    pub fn declares(&self, section: Section, key: &str) -> bool {
+        self.declared.contains(&section.at(key))
+    }
+
+    /// The part of the schema that describes `Form`. The form of the whole spec is the root, not a definition.
+    pub fn schema_of<Form: JsonSchema>(&self) -> &'static Value {
+        self.schema["definitions"].get(&*Form::schema_name()).unwrap_or(self.schema)
+    }
+
+    pub fn fields_of<Form: JsonSchema>(&self) -> Vec<&'static str> {
+        let properties = self.schema_of::<Form>()["properties"].as_object();
+        properties.into_iter().flatten().map(|(name, _)| name.as_str()).collect()
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct Vars {
     pub declared: BTreeMap<String, Node>,
-    /// `None` is a variable whose mistake has been reported.
-    pub known: RefCell<BTreeMap<String, Option<String>>>,
+    /// The values worked out so far. `None` is a variable whose mistake has been reported.
+    pub resolved: RefCell<BTreeMap<String, Option<String>>>,
     /// The variables being worked out, outermost first.
     pub pending: RefCell<Vec<String>>,
     pub used: RefCell<BTreeSet<String>>,
@@ -62,6 +86,6 @@ pub(crate) struct Vars {
 impl Vars {
     pub fn declared_in(root: &Node) -> Self {
         let declared = root.entries_of("vars").iter().map(|entry| (entry.key.to_string(), entry.value.clone()));
-        Self { declared: declared.collect(), known: <_>::default(), pending: <_>::default(), used: <_>::default() }
+        Self { declared: declared.collect(), ..Self::default() }
     }
 }

@@ -1,4 +1,4 @@
-//! Names, ids, ARNs and references.
+//! Names, ids and ARNs.
 
 use super::field::{Complaint, Field};
 use crate::{
@@ -9,23 +9,28 @@ use crate::{
 
 /// ASCII letters and digits, and some punctuation, up to a length.
 #[derive(Clone, Copy)]
-pub(crate) struct Name {
+pub(crate) struct NameRule {
     pub punctuation: &'static str,
     pub longest: usize,
 }
 
-pub(crate) const KEY: Name = Name { punctuation: "-_", longest: MAX_NAME_LENGTH };
-pub(crate) const IAM_NAME: Name = Name { punctuation: "-_+=,.@", longest: MAX_IAM_NAME_LENGTH };
-pub(crate) const ROLE_NAME: Name = Name { longest: MAX_ROLE_NAME_LENGTH, ..IAM_NAME };
+pub(crate) const KEY: NameRule = NameRule { punctuation: "-_", longest: MAX_NAME_LENGTH };
+pub(crate) const IAM_NAME: NameRule = NameRule { punctuation: "-_+=,.@", longest: MAX_IAM_NAME_LENGTH };
+pub(crate) const ROLE_NAME: NameRule = NameRule { longest: MAX_ROLE_NAME_LENGTH, ..IAM_NAME };
 
-impl Name {
+impl NameRule {
     pub fn read(self, field: &Field) -> Option<String> {
-        let name = field.word()?;
-        field.accept(self.check(&name)).map(|()| name)
+        self.accept(field, &field.word()?)
+    }
+
+    /// Returns `name`, or reports at `field` what is wrong with it.
+    pub fn accept(self, field: &Field, name: &str) -> Option<String> {
+        field.accept(self.check(name))?;
+        Some(name.to_owned())
     }
 
     pub fn check_key(self, key: &str, field: &Field) {
-        if let Err((message, hint)) = self.check(key) {
+        if let Err(Complaint { message, hint }) = self.check(key) {
             field.report_key(message, hint);
         }
     }
@@ -33,7 +38,7 @@ impl Name {
     pub fn check(self, name: &str) -> Result<(), Complaint> {
         if let Some(arn) = Arn::parse(name) {
             let hint = format!("write only the name: {}", quoted(name_in_arn(arn.resource)));
-            return Err(("this is an ARN, where a name belongs".into(), hint));
+            return Err(Complaint::new("this is an ARN, where a name belongs", hint));
         }
         let cause = match name.chars().find(|&c| !c.is_ascii_alphanumeric() && !self.punctuation.contains(c)) {
             Some(' ') => "holds a space".into(),
@@ -47,7 +52,7 @@ impl Name {
         } else {
             format!("use 1 to {} of letters, digits and {}", self.longest, self.punctuation)
         };
-        Err((format!("the name {} {cause}", quoted(name)), hint))
+        Err(Complaint::new(format!("the name {} {cause}", quoted(name)), hint))
     }
 }
 
@@ -68,42 +73,48 @@ pub(crate) fn is_ec2_id(text: &str, prefix: &str) -> bool {
     (1..=32).contains(&rest.len()) && rest.bytes().all(|b| b.is_ascii_digit() || b.is_ascii_lowercase())
 }
 
-/// Whose an ARN may be.
+/// Which account an ARN may belong to.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Owner {
     ThisAccount,
     Anyone,
 }
 
+/// The ARN of one IAM `kind` in the installation's account.
+pub(crate) fn iam_arn(field: &Field, kind: &str) -> Option<String> {
+    let arn = field.word()?;
+    check_iam_arn(field, &arn, kind, Owner::ThisAccount)?;
+    Some(arn)
+}
+
 /// Checks that `text` is the ARN of one IAM `kind`, such as `role`.
-pub(crate) fn iam_arn(field: &Field, text: &str, kind: &str, owner: Owner) -> Option<()> {
-    let shape = format!("write arn:{}:iam::ACCOUNT:{kind}/NAME", partition(field).unwrap_or("aws"));
+pub(crate) fn check_iam_arn(field: &Field, text: &str, kind: &str, owner: Owner) -> Option<()> {
+    let hint = format!("write arn:{}:iam::ACCOUNT:{kind}/NAME", partition(field).unwrap_or("aws"));
     let Some((arn, found)) = Arn::parse(text).and_then(|arn| Some((arn, arn.iam_kind()?))) else {
-        return field.refuse(format!("{} is not an IAM ARN", quoted(text)), shape);
+        return field.refuse(format!("{} is not an IAM ARN", quoted(text)), hint);
     };
     if (kind, found) == ("instance-profile", "role") {
         return field.refuse(
             "this is a role's ARN, and an instance takes an instance profile",
-            format!("add a profile with this role under `instanceProfiles`, or {shape}"),
+            format!("add a profile with this role under `instanceProfiles`, or {hint}"),
         );
     }
     if found != kind {
-        return field.refuse(format!("{} is not the ARN of an IAM {kind}", quoted(text)), shape);
+        return field.refuse(format!("{} is not the ARN of an IAM {kind}", quoted(text)), hint);
     }
-    let is_from_aws = kind == "policy" && arn.account == "aws";
-    if !is_from_aws && !is_account_id(arn.account) {
-        return field.refuse(format!("{} is not an account id of 12 digits", quoted(arn.account)), shape);
+    let is_aws_managed = kind == "policy" && arn.account == "aws";
+    if !is_aws_managed && !is_account_id(arn.account) {
+        return field.refuse(format!("{} is not an account id of 12 digits", quoted(arn.account)), hint);
     }
     if !arn.region.is_empty() {
-        return field.refuse("an IAM ARN has no region", shape);
+        return field.refuse("an IAM ARN has no region", hint);
     }
     let is_plain = arn.resource.bytes().all(|b| b.is_ascii_graphic() && !b"*?{}".contains(&b));
     if !is_plain || !arn.resource.contains('/') || arn.resource.ends_with('/') || text.len() > 2048 {
-        return field
-            .refuse(format!("{} does not name one {kind}", quoted(text)), format!("{shape}, with no wildcard"));
+        return field.refuse(format!("{} does not name one {kind}", quoted(text)), format!("{hint}, with no wildcard"));
     }
     check_partition(field, arn.partition)?;
-    if owner == Owner::ThisAccount && !is_from_aws { check_account(field, arn.account) } else { Some(()) }
+    if owner == Owner::ThisAccount && !is_aws_managed { check_account(field, arn.account) } else { Some(()) }
 }
 
 pub(crate) fn check_partition(field: &Field, written: &str) -> Option<()> {
@@ -129,6 +140,7 @@ pub(crate) fn check_account(field: &Field, written: &str) -> Option<()> {
     }
 }
 
+/// The installation's partition, which is not known offline.
 pub(crate) fn partition<'a>(field: &Field<'a>) -> Option<&'a str> {
     field.reader.context.account.as_ref().map(|account| account.partition.as_str())
 }

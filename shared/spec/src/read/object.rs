@@ -20,6 +20,15 @@ impl<'a> Object<'a> {
         self.present.get(name).filter(|field| !field.is_blank()).cloned()
     }
 
+    pub fn optional<T>(&self, name: &str, read: impl FnOnce(&Field<'a>) -> Option<T>) -> Option<T> {
+        read(&self.get(name)?)
+    }
+
+    pub fn required<T>(&self, name: &str, hint: &str, read: impl FnOnce(&Field<'a>) -> Option<T>) -> Option<T> {
+        read(&self.require(name, hint)?)
+    }
+
+    /// Reports the field if it is absent or blank.
     pub fn require(&self, name: &str, hint: &str) -> Option<Field<'a>> {
         self.get(name).or_else(|| self.missing(name, hint))
     }
@@ -35,16 +44,21 @@ impl<'a> Object<'a> {
     /// The one of `names` that is given, if any.
     pub fn at_most_one(&self, names: &[&'static str]) -> Option<(&'static str, Field<'a>)> {
         let mut given = names.iter().filter_map(|&name| Some((name, self.get(name)?)));
-        let first = given.next()?;
+        let (first_name, first_field) = given.next()?;
         for (name, field) in given {
-            field.report_key(format!("`{}` and `{name}` cannot both be given", first.0), "keep one");
+            field.report_key(format!("`{first_name}` and `{name}` cannot both be given"), "keep one");
         }
-        Some(first)
+        Some((first_name, first_field))
     }
 
     pub fn exactly_one(&self, names: &[&'static str], hint: &str) -> Option<(&'static str, Field<'a>)> {
-        let was_meant = names.iter().any(|name| self.misspelt.contains(name));
-        self.at_most_one(names).or_else(|| if was_meant { None } else { self.missing(names[0], hint) })
+        let is_misspelt = names.iter().any(|name| self.misspelt.contains(name));
+        self.at_most_one(names).or_else(|| if is_misspelt { None } else { self.missing(names[0], hint) })
+    }
+
+    /// The entries of a map whose keys the user chooses.
+    pub fn entries(&self, name: &str) -> Vec<(String, Field<'a>)> {
+        self.get(name).map(|field| field.entries()).unwrap_or_default()
     }
 
     pub fn set<T: Ord + Clone>(&self, name: &str, read: impl Fn(&Field<'a>) -> Option<T>) -> Vec<T> {
@@ -52,22 +66,18 @@ impl<'a> Object<'a> {
     }
 
     pub fn required_set<T: Ord + Clone>(&self, name: &str, hint: &str, read: fn(&Field<'a>) -> Option<T>) -> Vec<T> {
-        self.require(name, hint).and_then(Field::not_empty).map(|field| field.set(read)).unwrap_or_default()
+        self.required(name, hint, |field| Some(field.not_empty()?.set(read))).unwrap_or_default()
     }
 
     pub fn flag(&self, name: &str) -> bool {
-        self.get(name).and_then(|field| field.boolean()).unwrap_or(false)
-    }
-
-    pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Option<T> {
-        self.get(name)?.choice(choices)
+        self.optional(name, Field::boolean).unwrap_or(false)
     }
 }
 
 impl<'a> Field<'a> {
-    /// A map with the fields of `T`. Any other is reported.
-    pub fn object<T: JsonSchema>(&self) -> Option<Object<'a>> {
-        let known = crate::spec::schema::fields_of::<T>();
+    /// A map with the fields of `Form`. Any other is reported.
+    pub fn object<Form: JsonSchema>(&self) -> Option<Object<'a>> {
+        let known = self.reader.fields_of::<Form>();
         if !self.is_map() && !self.items().is_empty() {
             return self.expected("a map", &format!("its fields are {}", known.join(", ")));
         }
@@ -76,7 +86,8 @@ impl<'a> Field<'a> {
             if known.contains(&key.as_str()) {
                 object.present.insert(key, field);
             } else if !(self.path.is_empty() && key.starts_with("x-")) {
-                object.misspelt.extend(advice::unknown_field(&T::schema_name(), &key, &field, &known));
+                let meant = advice::report_unknown_field(&Form::schema_name(), &key, &field, &known);
+                object.misspelt.extend(meant);
             }
         }
         Some(object)

@@ -9,14 +9,16 @@ use super::{
     advice,
     field::{Field, all_of},
     names,
-    object::Object,
-    policy_values::{self, text_or_arn},
+    policy_values::{one_or_more, text_or_arn},
     principals, references,
 };
 use crate::{address::Address, document::Document, form, model::Naming, problem::quoted};
 
 pub(crate) const VERSION: &str = "2012-10-17";
 const OLD_VERSION: &str = "2008-10-17";
+
+/// Stands in for a document whose mistakes have been reported.
+pub(crate) const BROKEN: Document = Document(Value::Null);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -28,15 +30,14 @@ pub(crate) enum Purpose {
 /// `None` if anything in it is wrong.
 pub(crate) fn read(field: &Field, purpose: Purpose) -> Option<Document> {
     let problems_before = field.reader.problems.count();
-    let document = unwrapped(field)?.object::<form::Document>()?;
-    let versions = [(VERSION, VERSION), (OLD_VERSION, OLD_VERSION)];
-    // IAM creates no managed policy in the old language.
-    let version = document.choice("Version", &versions[..if purpose == Purpose::Managed { 1 } else { 2 }]);
-    let id = document.get("Id").and_then(|field| field.text()).filter(|id| !id.is_empty());
+    let document = parse_if_text(field)?.object::<form::Document>()?;
+    // IAM refuses the old version in a managed policy.
+    let versions: &[_] = if purpose == Purpose::Managed { &[VERSION] } else { &[VERSION, OLD_VERSION] };
+    let version = document.optional("Version", |field| field.one_of(versions));
+    let id = document.optional("Id", Field::text).filter(|id| !id.is_empty());
     let statements = document.require("Statement", "a policy needs at least one statement")?.not_empty()?.items();
     let mut sids = BTreeSet::new();
-    let statements: Vec<_> = statements.iter().map(|field| statement(field, purpose, &mut sids)).collect();
-    let statements: Vec<_> = statements.into_iter().collect::<Option<_>>()?;
+    let statements: Vec<_> = all_of(statements.iter().map(|field| statement(field, purpose, &mut sids)))?;
     let mut value = json!({"Version": version.unwrap_or(VERSION), "Statement": statements});
     if let Some(id) = id {
         value["Id"] = id.into();
@@ -44,10 +45,10 @@ pub(crate) fn read(field: &Field, purpose: Purpose) -> Option<Document> {
     (field.reader.problems.count() == problems_before).then_some(Document(value))
 }
 
-/// The document itself, when it was pasted as a string.
-fn unwrapped<'a>(field: &Field<'a>) -> Option<Field<'a>> {
-    let is_computed = field.call("var").or_else(|| field.call("join")).is_some();
-    if field.is_blank() || field.node.scalar().is_none() && !is_computed {
+/// A document may be given as a string that holds it. Anything else is returned as it is.
+fn parse_if_text<'a>(field: &Field<'a>) -> Option<Field<'a>> {
+    let is_text = field.node.scalar().is_some() || field.is_computed();
+    if field.is_blank() || !is_text {
         return Some(field.clone());
     }
     let document = field.embedded(&field.text()?)?;
@@ -59,60 +60,59 @@ fn unwrapped<'a>(field: &Field<'a>) -> Option<Field<'a>> {
 
 fn statement(field: &Field, purpose: Purpose, sids: &mut BTreeSet<String>) -> Option<Value> {
     let statement = field.object::<form::Statement>()?;
-    let effect = statement.require("Effect", "write `Effect: Allow` or `Effect: Deny`");
-    let effect = effect.and_then(|field| field.choice(&[("Allow", "Allow"), ("Deny", "Deny")]));
-    let mut fields = vec![("Effect", effect.map(Value::from))];
-    fields.extend(statement.get("Sid").map(|field| ("Sid", sid(&field, sids))));
-    let actions = statement.exactly_one(&["Action", "NotAction"], "say what it covers, as in `Action: s3:GetObject`");
-    fields.extend(
-        actions.map(|(name, field)| (name, policy_values::values(&field, |item| action(item).map(Value::from)))),
-    );
-    fields.extend(if purpose == Purpose::Trust { principals(&statement) } else { resources(&statement) });
-    let tests = statement.get("Condition").map(|field| condition(&field));
-    fields.extend(tests.filter(|tests| *tests != Some(json!({}))).map(|tests| ("Condition", tests)));
-    fields.into_iter().map(|(name, value)| Some((name, value?))).collect()
+    let hint = "write `Effect: Allow` or `Effect: Deny`";
+    let mut value = json!({"Effect": statement.required("Effect", hint, |field| field.one_of(&["Allow", "Deny"]))});
+    if let Some(field) = statement.get("Sid") {
+        value["Sid"] = sid(&field, sids).into();
+    }
+    let hint = "say what it covers, as in `Action: s3:GetObject`";
+    if let Some((name, field)) = statement.exactly_one(&["Action", "NotAction"], hint) {
+        value[name] = one_or_more(&field, action).into();
+    }
+    if purpose == Purpose::Trust {
+        if let Some((name, field)) = statement.at_most_one(&["Resource", "NotResource"]) {
+            field.report_key(format!("a trust policy takes no {name}"), "its resource is the role; remove this");
+        }
+        let hint = "say who, as in `Principal: {Service: ec2.amazonaws.com}`";
+        value["Principal"] = statement.required("Principal", hint, principals::read).into();
+    } else {
+        if let Some(field) = statement.get("Principal") {
+            let hint = "it applies to whatever it is attached to; who may assume a role goes under `trust`";
+            field.report_key("a permissions policy takes no Principal", hint);
+        }
+        let hint = "give ARNs, or \"*\" in quotes";
+        if let Some((name, field)) = statement.exactly_one(&["Resource", "NotResource"], hint) {
+            value[name] = one_or_more(&field, resource).into();
+        }
+    }
+    if let Some(field) = statement.get("Condition") {
+        let condition = Value::from(field.each_entry(tests_of_operator));
+        if condition != json!({}) {
+            value["Condition"] = condition;
+        }
+    }
+    // Each part that could not be read is null.
+    let is_complete = value.as_object()?.values().all(|part| !part.is_null());
+    is_complete.then_some(value)
 }
 
-fn principals(statement: &Object) -> Option<(&'static str, Option<Value>)> {
-    if let Some((name, field)) = statement.at_most_one(&["Resource", "NotResource"]) {
-        field.report_key(format!("a trust policy takes no {name}"), "its resource is the role; remove this");
-    }
-    let field = statement.require("Principal", "say who, as in `Principal: {Service: ec2.amazonaws.com}`")?;
-    Some(("Principal", principals::principal(&field)))
-}
-
-fn resources(statement: &Object) -> Option<(&'static str, Option<Value>)> {
-    if let Some(field) = statement.get("Principal") {
-        let hint = "it applies to whatever it is attached to; who may assume a role goes under `trust`";
-        field.report_key("a permissions policy takes no Principal", hint);
-    }
-    let (name, field) = statement.exactly_one(&["Resource", "NotResource"], "give ARNs, or \"*\" in quotes")?;
-    Some((name, policy_values::values(&field, resource)))
-}
-
-fn sid(field: &Field, taken: &mut BTreeSet<String>) -> Option<Value> {
-    let sid = field.word()?;
-    if sid.is_empty() || !sid.bytes().all(|b| b.is_ascii_alphanumeric()) {
-        return field.refuse(format!("{} is not a Sid", quoted(&sid)), "IAM takes only letters and digits");
-    }
+fn sid(field: &Field, taken: &mut BTreeSet<String>) -> Option<String> {
+    let is_sid = |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric());
+    let sid = field.valid_word("a Sid", "IAM takes only letters and digits", is_sid)?;
     if !taken.insert(sid.clone()) {
         return field.refuse(format!("another statement has the Sid {}", quoted(&sid)), "rename one");
     }
-    Some(sid.into())
+    Some(sid)
 }
 
 pub(crate) fn action(field: &Field) -> Option<String> {
-    let action = field.word()?;
-    let is_plain = |part: &str, more: &str| {
-        !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
+    let is_plain = |part: &str, punctuation: &str| {
+        !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
     };
-    if action == "*" || action.split_once(':').is_some_and(|(of, name)| is_plain(of, "-") && is_plain(name, "*?-_")) {
-        return Some(action);
-    }
-    field.refuse(
-        format!("{} is not an action", quoted(&action)),
-        "write SERVICE:Action, such as s3:GetObject, one to an item",
-    )
+    field.valid_word("an action", "write SERVICE:Action, such as s3:GetObject, one to an item", |word| {
+        word == "*"
+            || word.split_once(':').is_some_and(|(service, name)| is_plain(service, "-") && is_plain(name, "*?-_"))
+    })
 }
 
 fn resource(field: &Field) -> Option<Value> {
@@ -141,30 +141,26 @@ const OPERATORS: [&str; 27] = [
     "NotIpAddress", "ArnEquals", "ArnNotEquals", "ArnLike", "ArnNotLike", "Null",
 ];
 
-fn condition(field: &Field) -> Option<Value> {
-    let operator = |(operator, tests): (String, Field)| {
-        let base = ["ForAllValues:", "ForAnyValue:"].iter().find_map(|set| operator.strip_prefix(set));
-        let base = base.unwrap_or(&operator);
-        let base = base.strip_suffix("IfExists").unwrap_or(base);
-        if !OPERATORS.contains(&base) {
-            let hint = advice::did_you_mean(&tests, base, OPERATORS.into_iter());
-            let hint = hint.unwrap_or("write {OPERATOR: {KEY: VALUE}}, with an operator such as StringEquals".into());
-            tests.report_key(format!("{} is not a condition operator", quoted(&operator)), hint);
-            return None;
-        }
-        if tests.items().is_empty() || tests.is_map() && tests.node.entries().is_empty() {
-            return tests.refuse("this operator tests nothing", "indent KEY: VALUE below it, or remove it");
-        }
-        let is_boolean = matches!(base, "Bool" | "Null");
-        let tests = all_of(tests.entries().into_iter().map(|(key, field)| test(key, &field, is_boolean)))?;
-        Some((operator, tests))
-    };
-    all_of(field.entries().into_iter().map(operator))
+/// The keys and values under one operator of a `Condition`.
+fn tests_of_operator(operator: &str, tests: &Field) -> Option<Value> {
+    let base = ["ForAllValues:", "ForAnyValue:"].iter().find_map(|set| operator.strip_prefix(set)).unwrap_or(operator);
+    let base = base.strip_suffix("IfExists").unwrap_or(base);
+    if !OPERATORS.contains(&base) {
+        let hint = advice::did_you_mean(tests, base, OPERATORS.into_iter());
+        let hint = hint.unwrap_or("write {OPERATOR: {KEY: VALUE}}, with an operator such as StringEquals".into());
+        tests.report_key(format!("{} is not a condition operator", quoted(operator)), hint);
+        return None;
+    }
+    if tests.items().is_empty() || (tests.is_map() && tests.node.entries().is_empty()) {
+        return tests.refuse("this operator tests nothing", "indent KEY: VALUE below it, or remove it");
+    }
+    let is_boolean = matches!(base, "Bool" | "Null");
+    tests.each_entry(|key, field| condition_values(key, field, is_boolean))
 }
 
-fn test(key: String, field: &Field, is_boolean: bool) -> Option<(String, Value)> {
+fn condition_values(key: &str, field: &Field, is_boolean: bool) -> Option<Value> {
     if !key.contains(':') {
-        field.report_key(format!("{} is not a condition key", quoted(&key)), "write one such as aws:SourceAccount");
+        field.report_key(format!("{} is not a condition key", quoted(key)), "write one such as aws:SourceAccount");
         return None;
     }
     let value = |item: &Field| match item.node.scalar() {
@@ -173,8 +169,7 @@ fn test(key: String, field: &Field, is_boolean: bool) -> Option<(String, Value)>
         _ => text_or_arn(item),
     };
     // Here the empty string is a value to compare with.
-    let is_empty_text = field.is_blank() && !field.node.is_null();
-    Some((key, if is_empty_text { value(field) } else { policy_values::values(field, value) }?))
+    if field.is_empty_text() { value(field) } else { one_or_more(field, value) }
 }
 
 /// Counts each `arnOf` as the shortest ARN that it could be, so nothing that IAM would take is refused.
@@ -186,12 +181,11 @@ pub(crate) fn check_size<'a>(
     hint: &str,
 ) {
     let name = "x".repeat(Naming::SUFFIX_LENGTH);
-    let shortest = |of: &Address| format!("arn:aws:iam::000000000000:{}/{name}", references::arn_kind(of.section));
+    let shortest = |address: &Address| {
+        format!("arn:aws:iam::000000000000:{}/{name}", references::iam_kind(address.section).unwrap_or_default())
+    };
     let size: usize = documents.into_iter().map(|document| document.resolve(&shortest).size()).sum();
     if size > limit {
         field.report_key(format!("this is {size} characters as compact JSON; IAM allows {limit} for {what}"), hint);
     }
 }
-
-/// Stands in for a document whose mistakes have been reported.
-pub(crate) const BROKEN: Document = Document(Value::Null);

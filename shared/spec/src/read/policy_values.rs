@@ -8,13 +8,13 @@ use crate::{
     problem::quoted,
 };
 
-/// One value or more.
-pub(crate) fn values(field: &Field, read: impl Fn(&Field) -> Option<Value>) -> Option<Value> {
-    field.clone().not_empty()?.each(read).map(one_or_list)
+pub(crate) fn one_or_more<T: Into<Value>>(field: &Field, read: impl Fn(&Field) -> Option<T>) -> Option<Value> {
+    field.not_empty()?.each(read).map(one_or_list)
 }
 
-pub(crate) fn one_or_list(mut values: Vec<Value>) -> Value {
-    if values.len() == 1 { values.remove(0) } else { values.into() }
+/// A list of one is written as its only item.
+pub(crate) fn one_or_list<T: Into<Value>>(mut values: Vec<T>) -> Value {
+    if values.len() == 1 { values.remove(0).into() } else { values.into() }
 }
 
 /// Text, or what becomes text once ARNs are known: `{arnOf}`, or a flat `{join}` with one among its parts.
@@ -31,20 +31,21 @@ pub(crate) fn text_or_arn(field: &Field) -> Option<Value> {
 
 fn parts(field: &Field) -> Option<Vec<Value>> {
     match (field.call("arnOf"), field.call("join")) {
-        (Some(target), _) => Some(vec![json!({"arnOf": address(&target)?})]),
+        (Some(target), _) => Some(vec![json!({"arnOf": arn_of_target(&target)?})]),
         (_, Some(list)) => Some(list.not_empty()?.each(parts)?.concat()),
         _ => Some(vec![field.text()?.into()]),
     }
 }
 
-fn address(field: &Field) -> Option<Address> {
+fn arn_of_target(field: &Field) -> Option<Address> {
     const WITH_ARN: [Section; 3] = [Section::Roles, Section::Policies, Section::InstanceProfiles];
-    let (word, declared) = (field.word()?, &field.reader.declared);
+    let word = field.word()?;
+    let declared = &field.reader.declared;
     match word.parse::<Address>().ok().filter(|address| WITH_ARN.contains(&address.section)) {
         Some(address) if declared.contains(&address) => Some(address),
         Some(Address { section, key }) => field.refuse(
             format!("there is no {} under `{}`", quoted(&key), section.as_str()),
-            references::nearest_key(field, section, &key).unwrap_or("add it there, or write the ARN out".into()),
+            references::suggest_key(field, section, &key).unwrap_or("add it there, or write the ARN out".into()),
         ),
         None => {
             let key = word.split_once('.').map_or(word.as_str(), |(_, key)| key);

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::{
     field::{Field, all_of},
-    names::{self, Name, Owner},
-    policy_values::{self, text_or_arn},
+    names::{self, NameRule, Owner},
+    policy_values::{one_or_more, text_or_arn},
 };
 use crate::{
     address::Section,
@@ -15,26 +15,32 @@ use crate::{
     problem::quoted,
 };
 
+const CANONICAL_USER: NameRule = NameRule { punctuation: "", longest: 128 };
+/// Such as accounts.google.com.
+const BUILT_IN_PROVIDER: NameRule = NameRule { punctuation: "-./", longest: 255 };
+
 /// The `Principal` of a statement in a trust policy.
-pub(crate) fn principal(field: &Field) -> Option<Value> {
-    // A trust policy takes only the longer spelling.
+pub(crate) fn read(field: &Field) -> Option<Value> {
+    // IAM refuses a bare "*" in a trust policy.
     if field.node.scalar() == Some("*") {
         return Some(json!({"AWS": "*"}));
     }
     let kinds = field.object::<form::Principal>()?;
-    if field.node.entries().iter().all(|entry| entry.value.is_null() || entry.value.scalar() == Some("")) {
+    if field.entries().iter().all(|(_, names)| names.is_blank()) {
         return field.refuse("this names nobody", "write `Principal: {Service: ec2.amazonaws.com}`, or give AWS");
     }
-    let name = |kind, field: &Field| match kind {
+    let known_kinds = field.reader.fields_of::<form::Principal>();
+    let given = known_kinds.into_iter().filter_map(|kind| Some((kind, kinds.get(kind)?)));
+    all_of(given.map(|(kind, names)| Some((kind, one_or_more(&names, |name| of_kind(kind, name))?))))
+}
+
+fn of_kind(kind: &str, field: &Field) -> Option<Value> {
+    match kind {
         "AWS" => aws(field, text_or_arn(field)?),
         "Service" => service(field, &field.word()?),
-        "Federated" => federated(field),
-        _ => Name { punctuation: "", longest: 128 }.read(field).map(Value::from),
-    };
-    let given = crate::spec::schema::fields_of::<form::Principal>()
-        .into_iter()
-        .filter_map(|kind| Some((kind, kinds.get(kind)?)));
-    all_of(given.map(|(kind, field)| Some((kind.to_owned(), policy_values::values(&field, |item| name(kind, item))?))))
+        "Federated" => federated(field).map(Value::from),
+        _ => CANONICAL_USER.read(field).map(Value::from),
+    }
 }
 
 pub(crate) fn service(field: &Field, name: &str) -> Option<Value> {
@@ -54,6 +60,7 @@ pub(crate) fn service(field: &Field, name: &str) -> Option<Value> {
 
 pub(crate) fn aws(field: &Field, value: Value) -> Option<Value> {
     let Some(name) = value.as_str().map(str::trim) else {
+        // What is not text holds an `arnOf`.
         return match references_in(&value).into_iter().find(|address| address.section != Section::Roles) {
             Some(address) => field.refuse(format!("{address} cannot be a principal"), "name a role"),
             None => Some(value),
@@ -74,26 +81,25 @@ pub(crate) fn aws(field: &Field, value: Value) -> Option<Value> {
         };
         return field.refuse(format!("{} is not an account id or a principal's ARN", quoted(name)), hint);
     };
-    match (arn.service, arn.resource.split_once('/').map_or(arn.resource, |(kind, _)| kind)) {
-        ("iam", kind @ ("role" | "user")) => names::iam_arn(field, name, kind, Owner::Anyone),
-        ("iam", "root") | ("sts", "assumed-role" | "federated-user") => names::check_partition(field, arn.partition),
+    let kind = arn.resource.split_once('/').map_or(arn.resource, |(kind, _)| kind);
+    match (arn.service, kind) {
+        ("iam", "role" | "user") => names::check_iam_arn(field, name, kind, Owner::Anyone)?,
+        ("iam", "root") | ("sts", "assumed-role" | "federated-user") => names::check_partition(field, arn.partition)?,
         ("iam", "oidc-provider" | "saml-provider") => field.refuse(
             "an identity provider cannot be trusted by its ARN alone",
             "write {oidc: ARN, subjects: [...]} under `trust`, or use Federated in a `trustPolicy`",
-        ),
-        _ => field.refuse(format!("{} cannot be a principal", quoted(name)), "name an account, a role or a user"),
-    }?;
+        )?,
+        _ => field.refuse(format!("{} cannot be a principal", quoted(name)), "name an account, a role or a user")?,
+    }
     Some(name.into())
 }
 
-fn federated(field: &Field) -> Option<Value> {
+fn federated(field: &Field) -> Option<String> {
     let provider = field.word()?;
-    // What is not an ARN is a built-in provider, such as accounts.google.com.
-    if provider.starts_with("arn:") {
-        let kind = if provider.contains(":saml-provider/") { "saml-provider" } else { "oidc-provider" };
-        names::iam_arn(field, &provider, kind, Owner::Anyone)?;
-    } else {
-        field.accept(Name { punctuation: "-./", longest: 255 }.check(&provider))?;
+    if !provider.starts_with("arn:") {
+        return BUILT_IN_PROVIDER.accept(field, &provider);
     }
-    Some(provider.into())
+    let kind = if provider.contains(":saml-provider/") { "saml-provider" } else { "oidc-provider" };
+    names::check_iam_arn(field, &provider, kind, Owner::Anyone)?;
+    Some(provider)
 }

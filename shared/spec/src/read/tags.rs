@@ -5,34 +5,34 @@ use std::collections::BTreeMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{field::Complaint, object::Object};
-use crate::{limits::MAX_TAGS, model::Tags, problem::quoted, tree::Kind};
+use crate::{limits::MAX_TAGS, model::Tags, problem::quoted};
+
+pub(crate) const LIMIT_HINT: &str = "AWS allows 50, and settle adds four of its own";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Service {
-    /// Takes few characters. The spec's own tags go on everything, so they follow its rules.
+    /// IAM allows fewer characters than EC2. The spec's own tags go on everything, so they follow IAM's rules.
     Iam,
     Ec2,
 }
 
 pub(crate) fn read(owner: &Object, service: Service) -> Tags {
     let Some(field) = owner.get("tags") else { return Tags::new() };
-    if matches!(&field.node.kind, Kind::List(items) if !items.is_empty()) {
+    if field.is_list() && !field.items().is_empty() {
         field.report("tags are a map, not a list", "write `tags: {team: storefront}`");
         return Tags::new();
     }
     let mut spellings = BTreeMap::new();
     let mut tags = Tags::new();
     for (key, field) in field.entries() {
-        // To IAM, an accent saved apart from its letter is not a letter.
+        // IAM refuses a combining accent, so compose it with its letter.
         let key: String = key.nfc().collect();
-        if let Err((message, hint)) = check_key(&key, service) {
+        if let Err(Complaint { message, hint }) = check_key(&key, service) {
             field.report_key(message, hint);
         }
         if let Some(other) = spellings.insert(key.to_lowercase(), key.clone()) {
-            field.report_key(
-                format!("the tag {} differs from {} only in case", quoted(&key), quoted(&other)),
-                "keep one",
-            );
+            let message = format!("the tag {} differs from {} only in case", quoted(&key), quoted(&other));
+            field.report_key(message, "keep one");
         }
         let value = if field.node.scalar() == Some("") { Some(String::new()) } else { field.text() };
         if let Some(value) = value.map(|value| value.nfc().collect::<String>()) {
@@ -41,27 +41,20 @@ pub(crate) fn read(owner: &Object, service: Service) -> Tags {
         }
     }
     if tags.len() > MAX_TAGS {
-        let (message, hint) = too_many(tags.len());
-        field.report(message, hint);
+        field.report(format!("there are {} tags; the limit is {MAX_TAGS}", tags.len()), LIMIT_HINT);
+        // Otherwise every resource that gets these tags would report the limit again.
         tags.clear();
     }
     tags
 }
 
-pub(crate) fn too_many(count: usize) -> Complaint {
-    (
-        format!("there are {count} tags; the limit is {MAX_TAGS}"),
-        "AWS allows 50, and settle adds four of its own".into(),
-    )
-}
-
 fn check_key(key: &str, service: Service) -> Result<(), Complaint> {
     let folded = key.to_ascii_lowercase();
     if let Some(prefix) = ["aws:", "settle:"].into_iter().find(|prefix| folded.starts_with(prefix)) {
-        return Err((format!("tags that start with {prefix} are reserved"), "choose another key".into()));
+        return Err(Complaint::new(format!("tags that start with {prefix} are reserved"), "choose another key"));
     }
     if key.is_empty() {
-        return Err(("a tag's key is empty".into(), String::new()));
+        return Err(Complaint::new("a tag's key is empty", ""));
     }
     check_text(key, "key", 128, service)
 }
@@ -69,13 +62,13 @@ fn check_key(key: &str, service: Service) -> Result<(), Complaint> {
 fn check_text(text: &str, part: &str, longest: usize, service: Service) -> Result<(), Complaint> {
     let length = text.chars().count();
     if length > longest {
-        return Err((format!("a tag's {part} has at most {longest} characters; this has {length}"), String::new()));
+        return Err(Complaint::new(format!("a tag's {part} has at most {longest} characters; this has {length}"), ""));
     }
     let iam_takes = |c: char| c.is_alphanumeric() || c.is_whitespace() || "_.:/=+-@".contains(c);
-    match text.chars().find(|&c| c.is_control() || service == Service::Iam && !iam_takes(c)) {
-        Some(stray) => Err((
+    match text.chars().find(|&c| c.is_control() || (service == Service::Iam && !iam_takes(c))) {
+        Some(stray) => Err(Complaint::new(
             format!("a tag's {part} cannot hold {stray:?}"),
-            "IAM takes letters, digits, spaces and _.:/=+-@".into(),
+            "IAM takes letters, digits, spaces and _.:/=+-@",
         )),
         None => Ok(()),
     }

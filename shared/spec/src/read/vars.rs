@@ -1,4 +1,4 @@
-//! `vars`, `--var` and the built-in variables.
+//! Text, and the variables that it may be computed from: `vars`, `--var` and the built-in ones.
 
 use super::{advice, field::Field};
 use crate::{
@@ -7,57 +7,6 @@ use crate::{
 };
 
 pub(crate) const BUILT_IN: [&str; 3] = ["accountId", "region", "partition"];
-
-/// The value of `{var: NAME}`, given the field that holds the name.
-pub(crate) fn value(field: &Field) -> Option<String> {
-    let Some(name) = field.node.scalar() else { return field.expected("a variable's name", "write {var: NAME}") };
-    let reader = field.reader;
-    reader.vars.used.borrow_mut().insert(name.to_owned());
-    if reader.budget.is_spent() {
-        return None;
-    }
-    let account = reader.context.account.as_ref();
-    let value = match (name, reader.context.vars.get(name)) {
-        ("accountId", _) => account.map_or("000000000000", |account| &account.id).to_owned(),
-        ("region", _) => account.map_or("us-east-1", |account| &account.region).to_owned(),
-        ("partition", _) => account.map_or("aws", |account| &account.partition).to_owned(),
-        (_, Some(given)) => given.clone(),
-        _ => declared_value(name, field)?,
-    };
-    match reader.budget.spend(0, value.len(), None) {
-        Ok(()) => Some(value),
-        Err(fatal) => field.refuse(fatal.message, fatal.hint),
-    }
-}
-
-pub(crate) fn declared_value(name: &str, at: &Field) -> Option<String> {
-    let vars = &at.reader.vars;
-    if let Some(known) = vars.known.borrow().get(name) {
-        return known.clone();
-    }
-    let Some(node) = vars.declared.get(name) else {
-        let names = vars.declared.keys().chain(at.reader.context.vars.keys()).map(String::as_str).chain(BUILT_IN);
-        let hint = advice::did_you_mean(at, name, names).unwrap_or("add it under `vars`, or pass it with --var".into());
-        return at.refuse(format!("there is no variable {}", quoted(name)), hint);
-    };
-    if node.is_null() {
-        let hint = "give it one under `vars`, or pass it with --var";
-        return at.refuse(format!("the variable {} has no value", quoted(name)), hint);
-    }
-    if vars.pending.borrow().iter().any(|outer| outer == name) {
-        return at.refuse(format!("the variable {} is defined by itself", quoted(name)), "break the cycle");
-    }
-    if vars.pending.borrow().len() >= MAX_VARIABLE_DEPTH {
-        return at.refuse(format!("variables refer to one another past the limit of {MAX_VARIABLE_DEPTH} levels"), "");
-    }
-    let mut definition = Field::root(at.reader, node.clone());
-    definition.path = path_to("vars", name);
-    vars.pending.borrow_mut().push(name.to_owned());
-    let value = definition.text();
-    vars.pending.borrow_mut().pop();
-    vars.known.borrow_mut().insert(name.to_owned(), value.clone());
-    value
-}
 
 impl Field<'_> {
     /// Exactly as written, or the result of `{var}` or `{join}`.
@@ -79,4 +28,56 @@ impl Field<'_> {
         }
         self.expected("text", advice::for_text(self))
     }
+}
+
+/// The value of `{var: NAME}`, given the field that holds the name.
+fn value(field: &Field) -> Option<String> {
+    let Some(name) = field.node.scalar() else { return field.expected("a variable's name", "write {var: NAME}") };
+    let reader = field.reader;
+    reader.vars.used.borrow_mut().insert(name.to_owned());
+    if reader.budget.is_spent() {
+        return None;
+    }
+    let account = reader.context.account.as_ref();
+    let value = match (name, reader.context.vars.get(name)) {
+        ("accountId", _) => account.map_or("000000000000", |account| &account.id).to_owned(),
+        ("region", _) => account.map_or("us-east-1", |account| &account.region).to_owned(),
+        ("partition", _) => account.map_or("aws", |account| &account.partition).to_owned(),
+        (_, Some(given)) => given.clone(),
+        _ => declared_value(name, field)?,
+    };
+    match reader.budget.spend(0, value.len(), None) {
+        Ok(()) => Some(value),
+        Err(fatal) => field.refuse(fatal.message, fatal.hint),
+    }
+}
+
+/// The value of a variable under `vars`. A mistake in naming it is reported at `at`.
+pub(crate) fn declared_value(name: &str, at: &Field) -> Option<String> {
+    let vars = &at.reader.vars;
+    if let Some(value) = vars.resolved.borrow().get(name) {
+        return value.clone();
+    }
+    let Some(node) = vars.declared.get(name) else {
+        let names = vars.declared.keys().chain(at.reader.context.vars.keys()).map(String::as_str).chain(BUILT_IN);
+        let hint = advice::did_you_mean(at, name, names).unwrap_or("add it under `vars`, or pass it with --var".into());
+        return at.refuse(format!("there is no variable {}", quoted(name)), hint);
+    };
+    if node.is_null() {
+        let hint = "give it one under `vars`, or pass it with --var";
+        return at.refuse(format!("the variable {} has no value", quoted(name)), hint);
+    }
+    if vars.pending.borrow().iter().any(|outer| outer == name) {
+        return at.refuse(format!("the variable {} is defined by itself", quoted(name)), "break the cycle");
+    }
+    if vars.pending.borrow().len() >= MAX_VARIABLE_DEPTH {
+        return at.refuse(format!("variables refer to one another past the limit of {MAX_VARIABLE_DEPTH} levels"), "");
+    }
+    let mut definition = Field::root(at.reader, node.clone());
+    definition.path = path_to("vars", name);
+    vars.pending.borrow_mut().push(name.to_owned());
+    let value = definition.text();
+    vars.pending.borrow_mut().pop();
+    vars.resolved.borrow_mut().insert(name.to_owned(), value.clone());
+    value
 }

@@ -1,11 +1,15 @@
 //! `associations`: a profile on existing instances.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::{Entry, Outline, Targets};
 use crate::{
+    address::Address,
     form::{Many, Text, objects},
-    model::Reference,
-    read::{field::Field, names, references},
+    guardrails::{GuardList, review::Review},
+    model::{Account, Reference},
+    read::{field::Field, names::ec2_id, references},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,9 +29,30 @@ objects! {
     }
 }
 
-pub(crate) fn association(field: &Field) -> Option<Association> {
-    let association = field.object::<AssociationForm>()?;
-    let instance_ids = association.required_set("instanceIds", "list existing instances", |id| names::ec2_id(id, "i"));
-    let profile = association.require("instanceProfile", "give a key under `instanceProfiles`, or a profile's ARN")?;
-    Some(Association { instance_ids, instance_profile: references::profile_reference(&profile)? })
+impl Entry for Association {
+    fn read(field: &Field) -> Option<Self> {
+        let association = field.object::<AssociationForm>()?;
+        let instance_ids = association.required_set("instanceIds", "list existing instances", |id| ec2_id(id, "i"));
+        let hint = "give a key under `instanceProfiles`, or a profile's ARN";
+        let instance_profile = association.required("instanceProfile", hint, references::instance_profile)?;
+        Some(Self { instance_ids, instance_profile })
+    }
+
+    fn write(&self) -> Value {
+        json!({"instanceIds": self.instance_ids, "instanceProfile": self.instance_profile.as_written()})
+    }
+
+    fn check_guardrails(&self, at: &Address, review: &mut Review) {
+        let Account { id, region, partition } = review.account;
+        for instance in &self.instance_ids {
+            let arn = format!("arn:{partition}:ec2:{region}:{id}:instance/{instance}");
+            review.check_listed(at, GuardList::ManagedInstances, &arn);
+        }
+        review.check_references(at, [&self.instance_profile]);
+    }
+
+    fn outline(&self) -> Outline<'_> {
+        let targets = Some(Targets { field: "instanceIds", names: &self.instance_ids });
+        Outline { targets, instances: self.instance_ids.len(), ..Outline::default() }
+    }
 }

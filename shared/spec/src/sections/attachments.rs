@@ -1,16 +1,24 @@
 //! `attachments`: policies on an existing role, user or group.
 
-use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, fmt};
 
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Entry, Managers, Outline};
 use crate::{
+    address::{Address, Section},
     arn::name_in_arn,
     form::{Many, Text, objects},
+    guardrails::review::Review,
     model::Reference,
     read::{
         field::Field,
         names::{self, IAM_NAME, Owner, ROLE_NAME},
+        object::Object,
         references,
     },
+    write,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,8 +60,8 @@ impl Principal {
     }
 }
 
-impl std::fmt::Display for Principal {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Principal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.kind.as_str(), self.name)
     }
 }
@@ -72,10 +80,28 @@ objects! {
     }
 }
 
-pub(crate) fn attachment(field: &Field) -> Option<Attachment> {
-    let attachment = field.object::<AttachmentForm>()?;
-    let policies =
-        attachment.required_set("policies", "list keys under `policies`, or ARNs", references::policy_reference);
+impl Entry for Attachment {
+    fn read(field: &Field) -> Option<Self> {
+        let attachment = field.object::<AttachmentForm>()?;
+        let policies = attachment.required_set("policies", "list keys under `policies`, or ARNs", references::policy);
+        Some(Self { target: target(&attachment)?, policies })
+    }
+
+    fn write(&self) -> Value {
+        json!({self.target.kind.as_str(): self.target.name, "policies": write::references(&self.policies)})
+    }
+
+    fn check_guardrails(&self, at: &Address, review: &mut Review) {
+        // The planner checks the target, whose ARN is not known until it is looked up.
+        review.check_references(at, &self.policies);
+    }
+
+    fn outline(&self) -> Outline<'_> {
+        Outline::default()
+    }
+}
+
+fn target(attachment: &Object) -> Option<Principal> {
     let hint = "name the existing `role`, `user` or `group` to attach to";
     let (label, field) = attachment.exactly_one(&["role", "user", "group"], hint)?;
     let (kind, rule) = match label {
@@ -85,9 +111,20 @@ pub(crate) fn attachment(field: &Field) -> Option<Attachment> {
     };
     let mut name = field.word()?;
     if name.starts_with("arn:") {
-        names::iam_arn(&field, &name, label, Owner::ThisAccount)?;
+        names::check_iam_arn(&field, &name, label, Owner::ThisAccount)?;
         name = name_in_arn(&name).to_owned();
     }
-    field.accept(rule.check(&name))?;
-    Some(Attachment { target: Principal { kind, name }, policies })
+    Some(Principal { kind, name: rule.accept(&field, &name)? })
+}
+
+/// Reports an attachment to a role that the spec manages, whose own list of policies would contradict it.
+pub(crate) fn check_targets(attachments: &BTreeMap<String, Attachment>, managers: &Managers, root: &Field) {
+    for (key, Attachment { target, .. }) in attachments {
+        if target.kind == PrincipalKind::Role
+            && let Some(role) = managers.get(&(Section::Roles, target.name.to_ascii_lowercase()))
+        {
+            root.locate(&Section::Attachments.at(key), &["role"])
+                .report(format!("this is {role}, which the spec manages"), format!("list them in {role}.policies"));
+        }
+    }
 }

@@ -1,15 +1,18 @@
 //! `bucketGrants`: statements in an existing bucket's policy.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::{Entry, Outline};
 use crate::{
-    address::Section,
+    address::Address,
     form::{Many, Text, objects},
+    guardrails::{GuardList, review::Review},
     model::Reference,
     problem::quoted,
     read::{
         field::Field,
-        names::{Name, Owner},
+        names::NameRule,
         policy,
         references::{self, ROLE_HINT},
     },
@@ -39,17 +42,41 @@ objects! {
     }
 }
 
-pub(crate) fn bucket_grant(field: &Field) -> Option<BucketGrant> {
-    let grant = field.object::<BucketGrantForm>()?;
-    let bucket = grant.require("bucket", "name an existing bucket").and_then(|field| bucket_name(&field));
-    let actions = grant.required_set("actions", "list S3 actions, such as s3:GetObject", s3_action);
-    let prefixes = grant.set("prefixes", key_prefix);
-    // An empty parameter of a template must not widen the grant to the whole bucket.
-    if let Some(blank) = field.child("prefixes").filter(|it| it.is_blank() && !it.node.is_null()) {
-        key_prefix(&blank);
+impl Entry for BucketGrant {
+    fn read(field: &Field) -> Option<Self> {
+        let grant = field.object::<BucketGrantForm>()?;
+        let bucket = grant.required("bucket", "name an existing bucket", bucket_name);
+        let actions = grant.required_set("actions", "list S3 actions, such as s3:GetObject", s3_action);
+        let prefixes = grant.set("prefixes", key_prefix);
+        // `set` takes "" for no prefixes, so an empty parameter of a template would grant the whole bucket.
+        if let Some(empty) = field.child("prefixes").filter(Field::is_empty_text) {
+            report_empty_prefix(&empty);
+        }
+        let role = grant.required("role", ROLE_HINT, references::role_in_any_account);
+        Some(Self { bucket: bucket?, role: role?, actions, prefixes })
     }
-    let role = references::reference(&grant.require("role", ROLE_HINT)?, Section::Roles, Owner::Anyone)?;
-    Some(BucketGrant { bucket: bucket?, role, actions, prefixes })
+
+    fn write(&self) -> Value {
+        json!({
+            "bucket": self.bucket,
+            "role": self.role.as_written(),
+            "actions": self.actions,
+            "prefixes": self.prefixes,
+        })
+    }
+
+    fn check_guardrails(&self, at: &Address, review: &mut Review) {
+        if let Reference::Arn(arn) = &self.role {
+            review.check_principal(at, arn);
+        }
+        let arn = format!("arn:{}:s3:::{}", review.account.partition, self.bucket);
+        review.check_listed(at, GuardList::ManagedBuckets, &arn);
+        review.check_references(at, [&self.role]);
+    }
+
+    fn outline(&self) -> Outline<'_> {
+        Outline::default()
+    }
 }
 
 fn bucket_name(field: &Field) -> Option<String> {
@@ -59,7 +86,7 @@ fn bucket_name(field: &Field) -> Option<String> {
         return field.refuse("this is a URL, where a name belongs", hint);
     }
     // Buckets from before 2018 may have capitals, underscores and long names.
-    field.accept(Name { punctuation: "-._", longest: 255 }.check(&name)).map(|()| name)
+    NameRule { punctuation: "-._", longest: 255 }.accept(field, &name)
 }
 
 fn s3_action(field: &Field) -> Option<String> {
@@ -73,10 +100,15 @@ fn s3_action(field: &Field) -> Option<String> {
 fn key_prefix(field: &Field) -> Option<String> {
     let prefix = field.text()?;
     if prefix.is_empty() {
-        return field.refuse("this prefix is empty", "to grant the whole bucket, leave `prefixes` out");
+        report_empty_prefix(field);
+        return None;
     }
     if prefix.len() > 1024 || prefix.contains(char::is_control) {
         return field.refuse("a prefix takes up to 1024 bytes of printable text", "");
     }
     Some(prefix)
+}
+
+fn report_empty_prefix(field: &Field) {
+    field.report("this prefix is empty", "to grant the whole bucket, leave `prefixes` out");
 }

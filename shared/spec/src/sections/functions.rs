@@ -1,18 +1,22 @@
 //! `functions`: existing Lambda functions whose execution role is managed.
 
+use std::slice;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{AssumedRole, Entry, Outline, Targets};
 use crate::{
-    address::Section,
+    address::Address,
     arn::Arn,
     form::{Many, Text, objects},
+    guardrails::{GuardList, review::Review},
     limits::MAX_CHECK_BYTES,
-    model::Reference,
+    model::{Account, Reference},
     problem::quoted,
     read::{
-        field::{Field, all_of},
-        names::{self, Name, Owner},
+        field::Field,
+        names::{self, NameRule},
         references::{self, ROLE_HINT},
     },
     tree::Kind,
@@ -50,13 +54,39 @@ objects! {
     }
 }
 
-pub(crate) fn function(field: &Field) -> Option<Function> {
-    let function = field.object::<FunctionForm>()?;
-    let name = function.require("functionName", "name an existing function").and_then(|field| function_name(&field));
-    let aliases = function.set("aliases", alias);
-    let check = function.get("check").and_then(|field| check_payload(&field));
-    let role = references::reference(&function.require("role", ROLE_HINT)?, Section::Roles, Owner::ThisAccount)?;
-    Some(Function { function_name: name?, role, aliases, check })
+impl Entry for Function {
+    fn read(field: &Field) -> Option<Self> {
+        let function = field.object::<FunctionForm>()?;
+        let name = function.required("functionName", "name an existing function", function_name);
+        let aliases = function.set("aliases", alias);
+        let check = function.optional("check", check_payload);
+        let role = function.required("role", ROLE_HINT, references::role);
+        Some(Self { function_name: name?, role: role?, aliases, check })
+    }
+
+    fn write(&self) -> Value {
+        json!({
+            "functionName": self.function_name,
+            "role": self.role.as_written(),
+            "aliases": self.aliases,
+            "check": self.check.as_ref().map(|payload| json!({"payload": payload})),
+        })
+    }
+
+    fn check_guardrails(&self, at: &Address, review: &mut Review) {
+        let Account { id, region, partition } = review.account;
+        let arn = format!("arn:{partition}:lambda:{region}:{id}:function:{}", self.function_name);
+        review.check_listed(at, GuardList::ManagedFunctions, &arn);
+        review.check_references(at, [&self.role]);
+    }
+
+    fn outline(&self) -> Outline<'_> {
+        Outline {
+            assumed_role: Some(AssumedRole { role: &self.role, service: "lambda" }),
+            targets: Some(Targets { field: "functionName", names: slice::from_ref(&self.function_name) }),
+            ..Outline::default()
+        }
+    }
 }
 
 fn function_name(field: &Field) -> Option<String> {
@@ -78,7 +108,7 @@ fn function_name(field: &Field) -> Option<String> {
     if name.contains(':') {
         return field.refuse("this names a version or an alias", "name the function alone, and list `aliases`");
     }
-    field.accept(Name { punctuation: "-_", longest: 64 }.check(name)).map(|()| name.to_owned())
+    NameRule { punctuation: "-_", longest: 64 }.accept(field, name)
 }
 
 fn alias(field: &Field) -> Option<String> {
@@ -87,22 +117,22 @@ fn alias(field: &Field) -> Option<String> {
         let hint = "$LATEST always gets the role, and a published version never can; list only aliases";
         return field.refuse(format!("{name} is a version, not an alias"), hint);
     }
-    field.accept(Name { punctuation: "-_", longest: 128 }.check(&name)).map(|()| name)
+    NameRule { punctuation: "-_", longest: 128 }.accept(field, &name)
 }
 
 fn check_payload(field: &Field) -> Option<String> {
     let Some(field) = field.object::<CheckForm>()?.get("payload") else { return Some(json!({}).to_string()) };
-    let payload = match json_value(&field)? {
-        // A string is the one way to get a number or a boolean through CloudFormation.
-        Value::String(text) => match serde_json::from_str::<Value>(&text) {
-            Ok(inner) => inner,
+    let mut payload = json_value(&field)?;
+    // JSON in a string is the only way to get a number or a boolean through CloudFormation.
+    if let Some(text) = payload.as_str() {
+        match serde_json::from_str(text) {
+            Ok(inner) => payload = inner,
             Err(error) if text.trim_start().starts_with(['{', '[']) => {
                 return field.refuse(format!("this string is not valid JSON: {error}"), "");
             }
-            Err(_) => text.into(),
-        },
-        other => other,
-    };
+            Err(_) => {}
+        }
+    }
     let text = payload.to_string();
     if text.len() > MAX_CHECK_BYTES {
         return field.refuse(format!("the payload is {} bytes; the limit is {MAX_CHECK_BYTES}", text.len()), "");
@@ -110,18 +140,18 @@ fn check_payload(field: &Field) -> Option<String> {
     Some(text)
 }
 
-/// Free-form data: the one place where a bare scalar's looks decide its type.
+/// A payload has no form, so here alone an unquoted scalar's type is guessed from its text.
 fn json_value(field: &Field) -> Option<Value> {
     match &field.node.kind {
-        _ if field.node.is_null() => Some(Value::Null),
-        _ if field.call("var").or_else(|| field.call("join")).is_some() => field.text().map(Value::from),
+        Kind::Bare(_) if field.node.is_null() => Some(Value::Null),
+        Kind::Map(_) if field.is_computed() => field.text().map(Value::from),
         Kind::Bare(text) => match serde_json::from_str(&text.to_ascii_lowercase()) {
             Ok(value @ (Value::Bool(_) | Value::Number(_))) => Some(value),
             _ => Some((**text).into()),
         },
         Kind::Quoted(text) => Some((**text).into()),
         Kind::List(_) => field.each(json_value).map(Value::from),
-        Kind::Map(_) => all_of(field.entries().into_iter().map(|(key, it)| Some((key, json_value(&it)?)))),
+        Kind::Map(_) => field.each_entry(|_, value| json_value(value)),
         Kind::Broken => None,
     }
 }

@@ -1,18 +1,21 @@
 //! `instanceProfiles`: what gives an instance its role.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::{AssumedRole, Entry, Outline};
 use crate::{
-    address::Section,
+    address::Address,
     form::{EntityForm, Text, objects},
+    guardrails::review::Review,
     model::{Entity, Reference},
     read::{
         advice, entity,
         field::Field,
-        names::{IAM_NAME, Owner},
-        references,
+        names::IAM_NAME,
+        references::{self, ROLE_HINT},
     },
-    tree::Kind,
+    write,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,13 +35,29 @@ objects! {
     }
 }
 
-pub(crate) fn instance_profile(field: &Field) -> Option<InstanceProfile> {
-    let profile = field.object::<InstanceProfileForm>()?;
-    let entity = entity::read(&profile, IAM_NAME);
-    let role = profile.require("role", "give a key under `roles`, or a role's ARN")?;
-    if matches!(role.node.kind, Kind::List(_)) {
-        advice::one_role_only(&role);
-        return None;
+impl Entry for InstanceProfile {
+    fn read(field: &Field) -> Option<Self> {
+        let profile = field.object::<InstanceProfileForm>()?;
+        let entity = entity::read(&profile, IAM_NAME);
+        let role = profile.require("role", ROLE_HINT)?;
+        if role.is_list() {
+            advice::report_several_roles(&role);
+            return None;
+        }
+        Some(Self { entity, role: references::role(&role)? })
     }
-    Some(InstanceProfile { entity, role: references::reference(&role, Section::Roles, Owner::ThisAccount)? })
+
+    fn write(&self) -> Value {
+        write::with_entity(&self.entity, json!({"role": self.role.as_written()}))
+    }
+
+    fn check_guardrails(&self, at: &Address, review: &mut Review) {
+        review.check_references(at, [&self.role]);
+        review.check_path(at, &self.entity);
+    }
+
+    fn outline(&self) -> Outline<'_> {
+        let assumed_role = Some(AssumedRole { role: &self.role, service: "ec2" });
+        Outline { assumed_role, ..Outline::of_entity(&self.entity) }
+    }
 }

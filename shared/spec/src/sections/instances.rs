@@ -1,21 +1,24 @@
 //! `instances`: groups of like EC2 instances.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{Entry, Outline};
 use crate::{
+    address::Address,
     form::{Choice, Flag, Many, Number, OwnedForm, Text, alternatives, objects},
+    guardrails::review::Review,
     limits::{MAX_INSTANCES, MAX_USER_DATA_BYTES},
     model::{Lifecycle, Reference, Tags},
-    problem::quoted,
     read::{
         entity,
         field::Field,
-        names::{Name, ec2_id, is_ec2_id},
+        names::{NameRule, ec2_id, is_ec2_id},
         object::Object,
         references, tags,
     },
-    write::{self, if_set, tidy},
+    write,
 };
 
 /// A group of like instances.
@@ -68,20 +71,20 @@ pub struct LaunchTemplate {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct MetadataOptions {
+    /// `Required` allows IMDSv2 only.
     pub http_tokens: HttpTokens,
     pub hop_limit: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum HttpTokens {
-    /// IMDSv2 only.
     #[default]
     Required,
     Optional,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum WaitFor {
     #[default]
@@ -115,7 +118,7 @@ objects! {
         /// Settings of the instance metadata service.
         metadata_options: Option<MetadataOptionsForm>,
         /// When an instance counts as ready. Default running.
-        wait_for: Option<Choice<WaitForForm>>,
+        wait_for: Option<Choice<WaitFor>>,
         #[schemars(flatten)]
         owned: OwnedForm,
     }
@@ -125,7 +128,7 @@ objects! {
         /// In GiB.
         size: Option<Number>,
         /// The EBS volume type.
-        r#type: Option<Choice<VolumeTypeForm>>,
+        r#type: Option<Choice<VolumeType>>,
         /// Provisioned IOPS, for gp3, io1 and io2.
         iops: Option<Number>,
         /// In MiB/s, for gp3.
@@ -151,80 +154,99 @@ objects! {
     #[schemars(rename = "MetadataOptions")]
     pub struct MetadataOptionsForm {
         /// required (default) allows IMDSv2 only.
-        http_tokens: Option<Choice<HttpTokensForm>>,
+        http_tokens: Option<Choice<HttpTokens>>,
         /// Network hops that a token may travel, from 1 to 64. Containers need 2.
         hop_limit: Option<Number>,
     }
 
-    #[schemars(rename = "WaitFor")]
-    enum WaitForForm { Running, StatusOk }
-
-    #[schemars(rename = "HttpTokens")]
-    enum HttpTokensForm { Required, Optional }
-
-    #[schemars(rename = "VolumeType")]
-    enum VolumeTypeForm { Gp3, Gp2, Io1, Io2, Standard }
+    enum VolumeType { Gp3, Gp2, Io1, Io2, Standard }
 }
 
 alternatives! {
     enum AnyLaunchTemplate { Versioned(LaunchTemplateForm), IdOrName(Text) }
 }
 
-const FROM_PARAMETER: &str = "resolve:ssm:";
-const TEMPLATE_NAME: Name = Name { punctuation: "-_./()", longest: 128 };
+const TEMPLATE_NAME: NameRule = NameRule { punctuation: "-_./()", longest: 128 };
 
-pub(crate) fn group(field: &Field) -> Option<Instances> {
-    let group = field.object::<InstancesForm>()?;
-    if group.get("launchTemplate").is_none() {
-        group.require("imageId", "give an AMI id or resolve:ssm:PARAMETER, or a `launchTemplate`");
-        group.require("instanceType", "give a type such as t3.micro, or a `launchTemplate`").and_then(Field::not_empty);
+impl Entry for Instances {
+    fn read(field: &Field) -> Option<Self> {
+        let group = field.object::<InstancesForm>()?;
+        if group.get("launchTemplate").is_none() {
+            group.require("imageId", "give an AMI id or resolve:ssm:PARAMETER, or a `launchTemplate`");
+            if let Some(types) = group.require("instanceType", "give a type such as t3.micro, or a `launchTemplate`") {
+                types.not_empty();
+            }
+        }
+        let image_id = group.optional("imageId", image);
+        let image_is_indirect =
+            group.get("imageId").is_none() || image_id.as_ref().is_some_and(|id| !is_ec2_id(id, "ami"));
+        // A blank count is refused, because the default would shrink a fleet to one.
+        let count = field.child("count").and_then(|field| field.number(0..=MAX_INSTANCES as u32));
+        Some(Self {
+            count: count.unwrap_or(1),
+            instance_profile: group.optional("instanceProfile", references::instance_profile),
+            image_id,
+            instance_types: group.set("instanceType", instance_type),
+            subnet_ids: group.set("subnetIds", |field| ec2_id(field, "subnet")),
+            security_group_ids: group.set("securityGroupIds", |field| ec2_id(field, "sg")),
+            key_name: printable_ascii(&group, "keyName", 255),
+            user_data: group.optional("userData", user_data),
+            root_volume: group.optional("rootVolume", |field| root_volume(field, image_is_indirect)),
+            launch_template: group.optional("launchTemplate", launch_template),
+            metadata_options: group.optional("metadataOptions", metadata_options).unwrap_or_default(),
+            wait_for: group.optional("waitFor", Field::choice).unwrap_or_default(),
+            tags: tags::read(&group, tags::Service::Ec2),
+            lifecycle: entity::lifecycle(&group),
+        })
     }
-    let image_id = group.get("imageId").and_then(|field| image(&field));
-    let image_is_indirect = group.get("imageId").is_none() || image_id.as_ref().is_some_and(|id| !is_ec2_id(id, "ami"));
-    // A blank is refused: read as the default, it would shrink a fleet to one.
-    let count = field.child("count").and_then(|field| field.number(0..=MAX_INSTANCES as u32));
-    let wait_for = [("running", WaitFor::Running), ("statusOk", WaitFor::StatusOk)];
-    Some(Instances {
-        count: count.unwrap_or(1),
-        instance_profile: group.get("instanceProfile").and_then(|field| references::profile_reference(&field)),
-        image_id,
-        instance_types: group.set("instanceType", instance_type),
-        subnet_ids: group.set("subnetIds", |field| ec2_id(field, "subnet")),
-        security_group_ids: group.set("securityGroupIds", |field| ec2_id(field, "sg")),
-        key_name: label(&group, "keyName", 255),
-        user_data: group.get("userData").and_then(|field| user_data(&field)),
-        root_volume: group.get("rootVolume").and_then(|field| root_volume(&field, image_is_indirect)),
-        launch_template: group.get("launchTemplate").and_then(|field| launch_template(&field)),
-        metadata_options: group.get("metadataOptions").and_then(|field| metadata_options(&field)).unwrap_or_default(),
-        wait_for: group.choice("waitFor", &wait_for).unwrap_or_default(),
-        tags: tags::read(&group, tags::Service::Ec2),
-        lifecycle: entity::lifecycle(&group),
-    })
+
+    fn write(&self) -> Value {
+        let metadata_options = (self.metadata_options != MetadataOptions::default()).then_some(self.metadata_options);
+        let fields = json!({
+            "count": self.count,
+            "instanceProfile": self.instance_profile.as_ref().map(Reference::as_written),
+            "imageId": self.image_id,
+            "instanceType": self.instance_types,
+            "subnetIds": self.subnet_ids,
+            "securityGroupIds": self.security_group_ids,
+            "keyName": self.key_name,
+            "userData": self.user_data,
+            "rootVolume": write::without_empty_fields(json!(self.root_volume)),
+            "launchTemplate": write::without_empty_fields(json!(self.launch_template)),
+            "metadataOptions": write::without_empty_fields(json!(metadata_options)),
+            "waitFor": (self.wait_for != WaitFor::default()).then_some(self.wait_for),
+        });
+        write::with_tags_and_lifecycle(&self.tags, self.lifecycle, fields)
+    }
+
+    fn check_guardrails(&self, at: &Address, review: &mut Review) {
+        review.check_references(at, &self.instance_profile);
+    }
+
+    fn outline(&self) -> Outline<'_> {
+        Outline { tags: Some(&self.tags), instances: self.count as usize, ..Outline::default() }
+    }
 }
 
 fn image(field: &Field) -> Option<String> {
-    let id = field.word()?;
     let is_parameter = |name: &str| (1..=2048).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_graphic());
-    if is_ec2_id(&id, "ami") || id.strip_prefix(FROM_PARAMETER).is_some_and(is_parameter) {
-        return Some(id);
-    }
-    field.refuse(format!("{} is not an image", quoted(&id)), "write ami-0123456789abcdef0, or resolve:ssm:PARAMETER")
+    field.valid_word("an image", "write ami-0123456789abcdef0, or resolve:ssm:PARAMETER", |word| {
+        is_ec2_id(word, "ami") || word.strip_prefix("resolve:ssm:").is_some_and(is_parameter)
+    })
 }
 
 fn instance_type(field: &Field) -> Option<String> {
-    let name = field.word()?;
     let is_plain = |part: &str| {
         (1..=32).contains(&part.len())
             && part.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
     };
-    if name.split_once('.').is_some_and(|(family, size)| is_plain(family) && is_plain(size)) {
-        return Some(name);
-    }
-    field.refuse(format!("{} is not an instance type", quoted(&name)), "write one such as t3.micro, or a list of them")
+    field.valid_word("an instance type", "write one such as t3.micro, or a list of them", |word| {
+        word.split_once('.').is_some_and(|(family, size)| is_plain(family) && is_plain(size))
+    })
 }
 
-/// Printable ASCII that only AWS can judge further.
-fn label(owner: &Object, name: &str, longest: usize) -> Option<String> {
+/// Only AWS can tell whether such a value names anything.
+fn printable_ascii(owner: &Object, name: &str, longest: usize) -> Option<String> {
     let field = owner.get(name)?;
     let word = field.word().filter(|word| !word.is_empty())?;
     if word.len() > longest || !word.bytes().all(|b| b.is_ascii_graphic() || b == b' ') {
@@ -247,73 +269,57 @@ fn user_data(field: &Field) -> Option<String> {
 }
 
 fn root_volume(field: &Field, image_is_indirect: bool) -> Option<RootVolume> {
-    let volume = field.object::<RootVolumeForm>().filter(|_| !field.node.entries().is_empty())?;
+    let volume = field.object::<RootVolumeForm>()?;
+    if field.node.entries().is_empty() {
+        return None;
+    }
     if image_is_indirect {
         volume.require("deviceName", "without a plain AMI id, name the root device, such as /dev/xvda or /dev/sda1");
     }
-    let number = |name, range| volume.get(name).and_then(|field| field.number(range));
-    let types = ["gp3", "gp2", "io1", "io2", "standard"].map(|name| (name, name));
-    let read = RootVolume {
+    let number = |name, range| volume.optional(name, |field| field.number(range));
+    let types = ["gp3", "gp2", "io1", "io2", "standard"];
+    let settings = RootVolume {
         size: number("size", 1..=65_536),
-        volume_type: volume.choice("type", &types).map(str::to_owned),
+        volume_type: volume.optional("type", |field| field.one_of(&types)).map(str::to_owned),
         iops: number("iops", 100..=256_000),
         throughput: number("throughput", 125..=4000),
-        encrypted: volume.get("encrypted").and_then(|field| field.boolean()),
-        kms_key_id: label(&volume, "kmsKeyId", 2048),
-        device_name: label(&volume, "deviceName", 64),
+        encrypted: volume.optional("encrypted", Field::boolean),
+        kms_key_id: printable_ascii(&volume, "kmsKeyId", 2048),
+        device_name: printable_ascii(&volume, "deviceName", 64),
     };
-    if read.kms_key_id.is_some() && read.encrypted == Some(false) {
+    if settings.kms_key_id.is_some() && settings.encrypted == Some(false) {
         return field.refuse("`kmsKeyId` contradicts `encrypted: false`", "remove one");
     }
-    (read != RootVolume::default()).then_some(read)
+    (settings != RootVolume::default()).then_some(settings)
 }
 
 fn launch_template(field: &Field) -> Option<LaunchTemplate> {
-    if !field.is_map() || field.call("var").or_else(|| field.call("join")).is_some() {
+    if !field.is_map() || field.is_computed() {
         let word = TEMPLATE_NAME.read(field)?;
-        let (id, name) = if is_ec2_id(&word, "lt") { (Some(word), None) } else { (None, Some(word)) };
-        return Some(LaunchTemplate { id, name, version: None });
+        return Some(if is_ec2_id(&word, "lt") {
+            LaunchTemplate { id: Some(word), name: None, version: None }
+        } else {
+            LaunchTemplate { id: None, name: Some(word), version: None }
+        });
     }
     let template = field.object::<LaunchTemplateForm>()?;
-    let version = template.get("version").and_then(|field| {
-        let word = field.word()?;
-        if matches!(word.as_str(), "$Latest" | "$Default") || word.parse::<u32>().is_ok_and(|number| number > 0) {
-            return Some(word);
-        }
-        field.refuse(format!("{} is not a template's version", quoted(&word)), "write a number, $Latest or $Default")
-    });
+    let version = template.optional("version", template_version);
     Some(match template.exactly_one(&["id", "name"], "give the template's `id` or `name`")? {
         ("id", field) => LaunchTemplate { id: Some(ec2_id(&field, "lt")?), name: None, version },
         (_, field) => LaunchTemplate { id: None, name: Some(TEMPLATE_NAME.read(&field)?), version },
     })
 }
 
-fn metadata_options(field: &Field) -> Option<MetadataOptions> {
-    let options = field.object::<MetadataOptionsForm>()?;
-    let tokens = [("required", HttpTokens::Required), ("optional", HttpTokens::Optional)];
-    Some(MetadataOptions {
-        http_tokens: options.choice("httpTokens", &tokens).unwrap_or_default(),
-        hop_limit: options.get("hopLimit").and_then(|field| field.number(1..=64)),
+fn template_version(field: &Field) -> Option<String> {
+    field.valid_word("a template's version", "write a number, $Latest or $Default", |word| {
+        matches!(word, "$Latest" | "$Default") || word.parse::<u32>().is_ok_and(|number| number > 0)
     })
 }
 
-pub(crate) fn write(group: &Instances) -> Value {
-    let metadata_options = Some(group.metadata_options).filter(|options| *options != MetadataOptions::default());
-    json!({
-        "count": group.count,
-        "instanceProfile": group.instance_profile.as_ref().map(write::reference),
-        "imageId": group.image_id,
-        "instanceType": group.instance_types,
-        "subnetIds": group.subnet_ids,
-        "securityGroupIds": group.security_group_ids,
-        "keyName": group.key_name,
-        "userData": group.user_data,
-        "rootVolume": tidy(json!(group.root_volume)),
-        "launchTemplate": tidy(json!(group.launch_template)),
-        "metadataOptions": tidy(json!(metadata_options)),
-        "waitFor": (group.wait_for != WaitFor::default()).then_some(group.wait_for),
-        "tags": group.tags,
-        "retain": if_set(group.lifecycle.retain),
-        "protect": if_set(group.lifecycle.protect),
+fn metadata_options(field: &Field) -> Option<MetadataOptions> {
+    let options = field.object::<MetadataOptionsForm>()?;
+    Some(MetadataOptions {
+        http_tokens: options.optional("httpTokens", Field::choice).unwrap_or_default(),
+        hop_limit: options.optional("hopLimit", |field| field.number(1..=64)),
     })
 }

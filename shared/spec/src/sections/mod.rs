@@ -9,11 +9,68 @@ pub(crate) mod instances;
 pub(crate) mod policies;
 pub(crate) mod roles;
 
-use crate::{address::Address, read::field::Field};
+use std::{collections::BTreeMap, slice};
 
-/// The first of `names` that the entry has, or else the entry.
-pub(crate) fn locate<'a>(root: &Field<'a>, at: &Address, names: &[&str]) -> Field<'a> {
-    let entry = root.child(at.section.as_str()).and_then(|section| section.child(&at.key));
-    let entry = entry.unwrap_or_else(|| root.clone());
-    names.iter().find_map(|name| entry.child(name)).unwrap_or(entry)
+use serde_json::Value;
+
+use crate::{
+    address::{Address, Section},
+    guardrails::review::Review,
+    model::{Entity, Naming, Reference, Tags},
+    read::field::Field,
+};
+
+/// An entry of a section. No method has a default, so that a new section has to consider each.
+///
+/// Entries are stored as JSON and digests are taken of it, so never reorder their fields, and give a new field
+/// `skip_serializing_if`.
+pub(crate) trait Entry {
+    /// Problems in a spec without lines are listed in the order in which this reads the fields.
+    fn read(field: &Field) -> Option<Self>
+    where
+        Self: Sized;
+
+    /// The entry in the public format. The caller drops the fields that are empty.
+    fn write(&self) -> Value;
+
+    fn check_guardrails(&self, at: &Address, review: &mut Review);
+
+    fn outline(&self) -> Outline<'_>;
+}
+
+/// What the checks between entries need to know about one.
+#[derive(Default)]
+pub(crate) struct Outline<'a> {
+    /// Its own tags, if it also gets the spec's.
+    pub tags: Option<&'a Tags>,
+    pub assumed_role: Option<AssumedRole<'a>>,
+    pub targets: Option<Targets<'a>>,
+    /// How many count towards the limit of instances.
+    pub instances: usize,
+}
+
+/// A role that must trust a service, such as `ec2`.
+pub(crate) struct AssumedRole<'a> {
+    pub role: &'a Reference,
+    pub service: &'static str,
+}
+
+/// What an entry manages in AWS, which no other entry of its section may name.
+pub(crate) struct Targets<'a> {
+    /// The field that holds the names.
+    pub field: &'static str,
+    pub names: &'a [String],
+}
+
+/// The entry that manages each target, by section and lowercase name.
+pub(crate) type Managers = BTreeMap<(Section, String), Address>;
+
+impl<'a> Outline<'a> {
+    fn of_entity(entity: &'a Entity) -> Self {
+        let targets = match &entity.naming {
+            Naming::Fixed(name) => Some(Targets { field: "name", names: slice::from_ref(name) }),
+            Naming::Generated | Naming::Prefix(_) => None,
+        };
+        Self { tags: Some(&entity.tags), targets, ..Self::default() }
+    }
 }

@@ -1,10 +1,14 @@
 //! `policies`: customer managed policies.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::{Entry, Outline};
 use crate::{
+    address::Address,
     document::Document,
     form::{AnyDocument, EntityForm, Text, objects},
+    guardrails::review::Review,
     limits::MAX_POLICY_SIZE,
     model::Entity,
     read::{
@@ -13,6 +17,7 @@ use crate::{
         names::IAM_NAME,
         policy::{self, BROKEN, Purpose},
     },
+    write,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,17 +40,32 @@ objects! {
     }
 }
 
-pub(crate) fn policy(field: &Field) -> Option<Policy> {
-    let policy = field.object::<PolicyForm>()?;
-    let document = policy.require("document", "write `document: {Statement: [...]}`").and_then(|field| {
-        let document = policy::read(&field, Purpose::Managed)?;
-        let hint = "split it into two policies";
-        policy::check_size(&field, [&document], MAX_POLICY_SIZE, "a managed policy", hint);
-        Some(document)
-    });
-    Some(Policy {
-        entity: entity::read(&policy, IAM_NAME),
-        description: policy.get("description").and_then(|field| entity::description(&field, |_| true)),
-        document: document.unwrap_or(BROKEN),
-    })
+impl Entry for Policy {
+    fn read(field: &Field) -> Option<Self> {
+        let policy = field.object::<PolicyForm>()?;
+        let document = policy.required("document", "write `document: {Statement: [...]}`", document);
+        Some(Self {
+            entity: entity::read(&policy, IAM_NAME),
+            description: policy.optional("description", |field| entity::description(field, |_| true)),
+            document: document.unwrap_or(BROKEN),
+        })
+    }
+
+    fn write(&self) -> Value {
+        write::with_entity(&self.entity, json!({"description": self.description, "document": self.document}))
+    }
+
+    fn check_guardrails(&self, at: &Address, review: &mut Review) {
+        review.check_path(at, &self.entity);
+    }
+
+    fn outline(&self) -> Outline<'_> {
+        Outline::of_entity(&self.entity)
+    }
+}
+
+fn document(field: &Field) -> Option<Document> {
+    let document = policy::read(field, Purpose::Managed)?;
+    policy::check_size(field, [&document], MAX_POLICY_SIZE, "a managed policy", "split it into two policies");
+    Some(document)
 }

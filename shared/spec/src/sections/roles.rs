@@ -5,22 +5,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{Entry, Outline};
 use crate::{
-    address::Section,
+    address::{Address, Section},
     canonical::one_or_many,
     document::{Document, references_in},
-    form::{AnyDocument, Duration, EntityForm, Keyed, Many, Text, TrustedForm, objects},
+    form::{self, AnyDocument, Duration, EntityForm, Keyed, Many, Text, objects},
+    guardrails::{GuardList, review::Review},
     limits::{MAX_INLINE_SIZE, MAX_TRUST_SIZE, Seconds},
     model::{Entity, Reference},
     problem::quoted,
     read::{
         entity,
         field::Field,
-        names::{self, IAM_NAME, Owner, ROLE_NAME},
+        names::{self, IAM_NAME, ROLE_NAME},
+        object::Object,
         policy::{self, BROKEN, Purpose},
         references, trust,
     },
-    spec::Spec,
     write,
 };
 
@@ -45,7 +47,7 @@ objects! {
         #[schemars(flatten)]
         entity: EntityForm,
         /// Who may assume the role: services, account ids, ARNs, {arnOf: roles.KEY} and {oidc, subjects}.
-        trust: Option<Many<TrustedForm>>,
+        trust: Option<Many<form::Trusted>>,
         /// A whole trust policy, in place of `trust`.
         trust_policy: Option<AnyDocument>,
         /// Managed policies: keys under `policies`, or ARNs.
@@ -61,28 +63,57 @@ objects! {
     }
 }
 
-pub(crate) fn role(field: &Field) -> Option<Role> {
-    let role = field.object::<RoleForm>()?;
+const TRUST_FIELDS: [&str; 2] = ["trust", "trustPolicy"];
+
+impl Entry for Role {
+    fn read(field: &Field) -> Option<Self> {
+        let role = field.object::<RoleForm>()?;
+        let trust = trust_policy(&role);
+        let is_latin = |c| matches!(c, '\t' | '\n' | '\r' | ' '..='~' | '\u{a1}'..='\u{ff}');
+        Some(Self {
+            entity: entity::read(&role, ROLE_NAME),
+            trust: trust.unwrap_or(BROKEN),
+            policies: role.set("policies", references::policy),
+            inline_policies: role.get("inlinePolicies").map(|field| inline_policies(&field)).unwrap_or_default(),
+            description: role.optional("description", |field| entity::description(field, is_latin)),
+            max_session_duration: role.optional("maxSessionDuration", |field| field.duration(3600..=43_200)),
+            permissions_boundary: role.optional("permissionsBoundary", |field| names::iam_arn(field, "policy")),
+        })
+    }
+
+    fn write(&self) -> Value {
+        let fields = json!({
+            "trustPolicy": self.trust,
+            "policies": write::references(&self.policies),
+            "inlinePolicies": self.inline_policies,
+            "description": self.description,
+            "maxSessionDuration": self.max_session_duration,
+            "permissionsBoundary": self.permissions_boundary,
+        });
+        write::with_entity(&self.entity, fields)
+    }
+
+    fn check_guardrails(&self, at: &Address, review: &mut Review) {
+        review.check_trust(at, &self.trust);
+        if let Some(boundary) = &self.permissions_boundary {
+            review.check_listed(at, GuardList::Boundaries, boundary);
+        }
+        review.check_references(at, &self.policies);
+        review.check_path(at, &self.entity);
+    }
+
+    fn outline(&self) -> Outline<'_> {
+        Outline::of_entity(&self.entity)
+    }
+}
+
+fn trust_policy(role: &Object) -> Option<Document> {
     let hint = "say who may assume the role, as in `trust: [ec2.amazonaws.com]`, or give a whole `trustPolicy`";
-    let trust = role.exactly_one(&["trust", "trustPolicy"], hint).and_then(|(name, field)| {
-        let trust = if name == "trust" { trust::shorthand(&field) } else { policy::read(&field, Purpose::Trust) }?;
-        let hint = "no account's quota is higher; split the role, or trust an account under a condition";
-        policy::check_size(&field, [&trust], MAX_TRUST_SIZE, "a trust policy", hint);
-        Some(trust)
-    });
-    let is_latin = |c| matches!(c, '\t' | '\n' | '\r' | ' '..='~' | '\u{a1}'..='\u{ff}');
-    Some(Role {
-        entity: entity::read(&role, ROLE_NAME),
-        trust: trust.unwrap_or(BROKEN),
-        policies: role.set("policies", references::policy_reference),
-        inline_policies: role.get("inlinePolicies").map(|field| inline_policies(&field)).unwrap_or_default(),
-        description: role.get("description").and_then(|field| entity::description(&field, is_latin)),
-        max_session_duration: role.get("maxSessionDuration").and_then(|field| field.duration(3600..=43_200)),
-        permissions_boundary: role.get("permissionsBoundary").and_then(|field| {
-            let arn = field.word()?;
-            names::iam_arn(&field, &arn, "policy", Owner::ThisAccount).map(|()| arn)
-        }),
-    })
+    let (name, field) = role.exactly_one(&TRUST_FIELDS, hint)?;
+    let trust = if name == "trust" { trust::shorthand(&field)? } else { policy::read(&field, Purpose::Trust)? };
+    let hint = "no account's quota is higher; split the role, or trust an account under a condition";
+    policy::check_size(&field, [&trust], MAX_TRUST_SIZE, "a trust policy", hint);
+    Some(trust)
 }
 
 fn inline_policies(field: &Field) -> BTreeMap<String, Document> {
@@ -93,42 +124,47 @@ fn inline_policies(field: &Field) -> BTreeMap<String, Document> {
         if let Some(other) = spellings.insert(name.to_ascii_lowercase(), name.clone()) {
             field.report_key(format!("{} differs from {} only in case", quoted(&name), quoted(&other)), "rename one");
         }
-        documents.extend(policy::read(&field, Purpose::Inline).map(|document| (name, document)));
+        if let Some(document) = policy::read(&field, Purpose::Inline) {
+            documents.insert(name, document);
+        }
     }
     let hint = "move some to `policies`";
     policy::check_size(field, documents.values(), MAX_INLINE_SIZE, "a role's inline policies together", hint);
     documents
 }
 
-pub(crate) fn write(role: &Role) -> Value {
-    let fields = json!({
-        "trustPolicy": role.trust,
-        "policies": write::references(&role.policies),
-        "inlinePolicies": role.inline_policies,
-        "description": role.description,
-        "maxSessionDuration": role.max_session_duration,
-        "permissionsBoundary": role.permissions_boundary,
-    });
-    write::entity(&role.entity, fields)
+/// AWS gives the same error for a missing trust as for a role that is too new, so a run would wait in vain.
+pub(crate) fn check_trusts_service(key: &str, role: &Role, service: &str, user: &Address, root: &Field) {
+    if role.trust != BROKEN && !role.trust.resolve(&Address::to_string).trusts_service(service) {
+        root.locate(&Section::Roles.at(key), &TRUST_FIELDS).report_key(
+            format!("{user} uses this role, but its trust does not let {service}.amazonaws.com assume it"),
+            format!("add {service}.amazonaws.com to `trust`, or allow it sts:AssumeRole in `trustPolicy`"),
+        );
+    }
 }
 
+/// For each role's key, the keys of the roles that it names as principals.
+type TrustGraph<'a> = BTreeMap<&'a str, BTreeSet<String>>;
+
 /// IAM takes only principals that exist, so of roles that trust one another none could be created first.
-pub(crate) fn trust_cycles(spec: &Spec, root: &Field) {
-    let trusted: BTreeMap<&str, _> = spec.roles.iter().map(|(key, role)| (key.as_str(), trusted_roles(role))).collect();
+pub(crate) fn check_trust_cycles(roles: &BTreeMap<String, Role>, root: &Field) {
+    let graph: TrustGraph = roles.iter().map(|(key, role)| (key.as_str(), trusted_roles(role))).collect();
     let mut reported = BTreeSet::new();
-    for &start in trusted.keys() {
-        let Some(cycle) = (!reported.contains(start)).then(|| cycle_from(start, &trusted)).flatten() else { continue };
-        let message = match cycle.as_slice() {
-            [_] => "this role trusts itself, and IAM takes only principals that already exist".into(),
-            _ => format!(
-                "roles trust one another in a cycle, so none can be made first: {} -> {start}",
-                cycle.join(" -> ")
-            ),
-        };
-        let hint = "in a `trustPolicy`, trust {var: accountId} under the condition \
-                    {ArnEquals: {\"aws:PrincipalArn\": {arnOf: roles.KEY}}}";
-        trust_of(root, start).report_key(message, hint);
-        reported.extend(cycle);
+    for &start in graph.keys() {
+        if !reported.contains(start)
+            && let Some(cycle) = path_between(start, start, &graph, &mut BTreeSet::new())
+        {
+            let message = if cycle.len() == 1 {
+                "this role trusts itself, and IAM takes only principals that already exist".into()
+            } else {
+                let cycle = cycle.join(" -> ");
+                format!("roles trust one another in a cycle, so none can be made first: {cycle} -> {start}")
+            };
+            let hint = "in a `trustPolicy`, trust {var: accountId} under the condition \
+                        {ArnEquals: {\"aws:PrincipalArn\": {arnOf: roles.KEY}}}";
+            root.locate(&Section::Roles.at(start), &TRUST_FIELDS).report_key(message, hint);
+            reported.extend(cycle);
+        }
     }
 }
 
@@ -137,21 +173,22 @@ fn trusted_roles(role: &Role) -> BTreeSet<String> {
     statements.flat_map(|statement| references_in(&statement["Principal"])).map(|address| address.key).collect()
 }
 
-/// The roles on a way from `start` back to it.
-fn cycle_from<'a>(start: &'a str, trusted: &'a BTreeMap<&str, BTreeSet<String>>) -> Option<Vec<&'a str>> {
-    let mut seen = BTreeSet::new();
-    let mut way = vec![(start, trusted[start].iter())];
-    while let Some((_, onward)) = way.last_mut() {
-        match onward.next().map(String::as_str) {
-            Some(next) if next == start => return Some(way.into_iter().map(|(role, _)| role).collect()),
-            Some(next) if seen.insert(next) => way.extend(trusted.get(next).map(|onward| (next, onward.iter()))),
-            Some(_) => {}
-            None => drop(way.pop()),
+/// A chain of trust that starts with `from` and stops just before `to`.
+fn path_between<'a>(
+    from: &'a str,
+    to: &str,
+    graph: &'a TrustGraph,
+    visited: &mut BTreeSet<&'a str>,
+) -> Option<Vec<&'a str>> {
+    for next in graph.get(from)? {
+        if next == to {
+            return Some(vec![from]);
+        }
+        if visited.insert(next)
+            && let Some(rest) = path_between(next, to, graph, visited)
+        {
+            return Some([vec![from], rest].concat());
         }
     }
     None
-}
-
-pub(crate) fn trust_of<'a>(root: &Field<'a>, role: &str) -> Field<'a> {
-    super::locate(root, &Section::Roles.at(role), &["trust", "trustPolicy"])
 }

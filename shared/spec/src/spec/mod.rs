@@ -1,33 +1,32 @@
 //! The whole spec, and what is done to all its sections at once.
 
 mod coherence;
-mod guardrails;
 pub(crate) mod read;
 pub(crate) mod schema;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::{
     address::{Address, Section},
-    model::{Entity, Reference, Tags},
-    options::Options,
+    guardrails::{Guardrails, review::Review},
+    model::{Account, Entity, Tags},
+    options::{self, Options},
+    problem::Problem,
     sections::{
-        associations::Association,
-        attachments::Attachment,
-        bucket_grants::BucketGrant,
-        functions::Function,
-        instance_profiles::InstanceProfile,
-        instances::{self, Instances},
-        policies::Policy,
-        roles::{self, Role},
+        Entry, associations::Association, attachments::Attachment, bucket_grants::BucketGrant, functions::Function,
+        instance_profiles::InstanceProfile, instances::Instances, policies::Policy, roles::Role,
     },
-    write::{self, tidy},
+    write,
 };
 
-/// A named set of resources. Maps are keyed by the user's keys.
+/// A spec after reading: variables substituted, defaults filled in, every reference known to resolve. Maps are keyed
+/// by the user's keys.
+///
+/// It is stored as JSON and digests are taken of that, so never reorder its fields, and give a new field
+/// `skip_serializing_if`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Spec {
@@ -49,72 +48,47 @@ impl Spec {
     pub fn entities(&self) -> impl Iterator<Item = (Address, &Entity)> {
         let policies = self.policies.iter().map(|(key, policy)| (Section::Policies.at(key), &policy.entity));
         let roles = self.roles.iter().map(|(key, role)| (Section::Roles.at(key), &role.entity));
-        let profiles = self.instance_profiles.iter().map(|(key, it)| (Section::InstanceProfiles.at(key), &it.entity));
+        let profiles = self.instance_profiles.iter();
+        let profiles = profiles.map(|(key, profile)| (Section::InstanceProfiles.at(key), &profile.entity));
         policies.chain(roles).chain(profiles)
     }
 
-    /// Every reference outside documents, with the entry that makes it.
-    pub(crate) fn references(&self) -> impl Iterator<Item = (Address, &Reference)> {
-        fn of<T>(
-            section: Section,
-            entries: &BTreeMap<String, T>,
-            made: fn(&T) -> &[Reference],
-        ) -> impl Iterator<Item = (Address, &Reference)> {
-            entries.iter().flat_map(move |(key, entry)| made(entry).iter().map(move |to| (section.at(key), to)))
-        }
-        use std::slice::from_ref;
-        of(Section::Roles, &self.roles, |role| &role.policies)
-            .chain(of(Section::InstanceProfiles, &self.instance_profiles, |profile| from_ref(&profile.role)))
-            .chain(of(Section::Instances, &self.instances, |group| group.instance_profile.as_slice()))
-            .chain(of(Section::Functions, &self.functions, |function| from_ref(&function.role)))
-            .chain(of(Section::Attachments, &self.attachments, |attachment| &attachment.policies))
-            .chain(of(Section::Associations, &self.associations, |it| from_ref(&it.instance_profile)))
-            .chain(of(Section::BucketGrants, &self.bucket_grants, |grant| from_ref(&grant.role)))
-    }
-}
-
-impl Spec {
     /// The spec with its variables filled in and its shorthands written out. Reading it gives an equal spec.
     pub fn to_document(&self) -> Value {
-        let mut options = json!(self.options);
-        options["drain"] = self.options.drain.map_or(json!("auto"), Value::from);
-        tidy(json!({
-            "version": 1,
-            "name": self.name,
-            "tags": self.tags,
-            "options": options,
-            "policies": section(&self.policies, |policy| {
-                write::entity(&policy.entity, json!({"description": policy.description, "document": policy.document}))
-            }),
-            "roles": section(&self.roles, roles::write),
-            "instanceProfiles": section(&self.instance_profiles, |profile| {
-                write::entity(&profile.entity, json!({"role": write::reference(&profile.role)}))
-            }),
-            "instances": section(&self.instances, instances::write),
-            "functions": section(&self.functions, |function| json!({
-                "functionName": function.function_name,
-                "role": write::reference(&function.role),
-                "aliases": function.aliases,
-                "check": function.check.as_ref().map(|payload| json!({"payload": payload})),
-            })),
-            "attachments": section(&self.attachments, |attachment| json!({
-                attachment.target.kind.as_str(): attachment.target.name,
-                "policies": write::references(&attachment.policies),
-            })),
-            "associations": section(&self.associations, |association| json!({
-                "instanceIds": association.instance_ids,
-                "instanceProfile": write::reference(&association.instance_profile),
-            })),
-            "bucketGrants": section(&self.bucket_grants, |grant| json!({
-                "bucket": grant.bucket,
-                "role": write::reference(&grant.role),
-                "actions": grant.actions,
-                "prefixes": grant.prefixes,
-            })),
-        }))
+        let options = options::write(&self.options);
+        let mut document = json!({"version": 1, "name": self.name, "tags": self.tags, "options": options});
+        for (at, entry) in self.entries() {
+            document[at.section.as_str()][at.key] = write::without_empty_fields(entry.write());
+        }
+        write::without_empty_fields(document)
+    }
+
+    /// Every entry of every section.
+    fn entries(&self) -> impl Iterator<Item = (Address, &dyn Entry)> {
+        Section::ALL.into_iter().flat_map(|section| match section {
+            Section::Policies => addressed(section, &self.policies),
+            Section::Roles => addressed(section, &self.roles),
+            Section::InstanceProfiles => addressed(section, &self.instance_profiles),
+            Section::Instances => addressed(section, &self.instances),
+            Section::Functions => addressed(section, &self.functions),
+            Section::Attachments => addressed(section, &self.attachments),
+            Section::Associations => addressed(section, &self.associations),
+            Section::BucketGrants => addressed(section, &self.bucket_grants),
+        })
     }
 }
 
-fn section<T>(entries: &BTreeMap<String, T>, write: impl Fn(&T) -> Value) -> Map<String, Value> {
-    entries.iter().map(|(key, entry)| (key.clone(), tidy(write(entry)))).collect()
+fn addressed(section: Section, entries: &BTreeMap<String, impl Entry>) -> Vec<(Address, &dyn Entry)> {
+    entries.iter().map(|(key, entry)| (section.at(key), entry as &dyn Entry)).collect()
+}
+
+impl Guardrails {
+    /// All that can be judged without a look at AWS: principals, boundaries, functions, instances and buckets.
+    pub fn check(&self, spec: &Spec, account: &Account) -> Vec<Problem> {
+        let mut review = Review::new(self, account);
+        for (at, entry) in spec.entries() {
+            entry.check_guardrails(&at, &mut review);
+        }
+        review.into_problems()
+    }
 }

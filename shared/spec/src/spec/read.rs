@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Spec, coherence, schema::SpecForm};
+use super::{
+    Spec, coherence,
+    schema::{self, SpecForm},
+};
 use crate::{
     address::{Address, Section},
     limits::MAX_RESOURCES,
@@ -12,13 +15,13 @@ use crate::{
     problem::{Problem, Problems, quoted},
     read::{
         Context, Reader, Vars, advice,
-        field::Field,
+        field::{Complaint, Field},
         names,
         object::Object,
         tags,
         vars::{self, BUILT_IN},
     },
-    sections::{attachments, instances, roles},
+    sections::Entry,
     text::decode,
     tree::{Budget, Fatal, Node, json, yaml},
 };
@@ -26,38 +29,46 @@ use crate::{
 /// Reads a YAML or JSON file. Problems come all at once, in the file's order.
 pub fn parse(bytes: &[u8], context: &Context) -> Result<Spec, Vec<Problem>> {
     let text = decode(bytes).map_err(|problem| vec![problem])?;
-    read(&text, context, |budget, problems| yaml::from_text(&text, "", budget, problems))
+    read(&text, context, |budget, problems| yaml::from_text(&text, budget, problems))
 }
 
 /// Reads an object, whose leaves may all be strings as CloudFormation sends them, or a string that holds YAML or JSON.
 pub fn parse_value(value: &Value, context: &Context) -> Result<Spec, Vec<Problem>> {
-    match value {
-        Value::String(text) => parse(text.as_bytes(), context),
-        _ => read("", context, |budget, _| json::from_value(value, budget)),
+    match value.as_str() {
+        Some(text) => parse(text.as_bytes(), context),
+        None => read("", context, |budget, _| json::from_value(value, budget)),
     }
 }
 
 /// Checks a deployment's name.
 pub fn check_name(name: &str) -> Result<(), Problem> {
-    names::KEY.check(name).map_err(|(message, hint)| Problem { path: "name".into(), ..Problem::whole(message, hint) })
+    let Err(Complaint { message, hint }) = names::KEY.check(name) else { return Ok(()) };
+    Err(Problem { path: "name".into(), ..Problem::whole(message, hint) })
 }
 
+/// `text` is what the lines and columns of problems refer to.
 fn read(
     text: &str,
     context: &Context,
-    build: impl FnOnce(&Budget, &Problems) -> Result<Node, Fatal>,
+    build_tree: impl FnOnce(&Budget, &Problems) -> Result<Node, Fatal>,
 ) -> Result<Spec, Vec<Problem>> {
-    let (budget, problems) = (Budget::default(), Problems::default());
-    let mut spec = None;
-    match build(&budget, &problems) {
+    let budget = Budget::default();
+    let problems = Problems::default();
+    match build_tree(&budget, &problems) {
         Ok(root) => {
-            let (vars, declared) = (Vars::declared_in(&root), declared_in(&root));
-            let reader = Reader { context, problems: &problems, budget: &budget, vars, declared };
-            spec = whole_spec(&Field::root(&reader, root));
+            let vars = Vars::declared_in(&root);
+            let declared = declared_in(&root);
+            let reader =
+                Reader { context, problems: &problems, budget: &budget, schema: &schema::SCHEMA, vars, declared };
+            if let Some(spec) = whole_spec(&Field::root(&reader, root))
+                && problems.count() == 0
+            {
+                return Ok(spec);
+            }
         }
-        Err(fatal) => problems.add(fatal.span, "", &fatal.message, fatal.hint),
+        Err(fatal) => fatal.report(&problems),
     }
-    spec.filter(|_| problems.count() == 0).ok_or_else(|| problems.into_list(text))
+    Err(problems.into_list(text))
 }
 
 fn declared_in(root: &Node) -> BTreeSet<Address> {
@@ -66,7 +77,7 @@ fn declared_in(root: &Node) -> BTreeSet<Address> {
 }
 
 fn whole_spec(root: &Field) -> Option<Spec> {
-    // An empty spec removes everything, which a file that was never written must not do.
+    // An empty spec removes everything, so a file that is blank by accident must not count as one.
     if root.is_blank() {
         return root.refuse("the spec is empty", "`settle init` writes one to start from");
     }
@@ -81,36 +92,34 @@ fn whole_spec(root: &Field) -> Option<Spec> {
     {
         version.report("the only version of the spec format is 1", "write `version: 1`, or leave it out");
     }
-    check_declared(&top);
+    check_declared_vars(&top);
     let spec = Spec {
         name: deployment_name(&top).unwrap_or_default(),
         tags: tags::read(&top, tags::Service::Iam),
-        options: top.get("options").and_then(|field| options::read(&field)).unwrap_or_default(),
-        policies: section(&top, Section::Policies, crate::sections::policies::policy),
-        roles: section(&top, Section::Roles, roles::role),
-        instance_profiles: section(
-            &top,
-            Section::InstanceProfiles,
-            crate::sections::instance_profiles::instance_profile,
-        ),
-        instances: section(&top, Section::Instances, instances::group),
-        functions: section(&top, Section::Functions, crate::sections::functions::function),
-        attachments: section(&top, Section::Attachments, attachments::attachment),
-        associations: section(&top, Section::Associations, crate::sections::associations::association),
-        bucket_grants: section(&top, Section::BucketGrants, crate::sections::bucket_grants::bucket_grant),
+        options: top.optional("options", options::read).unwrap_or_default(),
+        policies: section(&top, Section::Policies),
+        roles: section(&top, Section::Roles),
+        instance_profiles: section(&top, Section::InstanceProfiles),
+        instances: section(&top, Section::Instances),
+        functions: section(&top, Section::Functions),
+        attachments: section(&top, Section::Attachments),
+        associations: section(&top, Section::Associations),
+        bucket_grants: section(&top, Section::BucketGrants),
     };
-    check_given(root);
+    check_given_vars(root);
     coherence::check(&spec, root);
     Some(spec)
 }
 
-fn section<T>(top: &Object, section: Section, read: fn(&Field) -> Option<T>) -> BTreeMap<String, T> {
-    let entries = top.get(section.as_str()).map(|field| field.entries()).unwrap_or_default();
-    let entry = |(key, field): (String, Field)| {
+fn section<T: Entry>(top: &Object, section: Section) -> BTreeMap<String, T> {
+    let mut entries = BTreeMap::new();
+    for (key, field) in top.entries(section.as_str()) {
         names::KEY.check_key(&key, &field);
-        Some((key, read(&field)?))
-    };
-    entries.into_iter().filter_map(entry).collect()
+        if let Some(entry) = T::read(&field) {
+            entries.insert(key, entry);
+        }
+    }
+    entries
 }
 
 fn deployment_name(top: &Object) -> Option<String> {
@@ -128,12 +137,12 @@ fn deployment_name(top: &Object) -> Option<String> {
     let Some(name) = context.name.as_ref().or(context.default_name.as_ref()) else {
         return top.missing("name", "name the deployment, as in `name: shop`");
     };
-    top.field.accept(names::KEY.check(name)).map(|()| name.clone())
+    names::KEY.accept(&top.field, name)
 }
 
 /// Checks every declaration, used or not.
-pub(crate) fn check_declared(top: &Object) {
-    for (name, field) in top.get("vars").map(|vars| vars.entries()).unwrap_or_default() {
+fn check_declared_vars(top: &Object) {
+    for (name, field) in top.entries("vars") {
         names::KEY.check_key(&name, &field);
         if BUILT_IN.contains(&name.as_str()) {
             field.report_key(format!("`{name}` is built in, and comes from the installation"), "choose another name");
@@ -143,15 +152,16 @@ pub(crate) fn check_declared(top: &Object) {
     }
 }
 
-/// A misspelt `--var` would otherwise deploy the default in silence.
-pub(crate) fn check_given(root: &Field) {
+/// Without this check, a misspelt `--var` would silently deploy the default.
+fn check_given_vars(root: &Field) {
     let reader = root.reader;
     let Vars { declared, used, .. } = &reader.vars;
-    let is_whole = reader.problems.count() == 0;
+    // After a mistake, parts of the spec were not read, so a variable may only seem unused.
+    let is_fully_read = reader.problems.count() == 0;
     for name in reader.context.vars.keys() {
         if BUILT_IN.contains(&name.as_str()) {
             reader.problems.add(None, "vars", &format!("`{name}` is built in, so --var cannot set it"), "");
-        } else if is_whole && !declared.contains_key(name) && !used.borrow().contains(name) {
+        } else if is_fully_read && !declared.contains_key(name) && !used.borrow().contains(name) {
             let hint = advice::did_you_mean(root, name, declared.keys().map(String::as_str)).unwrap_or_default();
             let message = format!("--var sets {}, which the spec neither declares nor uses", quoted(name));
             reader.problems.add(None, "vars", &message, &hint);

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 use crate::{
+    address::Section,
     form::{Keyed, Number, TagsForm, Text, objects},
     options::OptionsForm,
     sections::{
@@ -15,8 +16,17 @@ use crate::{
     },
 };
 
-static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<SpecForm>().to_value();
+pub(super) static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+    let mut generator = SchemaSettings::draft07().into_generator();
+    let mut sections = Vec::new();
+    for section in Section::ALL {
+        sections.push((section, section_schema(section, &mut generator)));
+    }
+    // This comes after the sections, so that it takes in the definitions that they added to the generator.
+    let mut schema = generator.into_root_schema_for::<SpecForm>().to_value();
+    for (section, entries) in sections {
+        schema["properties"][section.as_str()] = entries.to_value();
+    }
     schema["patternProperties"] = json!({"^x-": {"description": "Ignored: a place for YAML anchors."}});
     schema
 });
@@ -26,15 +36,9 @@ pub fn schema() -> Value {
     SCHEMA.clone()
 }
 
-pub(crate) fn fields_of<T: JsonSchema>() -> Vec<&'static str> {
-    let form = SCHEMA["definitions"].get(&*T::schema_name()).unwrap_or(&SCHEMA);
-    form["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect()
-}
-
 objects! {
     /// A deployment: a named set of IAM resources and the workloads that use them.
-    #[schemars(title = "settle spec")]
-    #[schemars(rename = "Spec")]
+    #[schemars(title = "settle spec", rename = "Spec")]
     pub struct SpecForm {
         /// Where an editor finds this schema. Ignored.
         #[schemars(rename = "$schema")]
@@ -49,21 +53,26 @@ objects! {
         vars: Keyed<Option<Text>>,
         /// How a run waits, retires and treats drift.
         options: Option<OptionsForm>,
-        /// Customer managed policies, by key.
-        policies: Keyed<PolicyForm>,
-        /// IAM roles, by key.
-        roles: Keyed<RoleForm>,
-        /// Instance profiles, by key.
-        instance_profiles: Keyed<InstanceProfileForm>,
-        /// Groups of like EC2 instances, by key.
-        instances: Keyed<InstancesForm>,
-        /// Existing Lambda functions whose execution role is managed, by key.
-        functions: Keyed<FunctionForm>,
-        /// Policies on an existing role, user or group, by key.
-        attachments: Keyed<AttachmentForm>,
-        /// A profile on existing instances, by key.
-        associations: Keyed<AssociationForm>,
-        /// Statements in an existing bucket's policy, by key.
-        bucket_grants: Keyed<BucketGrantForm>,
     }
+}
+
+fn section_schema(section: Section, generator: &mut SchemaGenerator) -> Schema {
+    match section {
+        Section::Policies => keyed::<PolicyForm>(generator, "Customer managed policies"),
+        Section::Roles => keyed::<RoleForm>(generator, "IAM roles"),
+        Section::InstanceProfiles => keyed::<InstanceProfileForm>(generator, "Instance profiles"),
+        Section::Instances => keyed::<InstancesForm>(generator, "Groups of like EC2 instances"),
+        Section::Functions => {
+            keyed::<FunctionForm>(generator, "Existing Lambda functions whose execution role is managed")
+        }
+        Section::Attachments => keyed::<AttachmentForm>(generator, "Policies on an existing role, user or group"),
+        Section::Associations => keyed::<AssociationForm>(generator, "A profile on existing instances"),
+        Section::BucketGrants => keyed::<BucketGrantForm>(generator, "Statements in an existing bucket's policy"),
+    }
+}
+
+fn keyed<Form: JsonSchema>(generator: &mut SchemaGenerator, what: &str) -> Schema {
+    let mut schema = generator.subschema_for::<Keyed<Form>>();
+    schema.insert("description".into(), format!("{what}, by key.").into());
+    schema
 }

@@ -1,5 +1,5 @@
 //! A spec as written, before any of it has a meaning. Scalars stay text until the reader knows what belongs there,
-//! which is what keeps `012345678901`, `no` and `2012-10-17` whole.
+//! so that `012345678901`, `no` and `2012-10-17` are not taken for a number, a boolean and a date.
 
 pub(crate) mod json;
 pub(crate) mod yaml;
@@ -9,6 +9,7 @@ use std::{cell::Cell, rc::Rc};
 use crate::{
     limits::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_VALUES},
     place::Span,
+    problem::Problems,
 };
 
 /// Cheap to clone: an alias shares its anchor's content.
@@ -24,13 +25,13 @@ pub(crate) enum Kind {
     Bare(Rc<str>),
     Quoted(Rc<str>),
     List(Rc<[Node]>),
-    Map(Rc<[Entry]>),
-    /// Reported already.
+    Map(Rc<[MapEntry]>),
+    /// A value whose mistake has been reported.
     Broken,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct MapEntry {
     pub key: Rc<str>,
     pub key_span: Option<Span>,
     pub value: Node,
@@ -40,17 +41,17 @@ impl Node {
     pub fn scalar(&self) -> Option<&str> {
         match &self.kind {
             Kind::Bare(text) | Kind::Quoted(text) => Some(text),
-            _ => None,
+            Kind::List(_) | Kind::Map(_) | Kind::Broken => None,
         }
     }
 
     /// Empty unless this is a map.
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[MapEntry] {
         if let Kind::Map(entries) = &self.kind { entries } else { &[] }
     }
 
     /// The entries of the map under `key`.
-    pub fn entries_of(&self, key: &str) -> &[Entry] {
+    pub fn entries_of(&self, key: &str) -> &[MapEntry] {
         self.entries().iter().find(|entry| &*entry.key == key).map_or(&[], |entry| entry.value.entries())
     }
 
@@ -67,13 +68,17 @@ pub(crate) struct Fatal {
 }
 
 impl Fatal {
+    pub fn report(&self, problems: &Problems) {
+        problems.add(self.span, "", &self.message, self.hint);
+    }
+
     fn too_deep(span: Option<Span>) -> Self {
         let message = format!("the spec is nested deeper than the limit of {MAX_DEPTH} levels");
         Self { span, message, hint: "check brackets and indentation" }
     }
 }
 
-/// What a spec has grown to, with aliases, variables and documents inside strings all written out.
+/// Limits the size of a spec with its aliases, variables and documents inside strings all written out.
 #[derive(Default)]
 pub(crate) struct Budget {
     values: Cell<usize>,
@@ -81,6 +86,7 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
+    /// Counts one value at `depth` that holds `bytes` of text.
     pub fn spend(&self, depth: usize, bytes: usize, span: Option<Span>) -> Result<(), Fatal> {
         self.values.set(self.values.get() + 1);
         self.bytes.set(self.bytes.get() + bytes);
@@ -100,7 +106,7 @@ impl Budget {
         self.values.get() > MAX_VALUES || self.bytes.get() > MAX_EXPANDED_BYTES
     }
 
-    /// Pays for one more use of `node`.
+    /// Counts all of `node` again, for an alias of it.
     fn spend_again(&self, node: &Node, depth: usize, span: Option<Span>) -> Result<(), Fatal> {
         self.spend(depth, node.scalar().map_or(0, str::len), span)?;
         match &node.kind {
@@ -109,7 +115,7 @@ impl Budget {
                 self.spend(depth + 1, entry.key.len(), span)?;
                 self.spend_again(&entry.value, depth + 1, span)
             }),
-            _ => Ok(()),
+            Kind::Bare(_) | Kind::Quoted(_) | Kind::Broken => Ok(()),
         }
     }
 }

@@ -7,14 +7,14 @@ use std::{
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use super::{Budget, Entry, Fatal, Kind, Node, json};
+use super::{Budget, Fatal, Kind, MapEntry, Node, json};
 use crate::{
-    place::Span,
+    place::{Position, Span},
     problem::{Problems, path_to, quoted},
 };
 
-/// Reads the one document in `text`, which lies at `path` in the spec. A text without one gives null.
-pub(crate) fn from_text(text: &str, path: &str, budget: &Budget, problems: &Problems) -> Result<Node, Fatal> {
+/// Reads the one document in `text`. A text without one gives null.
+pub(crate) fn from_text(text: &str, budget: &Budget, problems: &Problems) -> Result<Node, Fatal> {
     let text = json::as_yaml(text);
     let mut builder =
         Builder { parser: Parser::new_from_str(&text), text: &text, anchors: BTreeMap::new(), budget, problems };
@@ -23,7 +23,7 @@ pub(crate) fn from_text(text: &str, path: &str, budget: &Budget, problems: &Prob
         match builder.next()? {
             (Event::StreamEnd, _) => return Ok(root),
             (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
-            (event, span) => match builder.node(event, span, path, 0)? {
+            (event, span) => match builder.node(event, span, "", 0)? {
                 document if document.is_null() => {}
                 document if root.is_null() => root = document,
                 _ => {
@@ -45,10 +45,11 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Fatal> {
+        let first = Position { line: 1, column: 0 };
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, between(&span.start, &span.end))),
             Some(Err(error)) => Err(syntax_error(&error, self.text)),
-            None => Ok((Event::StreamEnd, Span { start: (1, 0), end: (1, 0) })),
+            None => Ok((Event::StreamEnd, Span { start: first, end: first })),
         }
     }
 
@@ -57,7 +58,7 @@ impl<'a> Builder<'a> {
         let length = if let Event::Scalar(text, ..) = &event { text.len() } else { 0 };
         self.budget.spend(depth, length, span)?;
         let (kind, anchor, tag) = match event {
-            Event::Scalar(text, ScalarStyle::Plain, anchor, tag) if tag.as_ref().is_none_or(|t| t.suffix != "str") => {
+            Event::Scalar(text, ScalarStyle::Plain, anchor, tag) if !is_marked_as_text(tag.as_deref()) => {
                 (Kind::Bare(text.into()), anchor, tag)
             }
             Event::Scalar(text, _, anchor, tag) => (Kind::Quoted(text.into()), anchor, tag),
@@ -69,16 +70,24 @@ impl<'a> Builder<'a> {
                 self.budget.spend_again(node, depth, span)?;
                 return Ok(node.clone());
             }
-            _ => return Err(Fatal { span, message: "the spec ends early".into(), hint: "" }),
+            Event::Nothing
+            | Event::StreamStart
+            | Event::StreamEnd
+            | Event::DocumentStart(_)
+            | Event::DocumentEnd
+            | Event::SequenceEnd
+            | Event::MappingEnd => return Err(Fatal { span, message: "the spec ends early".into(), hint: "" }),
         };
-        let node = Node { kind: if self.accepts(tag.as_deref(), span, path) { kind } else { Kind::Broken }, span };
+        let node = Node { kind: if self.check_tag(tag.as_deref(), span, path) { kind } else { Kind::Broken }, span };
+        // The parser gives 0 for a node with no anchor.
         if anchor != 0 {
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
     }
 
-    fn accepts(&self, tag: Option<&Tag>, span: Option<Span>, path: &str) -> bool {
+    /// Whether the tag is allowed. One that is not is reported.
+    fn check_tag(&self, tag: Option<&Tag>, span: Option<Span>, path: &str) -> bool {
         let Some(tag) = tag.filter(|tag| !tag.is_yaml_core_schema() || tag.suffix == "binary") else { return true };
         let hint = "!Ref and !Sub work only in a CloudFormation template; here write {var: NAME}, {join: [...]} or \
                     {arnOf: roles.KEY}, and quote text that starts with !";
@@ -97,30 +106,31 @@ impl<'a> Builder<'a> {
     }
 
     fn map(&mut self, path: &str, depth: usize) -> Result<Kind, Fatal> {
-        let (mut entries, mut merged) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
         let mut first_lines = BTreeMap::new();
         loop {
             let (key, key_span) = match self.next()? {
                 (Event::MappingEnd, _) => break,
                 (event, span) => (self.node(event, span, path, depth)?, span),
             };
-            let inner = path_to(path, key.scalar().unwrap_or("?"));
+            let value_path = path_to(path, key.scalar().unwrap_or("?"));
             let (event, span) = self.next()?;
-            let value = self.node(event, span, &inner, depth)?;
+            let value = self.node(event, span, &value_path, depth)?;
             match key.kind {
                 Kind::Bare(key) if &*key == "<<" => merged.extend(self.merged(&value, key_span, path)),
                 Kind::Bare(key) | Kind::Quoted(key) => match first_lines.get(&key) {
                     Some(line) => {
                         let message = format!("the key {} is repeated; it is first on line {line}", quoted(&key));
-                        self.problems.add(Some(key_span), &inner, &message, "merge the two, or rename one");
+                        self.problems.add(Some(key_span), &value_path, &message, "merge the two, or rename one");
                     }
                     None => {
-                        first_lines.insert(key.clone(), key_span.start.0);
-                        entries.push(Entry { key, key_span: Some(key_span), value });
+                        first_lines.insert(key.clone(), key_span.start.line);
+                        entries.push(MapEntry { key, key_span: Some(key_span), value });
                     }
                 },
                 Kind::Broken => {}
-                _ => {
+                Kind::List(_) | Kind::Map(_) => {
                     let hint = "there is no {{ }} templating; write {var: NAME} in place of a whole value";
                     self.problems.add(Some(key_span), path, "a key must be text, not a map or a list", hint);
                 }
@@ -128,35 +138,45 @@ impl<'a> Builder<'a> {
         }
         // A map's own keys win over merged ones, and earlier merges over later ones.
         let mut taken: BTreeSet<Rc<str>> = first_lines.into_keys().collect();
-        entries.extend(merged.into_iter().filter(|entry| taken.insert(entry.key.clone())));
+        for entry in merged {
+            if taken.insert(entry.key.clone()) {
+                entries.push(entry);
+            }
+        }
         Ok(Kind::Map(entries.into()))
     }
 
-    fn merged(&self, value: &Node, span: Span, path: &str) -> Vec<Entry> {
+    fn merged(&self, value: &Node, span: Span, path: &str) -> Vec<MapEntry> {
         let sources = if let Kind::List(items) = &value.kind { items } else { std::slice::from_ref(value) };
         let mut entries = Vec::new();
         for source in sources {
-            match &source.kind {
-                Kind::Map(more) => entries.extend_from_slice(more),
-                _ => self.problems.add(Some(span), path, "<< merges only maps", "write <<: *anchor"),
+            if !matches!(source.kind, Kind::Map(_)) {
+                self.problems.add(Some(span), path, "<< merges only maps", "write <<: *anchor");
             }
+            entries.extend_from_slice(source.entries());
         }
         entries
     }
 }
 
+/// Whether the tag is `!!str`.
+fn is_marked_as_text(tag: Option<&Tag>) -> bool {
+    tag.is_some_and(|tag| tag.suffix == "str")
+}
+
 fn between(start: &Marker, end: &Marker) -> Span {
-    Span { start: (start.line(), start.col()), end: (end.line(), end.col()) }
+    let position = |marker: &Marker| Position { line: marker.line(), column: marker.col() };
+    Span { start: position(start), end: position(end) }
 }
 
 fn syntax_error(error: &ScanError, text: &str) -> Fatal {
     let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
-    // The parser often stumbles a little after the real cause.
-    let so_far = || text.lines().take(error.marker().line()).map(|line| line.trim_start_matches([' ', '\t']));
+    // The parser often fails a little after the real cause, so some hints look at the earlier lines too.
+    let lines_so_far = || text.lines().take(error.marker().line()).map(|line| line.trim_start_matches([' ', '\t']));
     let indentation = &line[..line.len() - line.trim_start().len()];
     let cause = error.info();
     let span = Some(between(error.marker(), error.marker()));
-    // The parser looks far enough ahead to meet its own limit on brackets before we meet ours.
+    // The parser reads ahead, so it can reach its own limit on nesting before we reach ours.
     if cause.contains("recursion limit") {
         return Fatal::too_deep(span);
     }
@@ -166,9 +186,9 @@ fn syntax_error(error: &ScanError, text: &str) -> Fatal {
         "the file holds the markers of a merge conflict"
     } else if line.starts_with("```") {
         "remove the Markdown fence around the spec"
-    } else if so_far().any(|line| line.starts_with("//") || line.starts_with("/*")) {
+    } else if lines_so_far().any(|line| line.starts_with("//") || line.starts_with("/*")) {
         "a comment starts with #, not with // or /*"
-    } else if so_far().any(|line| !line.starts_with('#') && line.contains('\u{a0}')) {
+    } else if lines_so_far().any(|line| !line.starts_with('#') && line.contains('\u{a0}')) {
         "there is a no-break space here or above, as in text copied from a web page; type a plain one"
     } else if cause.contains("anchor") || cause.contains("alias") {
         "a bare * starts a YAML alias, which needs an &anchor above it; for a wildcard write \"*\" in quotes"

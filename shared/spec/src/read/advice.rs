@@ -112,9 +112,10 @@ fn nearest<'a>(at: &Field, word: &str, known: impl Iterator<Item = &'a str>) -> 
         return None;
     }
     let word = fold(word);
+    let most_edits = word.chars().count().div_ceil(3);
     let candidates = known.take(MOST_CANDIDATES).filter(|candidate| candidate.len() <= LONGEST);
     let distances = candidates.map(|candidate| (strsim::osa_distance(&word, &fold(candidate)), candidate));
-    distances.filter(|(distance, _)| *distance <= word.len().div_ceil(3)).min().map(|(_, meant)| meant)
+    distances.filter(|(distance, _)| *distance <= most_edits).min().map(|(_, meant)| meant)
 }
 
 /// Gives `instance_type`, `InstanceType` and `instanceType` the same spelling.

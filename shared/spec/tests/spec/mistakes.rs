@@ -278,3 +278,10 @@ fn a_problem_never_carries_an_escape_sequence() {
         assert!(all.bytes().all(|b| b.is_ascii_graphic() || b == b' ') && all.contains("\\u{1b}"), "{all:?}");
     }
 }
+
+#[test]
+fn a_word_in_another_script_gets_no_far_fetched_guess() {
+    let found = problems("options: {onDrift: ｒｅｐａｉｒ}");
+    assert_one_problem(&found, "expected one of report, repair, ignore");
+    assert_eq!(found[0].hint, None);
+}

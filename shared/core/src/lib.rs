@@ -3,32 +3,26 @@
 //! It knows no SDK, clock or randomness. Everything comes through [`ports`], so the same code runs on Lambda and
 //! in the seeded simulation.
 
-pub mod api;
 pub mod desk;
 pub mod drift;
 pub mod engine;
-pub mod limits;
 pub mod ports;
-pub mod protocol;
 pub mod query;
 pub mod reaper;
 pub mod stack;
 
 mod classify;
-mod digest;
 mod env;
-mod fault;
-mod inventory;
+mod kinds;
+mod model;
 mod observe;
-mod op;
-mod plan;
 mod planner;
-mod steps;
 mod store;
-mod target;
-mod time;
+mod toolkit;
 
 pub use classify::{Class, classify};
 pub use env::{Env, Installation};
 pub use fault::{Fault, FaultDetail, Kind};
+pub use model::{api, limits, protocol};
+use model::{digest, fault, inventory, op, plan, target, time};
 pub use time::Time;

@@ -9,8 +9,8 @@ use crate::{
     plan::Step,
     ports::AwsError,
     protocol::{Signal, TaskError},
-    steps::{Attempt, Halt, Patience, Pause, StepResult},
     store::{Entry, Wait, WaitCause},
+    toolkit::{Attempt, Halt, Patience, Pause, StepResult},
 };
 
 /// Whether the op may be sent again while an earlier call could still land: a client token makes the two one.

@@ -4,12 +4,13 @@ use super::{owned_run, verdict};
 use crate::{
     Env, Time,
     api::Phase,
+    kinds::dispatch,
     limits::{INVOCATION_BUDGET, LEASE},
     op::Op,
     plan::{Plan, Stage, StepId},
     protocol::{Job, Operation, Signal, TaskError},
-    steps::{self, Attempt, Halt, Pause},
     store::{Entry, Lease, Run, WaitCause},
+    toolkit::{Attempt, Halt, Pause},
 };
 
 pub async fn work(env: &Env, operation: Operation, job: Job) -> Result<(), TaskError> {
@@ -84,7 +85,7 @@ impl<'a> Worker<'a> {
             Ok(Some(at)) => at,
             other => return (other.map(drop), false),
         };
-        let result = steps::perform(&mut at, op).await;
+        let result = dispatch::perform(&mut at, op).await;
         if matches!(result, Err(Halt::Overtaken)) {
             return (Err(fenced()), at.unanswered);
         }

@@ -3,24 +3,17 @@
 //! Apply, destroy (the empty spec), retire and drift (a plan that is not empty) all use it. Each section's module
 //! adds its steps to one [`Draft`], dependencies first, and whatever no section claims is retired.
 
-mod associations;
-mod attachments;
-mod draft;
-mod field;
-mod functions;
-mod grants;
-mod identity;
-mod instances;
-mod policies;
-mod profiles;
-mod references;
 mod removal;
 mod retirement;
-mod roles;
 
 use std::collections::BTreeSet;
 
-use draft::Draft;
+use crate::kinds::{
+    association::plan as associations, attachment::plan as attachments, function::plan as functions,
+    grant::plan as grants, instance::plan as instances, policy::plan as policies, profile::plan as profiles,
+    role::plan as roles,
+};
+use crate::toolkit::{Draft, identity};
 use settle_spec::{Entity, Naming, Options, Problem, Spec};
 
 use crate::{

@@ -3,7 +3,7 @@
 use serde_json::json;
 use settle_spec::{Lifecycle, Section};
 
-use super::{
+use crate::toolkit::{
     Draft,
     field::{ADOPTED, Field, SPEC_CHANGED},
 };

@@ -1,7 +1,7 @@
 use serde_json::json;
 use settle_spec::{Policy, PolicyDocument, Section};
 
-use super::{
+use crate::toolkit::{
     Draft,
     field::Field,
     identity::{Identity, Origin},

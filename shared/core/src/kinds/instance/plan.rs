@@ -3,7 +3,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use settle_spec::{Address, Instances, Section};
 
-use super::{Draft, associations, field::Field, identity::users_tags};
+use crate::kinds::association::plan as associations;
+use crate::toolkit::{Draft, field::Field, identity::users_tags};
 use crate::{
     api::Change,
     digest::digest,

@@ -1,6 +1,6 @@
 use settle_spec::WaitFor;
 
-use super::{Attempt, Halt, Pause, StepResult, diagnosis};
+use crate::toolkit::{Attempt, Halt, Pause, StepResult, diagnosis};
 use crate::{
     Class, Fault, Kind, classify,
     digest::digest,

@@ -1,19 +1,11 @@
 //! The ops at work. Each makes a few calls and ends done, failed, or waiting for something named; none sleeps.
 
-mod associations;
-mod attachments;
-mod attempt;
-mod diagnosis;
-mod entities;
-mod functions;
-mod grants;
-mod instances;
-mod policies;
-mod profiles;
-mod roles;
-mod usage;
-
-pub use attempt::{Attempt, Halt, Patience, Pause, StepResult};
+use super::{
+    association::steps as associations, attachment::steps as attachments, function::steps as functions,
+    grant::steps as grants, instance::steps as instances, policy::steps as policies, profile::steps as profiles,
+    role::steps as roles, usage,
+};
+use crate::toolkit::{Attempt, StepResult, entities};
 
 use crate::op::Op;
 

@@ -2,7 +2,7 @@
 
 use settle_spec::name_in_arn;
 
-use super::{Attempt, Halt, Pause, StepResult};
+use crate::toolkit::{Attempt, Halt, Pause, StepResult};
 use crate::{
     Class, Fault, classify,
     limits::LONG_GRACE,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use settle_spec::{Principal, name_in_arn};
 
-use super::{Attempt, Pause, StepResult, entities};
+use crate::toolkit::{Attempt, Pause, StepResult, entities};
 use crate::{
     classify::found,
     limits::SHORT_GRACE,

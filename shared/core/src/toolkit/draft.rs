@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::json;
 use settle_spec::{Address, GuardList, Lifecycle, Problem, Seconds, Tags};
 
-use super::{Refusal, Scene, identity::Identity};
+use super::identity::Identity;
+use crate::planner::{Refusal, Scene};
 use crate::{
     Kind,
     api::{Change, Warning},

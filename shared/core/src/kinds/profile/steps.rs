@@ -1,6 +1,6 @@
 use settle_spec::name_in_arn;
 
-use super::{Attempt, Halt, Pause, StepResult, entities};
+use crate::toolkit::{Attempt, Halt, Pause, StepResult, entities};
 use crate::{
     Class, Kind,
     classify::{classify, found},

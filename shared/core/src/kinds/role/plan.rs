@@ -3,9 +3,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use settle_spec::{GuardList, PolicyDocument, Principal, Role, Section};
 
-use super::{
+use crate::kinds::attachment::plan::{self as attachments, Listed, PolicyList};
+use crate::toolkit::{
     Draft,
-    attachments::{self, Listed, PolicyList},
     field::{DRIFTED, Field, reason_with_dead_principals},
     identity::{Identity, Origin},
 };

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use settle_spec::{Address, GuardList, Lifecycle, Principal, PrincipalKind, Section, name_in_arn};
 
-use super::{
+use crate::kinds::role::plan::Footing;
+use crate::toolkit::{
     Draft,
     field::{DRIFTED, SPEC_CHANGED},
-    roles::Footing,
 };
 use crate::{
     Kind,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use settle_spec::{Address, Lifecycle, Section, name_in_arn};
 
-use super::{
+use crate::toolkit::{
     Draft,
     field::{DRIFTED, SPEC_CHANGED},
 };

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use settle_spec::{BucketGrant, Lifecycle, PolicyDocument, Section, wildcard_match};
 
-use super::{
+use crate::toolkit::{
     Draft,
     field::{Field, reason_with_dead_principals},
 };

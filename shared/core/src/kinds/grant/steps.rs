@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use settle_spec::PolicyDocument;
 
-use super::{Attempt, Halt, Pause, StepResult, diagnosis};
+use crate::toolkit::{Attempt, Halt, Pause, StepResult, diagnosis};
 use crate::{
     Kind, Time,
     digest::digest,

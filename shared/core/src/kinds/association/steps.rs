@@ -1,6 +1,6 @@
 //! Puts a profile on an instance. Each attempt starts from what EC2 shows, so it resumes from any point.
 
-use super::{Attempt, Pause, StepResult, diagnosis};
+use crate::toolkit::{Attempt, Pause, StepResult, diagnosis};
 use crate::{
     Class, Kind, classify,
     limits::SHORT_GRACE,

@@ -1,6 +1,7 @@
 use settle_spec::{PolicyDocument, Seconds, name_in_arn};
 
-use super::{Attempt, StepResult, diagnosis, entities, usage};
+use crate::kinds::usage;
+use crate::toolkit::{Attempt, StepResult, diagnosis, entities};
 use crate::{
     Class,
     classify::{classify, found},
@@ -53,7 +54,7 @@ pub async fn delete(at: &mut Attempt<'_>, role: &Owned, ours: &RoleContents) -> 
         return Ok(());
     }
     match at.remove(&target, iam.delete_role(name)).await {
-        Err(super::Halt::Aws(error)) if classify(&error) == Class::StillInUse => {
+        Err(crate::toolkit::Halt::Aws(error)) if classify(&error) == Class::StillInUse => {
             Err(entities::blocked(&role.arn, &usage::foreign_contents(at, name, ours).await?, &error))
         }
         other => other,

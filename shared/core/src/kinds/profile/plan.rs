@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use settle_spec::{Section, name_in_arn};
 
-use super::{
+use crate::toolkit::{
     Draft,
     field::{DRIFTED, Field},
     identity::{Identity, Origin},

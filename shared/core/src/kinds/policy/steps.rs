@@ -1,6 +1,6 @@
 use settle_spec::PolicyDocument;
 
-use super::{Attempt, Halt, Pause, StepResult, entities};
+use crate::toolkit::{Attempt, Halt, Pause, StepResult, entities};
 use crate::{
     Class,
     classify::{classify, found},

@@ -1,6 +1,6 @@
 //! Moves a function to another role. Every write names the revision that it read, so others' updates survive.
 
-use super::{Attempt, Halt, Patience, Pause, StepResult, diagnosis};
+use crate::toolkit::{Attempt, Halt, Patience, Pause, StepResult, diagnosis};
 use crate::{
     Class, Kind,
     classify::{classify, found},

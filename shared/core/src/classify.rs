@@ -2,10 +2,7 @@
 
 use settle_spec::wildcard_match;
 
-use crate::{
-    Fault, Kind,
-    ports::{AwsError, AwsResult},
-};
+use crate::model::{AwsError, AwsResult, Fault, Kind, Reason, Rejection, Signal, TaskError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -48,7 +45,7 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
 
     ("*", "ExpiredToken*", "", Credentials),
     ("*", "RequestExpired", "", Credentials),
-    // With this trailer the session is one that a service just minted, not ours.
+    // With "(Service:" in the message, the rejected session is one that a service just made for a role.
     ("*", "InvalidClientTokenId", "(Service:", RoleUnassumable),
     ("*", "UnrecognizedClientException", "(Service:", RoleUnassumable),
     ("*", "InvalidClientTokenId", "", Credentials),
@@ -81,7 +78,7 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
     ("iam:*", "DeleteConflict", "Cannot delete the default version", Invalid),
     ("iam:*", "DeleteConflict", "", StillInUse),
     ("iam:*", "LimitExceeded", "InstanceSessionsPerInstanceProfile", ProfileFull),
-    // A quota, although SDKs list the name of its type among the throttles.
+    // This is a quota, although the SDKs count this name as a throttle.
     ("iam:*", "LimitExceeded", "", Quota),
 
     ("ec2:*", "InvalidParameterValue", "Invalid IAM Instance Profile", ProfileUnseen),
@@ -143,16 +140,22 @@ pub fn classify(error: &AwsError) -> Class {
 }
 
 impl Class {
-    /// Whether the same call is worth making again with no further thought.
+    /// Whether the same call may work if it is simply made again.
     pub fn may_pass(self) -> bool {
         matches!(self, Contention | Throttled | ServerFault)
+    }
+}
+
+impl AwsError {
+    pub(crate) fn is(&self, class: Class) -> bool {
+        classify(self) == class
     }
 }
 
 /// Turns "not found" into `None`.
 pub(crate) fn found<T>(result: AwsResult<T>) -> AwsResult<Option<T>> {
     match result {
-        Err(error) if classify(&error) == NotFound => Ok(None),
+        Err(error) if error.is(NotFound) => Ok(None),
         other => other.map(Some),
     }
 }
@@ -173,9 +176,32 @@ impl From<AwsError> for Fault {
                 (Kind::Conflict, "Something else is using or changing this resource. CloudTrail shows who.".into())
             }
             Throttled | ServerFault | Success => (Kind::Internal, "AWS did not complete the call. Apply again.".into()),
-            _ => (Kind::Invalid, "AWS refused these values. Correct the spec and apply again.".into()),
+            Invalid | NotFound | ProfileUnseen | ProfileEmpty | PrincipalUnseen | RoleUnassumable
+            | RoleUnderprivileged | TokenUsed => {
+                (Kind::Invalid, "AWS refused these values. Correct the spec and apply again.".into())
+            }
         };
         kind.fault(format!("{} failed: {}", error.action, error.message)).hint(hint).caused_by(&error)
+    }
+}
+
+impl From<AwsError> for Rejection {
+    fn from(error: AwsError) -> Self {
+        let reason = if classify(&error).may_pass() { Reason::Unavailable } else { Reason::Refused };
+        Self { reason, fault: error.into() }
+    }
+}
+
+impl From<AwsError> for TaskError {
+    fn from(error: AwsError) -> Self {
+        let signal = if error.is(Denied) {
+            Signal::Denied
+        } else if error.is(Credentials) {
+            Signal::Credentials
+        } else {
+            Signal::Unavailable
+        };
+        signal.because(error)
     }
 }
 

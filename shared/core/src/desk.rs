@@ -4,15 +4,14 @@ use serde::{Deserialize, Serialize};
 use settle_spec::{Context, Spec, shortened};
 
 use crate::{
-    Env, Fault, Kind, Time,
-    api::{Action, Door, Phase, Reason, Rejection, RunView, Status},
-    digest::digest,
     engine,
-    inventory::Holding,
-    limits::{IDEMPOTENCY_RETENTION, MAX_IDEMPOTENCY_KEY, MAX_SWAPS, RUN_RETENTION},
-    ports::AwsResult,
-    stack::StackCall,
-    store::{self, Batch, Blob, Deployment, Progress, Record, Reminder, Run, Stored, Ticket},
+    env::Env,
+    model::{
+        Action, AwsResult, Blob, Deployment, Door, Fault, Holding, IDEMPOTENCY_RETENTION, Kind, MAX_IDEMPOTENCY_KEY,
+        MAX_SWAPS, Phase, Progress, RUN_RETENTION, Reason, Rejection, Run, RunView, StackCall, StackOwner, Status,
+        Time, digest,
+    },
+    store::{self, Batch, Record, Reminder, Stored, Ticket},
 };
 
 #[derive(Clone, Debug)]
@@ -47,9 +46,11 @@ pub(crate) struct Extras {
     pub strays: Vec<Holding>,
 }
 
+/// Remembers which run an idempotency key stands for.
 #[derive(Serialize, Deserialize)]
 struct Receipt {
     run: String,
+    /// A digest of the request.
     body: String,
     until: Time,
 }
@@ -60,9 +61,17 @@ impl Record for Receipt {
     }
 }
 
-/// How a door reads a spec.
+enum KeyUse {
+    /// The request is new. If it has a key, this is the receipt to store.
+    New(Option<Stored<Receipt>>),
+    Repeat {
+        run: String,
+    },
+}
+
+/// What a door needs to read a spec.
 pub fn context(env: &Env, name: Option<&str>) -> Context {
-    Context { account: Some(env.installation.account.clone()), name: name.map(Into::into), ..Context::default() }
+    Context { account: Some(env.account().clone()), name: name.map(Into::into), ..Context::default() }
 }
 
 pub async fn submit(env: &Env, request: Request) -> Result<RunView, Rejection> {
@@ -86,8 +95,8 @@ pub(crate) async fn accept(env: &Env, request: Request, extras: Extras) -> Resul
             return Ok(stored.value);
         }
         let receipt = match look_up_key(env, &request, &body, &run.id).await? {
-            Err(earlier) => return Ok(Run::load(env, name, &earlier).await?.value),
-            Ok(receipt) => receipt,
+            KeyUse::Repeat { run } => return Ok(Run::load(env, name, &run).await?.value),
+            KeyUse::New(receipt) => receipt,
         };
         let mut deployment = Deployment::load(env, name).await?;
         admit(env, &request, run.stack.as_ref(), &run.id, &mut deployment)?;
@@ -102,19 +111,19 @@ pub(crate) async fn accept(env: &Env, request: Request, extras: Extras) -> Resul
     Err(store::contended().into())
 }
 
-/// What can be refused without reading anything.
+/// Makes the checks that need no read.
 pub(crate) fn check(env: &Env, name: &str, order: &Order) -> Result<(), Fault> {
     settle_spec::check_name(name).map_err(|problem| vec![problem])?;
     let Order::Apply(spec) = order else { return Ok(()) };
     if spec.name != name {
         return Err(Kind::Invalid.fault(format!("the spec is named {}, and the request is for {name}", spec.name)));
     }
-    let problems = env.installation.guardrails.check(spec, &env.installation.account);
+    let problems = env.installation.guardrails.check(spec, env.account());
     if problems.is_empty() { Ok(()) } else { Err(Kind::Denied.of_problems(problems)) }
 }
 
 fn new_run(env: &Env, request: &Request, extras: Extras, now: Time) -> Stored<Run> {
-    // Sorts by time.
+    // The id starts with the time, so that runs sort by age.
     let id = format!("{:012x}{:.8}", now.0, env.host.unique());
     let run = Run {
         deployment: request.deployment.clone(),
@@ -133,20 +142,14 @@ fn new_run(env: &Env, request: &Request, extras: Extras, now: Time) -> Stored<Ru
     Stored::new(Run::key(&run.deployment, &run.id), run)
 }
 
-/// The receipt to store, or else the run that the key already stands for.
-async fn look_up_key(
-    env: &Env,
-    request: &Request,
-    body: &str,
-    run: &str,
-) -> Result<Result<Option<Stored<Receipt>>, String>, Rejection> {
-    let Some(given) = &request.idempotency_key else { return Ok(Ok(None)) };
+async fn look_up_key(env: &Env, request: &Request, body: &str, run: &str) -> Result<KeyUse, Rejection> {
+    let Some(given) = &request.idempotency_key else { return Ok(KeyUse::New(None)) };
     let key = store::key(store::deployment_partition(&request.deployment), format!("key#{}", digest(given, 32)));
     let receipt = Receipt { run: run.into(), body: body.into(), until: env.now().plus(IDEMPOTENCY_RETENTION) };
     Ok(match store::get::<Receipt>(env, &key).await? {
-        None => Ok(Some(Stored::new(key, receipt))),
-        Some(lapsed) if lapsed.until <= env.now() => Ok(Some(Stored { value: receipt, ..lapsed })),
-        Some(earlier) if earlier.body == body => Err(earlier.value.run),
+        None => KeyUse::New(Some(Stored::new(key, receipt))),
+        Some(expired) if expired.until <= env.now() => KeyUse::New(Some(Stored { value: receipt, ..expired })),
+        Some(earlier) if earlier.body == body => KeyUse::Repeat { run: earlier.value.run },
         Some(earlier) => {
             let message = format!("the idempotency key was used for a different request, run {}", earlier.run);
             return Err(Kind::Conflict.fault(message).hint("Use a new key for each new request.").into());
@@ -168,9 +171,9 @@ fn admit(
         let fault = Kind::Conflict.fault("this installation is paused").hint("Set its Paused parameter to false.");
         return Err(Rejection { reason: Reason::Paused, fault });
     }
-    // An event may overtake the one that it follows, and its sequence must be remembered all the same.
-    if !deployment.exists() && !matches!((&request.order, request.door), (Order::Apply(_), _) | (_, Door::EventBridge))
-    {
+    // An event may arrive before the one that creates the deployment. It is accepted, so that its sequence is stored.
+    let is_apply = request.order.action() == Action::Apply;
+    if !deployment.exists() && !is_apply && request.door != Door::EventBridge {
         return Err(unknown_deployment(name));
     }
     let is_internal = matches!(request.door, Door::Drift | Door::Reaper);
@@ -178,34 +181,52 @@ fn admit(
         return conflict(format!("{name} is busy"), "A person's request is never superseded by one of settle's own.");
     }
     match (call, &deployment.stack) {
-        (Some(call), _) => call.admit(name, run, deployment)?,
+        (Some(call), _) => admit_stack(call, name, run, deployment)?,
         (None, Some(owner)) if !is_internal && !matches!(request.order, Order::Release { force: true }) => {
             let message = format!("{name} belongs to {} in the stack {}", owner.logical_id, owner.stack_id);
             return conflict(message, "Change it by updating that stack.");
         }
         _ => {}
     }
-    match (request.sequence, deployment.sequence, request.sent_at, deployment.latest_event_at) {
-        (Some(given), Some(last), ..) if given <= last => {
-            return conflict(
-                format!("sequence {given} does not rise above {last}"),
-                "A newer request has been accepted.",
-            );
-        }
-        (None, _, Some(sent), Some(last)) if sent < last => {
-            return conflict(
-                format!("the event was sent at {sent}, before the last request that was accepted"),
-                "Send it again if it still holds.",
-            );
-        }
-        _ => {}
+    admit_in_order(request, deployment, env.now())?;
+    if is_apply {
+        deployment.gone = false;
     }
-    deployment.sequence = request.sequence.or(deployment.sequence);
-    // A removal through any door outranks the events sent before it. Their times count whole seconds.
+    Ok(())
+}
+
+/// Checks that the deployment is free or belongs to the calling stack resource, and records that resource as its owner.
+fn admit_stack(call: &StackCall, name: &str, run: &str, deployment: &mut Deployment) -> Result<(), Fault> {
+    if deployment.is_foreign_to(call) {
+        let fault = Kind::Conflict.fault(format!("a deployment named {name} exists, and is not this resource's"));
+        return Err(fault.hint("Give the spec another name, or leave the name out."));
+    }
+    if deployment.abandoned.as_ref().is_some_and(|abandonment| abandonment.covers(call)) {
+        return Err(Kind::Cancelled.fault("the stack gave up on creating it"));
+    }
+    let is_new_to_stack = call.id_of(name).is_none() && !call.is_delete();
+    if deployment.stack.is_none() || is_new_to_stack {
+        deployment.stack = Some(StackOwner::new(call, name, run));
+    }
+    Ok(())
+}
+
+/// Refuses a request that a newer one has overtaken, by its sequence if it has one, and otherwise by its time.
+fn admit_in_order(request: &Request, deployment: &mut Deployment, now: Time) -> Result<(), Fault> {
+    if let Some(given) = request.sequence {
+        if let Some(last) = deployment.sequence.filter(|last| given <= *last) {
+            let fault = Kind::Conflict.fault(format!("sequence {given} does not rise above {last}"));
+            return Err(fault.hint("A newer request has been accepted."));
+        }
+        deployment.sequence = Some(given);
+    } else if let Some(sent) = request.sent_at.filter(|sent| Some(*sent) < deployment.latest_event_at) {
+        let message = format!("the event was sent at {sent}, before the last request that was accepted");
+        return Err(Kind::Conflict.fault(message).hint("Send it again if it still holds."));
+    }
+    // A removal through any door outranks the events sent before it. An event's time has whole seconds only.
     let is_removal = matches!(request.order, Order::Destroy | Order::Release { .. });
-    let sent_at = request.sent_at.or(is_removal.then(|| Time(env.now().0 / 1000 * 1000)));
-    deployment.latest_event_at = deployment.latest_event_at.max(sent_at.map(|sent| sent.min(env.now())));
-    deployment.gone &= !matches!(request.order, Order::Apply(_));
+    let sent_at = request.sent_at.or(is_removal.then(|| Time(now.epoch_seconds() * 1000)));
+    deployment.latest_event_at = deployment.latest_event_at.max(sent_at.map(|sent| sent.min(now)));
     Ok(())
 }
 
@@ -217,7 +238,7 @@ async fn enqueue(
     receipt: Option<Stored<Receipt>>,
 ) -> AwsResult<bool> {
     let is_free = deployment.holder.is_none();
-    run.progress.ticket = is_free.then(|| Ticket::place(&run.id, env.now()));
+    run.progress.ticket = is_free.then(|| Ticket::sort_key(&run.id, env.now()));
     let mut batch = Batch::new(env);
     batch.put(run);
     deployment.latest_run = Some(run.id.clone());
@@ -231,8 +252,12 @@ async fn enqueue(
         superseded = Some(older);
     }
     batch.put(&deployment);
-    receipt.iter().for_each(|receipt| batch.put(receipt));
-    run.stack.iter().for_each(|call| call.reminder(run).set(&mut batch));
+    if let Some(receipt) = &receipt {
+        batch.put(receipt);
+    }
+    if let Some(call) = &run.stack {
+        Reminder::to_answer_stack(run, call).set(&mut batch);
+    }
     if !batch.commit().await? {
         return Ok(false);
     }
@@ -244,13 +269,13 @@ async fn enqueue(
     Ok(true)
 }
 
-fn end_unstarted(batch: &mut Batch<'_>, run: &mut Stored<Run>, verdict: Status, now: Time) {
-    run.end(verdict, now);
+fn end_unstarted(batch: &mut Batch<'_>, run: &mut Stored<Run>, status: Status, now: Time) {
+    run.end(status, now);
     batch.put(run);
     Reminder::to_announce(run).set(batch);
 }
 
-/// For a run whose execution has only to end it, so it need not wait its turn.
+/// Starts the execution of a run that only needs ending and announcing. Such a run need not wait its turn.
 async fn start_at_once(env: &Env, run: &Run) {
     if let Err(error) = store::start_execution(env, &run.execution()).await {
         tracing::warn!(run = run.id, %error, "the run's end is left to the reaper");
@@ -259,11 +284,12 @@ async fn start_at_once(env: &Env, run: &Run) {
 
 /// Ends the run's forward work within seconds, and rolls it back.
 pub async fn cancel(env: &Env, deployment: &str, run: &str) -> Result<RunView, Rejection> {
-    let run = halt(env, deployment, run, Kind::Cancelled.fault("the run was cancelled")).await?;
+    let run = stop_run(env, deployment, run, Kind::Cancelled.fault("the run was cancelled")).await?;
     Ok(engine::view(env, &run).await?)
 }
 
-pub(crate) async fn halt(env: &Env, name: &str, id: &str, fault: Fault) -> Result<Run, Rejection> {
+/// Sets the run's fault. Its execution sees that, and rolls back.
+pub(crate) async fn stop_run(env: &Env, name: &str, id: &str, fault: Fault) -> Result<Run, Rejection> {
     for _ in 0..MAX_SWAPS {
         let mut run = find_run(env, name, id).await?;
         match (run.progress.phase, run.status()) {
@@ -279,6 +305,7 @@ pub(crate) async fn halt(env: &Env, name: &str, id: &str, fault: Fault) -> Resul
         if run.progress.ticket.is_some() {
             batch.put(&run);
         } else {
+            // It is queued behind another run, so it can end here.
             let mut deployment = Deployment::load(env, name).await?;
             deployment.queued.take_if(|queued| queued == id);
             deployment.latest_run = deployment.queued.clone().or(deployment.holder.clone()).or(Some(id.into()));
@@ -297,12 +324,11 @@ pub(crate) async fn halt(env: &Env, name: &str, id: &str, fault: Fault) -> Resul
 
 impl Request {
     pub fn new(deployment: impl Into<String>, order: Order, door: Door, requested_by: impl Into<String>) -> Self {
-        let (deployment, requested_by) = (deployment.into(), requested_by.into());
         Self {
-            deployment,
+            deployment: deployment.into(),
             order,
             door,
-            requested_by,
+            requested_by: requested_by.into(),
             idempotency_key: None,
             sequence: None,
             sent_at: None,

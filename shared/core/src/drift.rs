@@ -3,19 +3,20 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use settle_spec::{OnDrift, Principal, PrincipalKind, Spec};
 
 use crate::{
-    Env, Time,
-    api::{Door, PlanView},
+    classify::classify,
     desk::{self, Order, Request},
-    digest::{digest, to_json},
-    limits::{DRIFT_MERGE, INVOCATION_BUDGET, MAX_EVENT_BYTES, MAX_REPAIRS, REPAIR_WINDOW},
-    ports::{AwsResult, Metric},
+    env::Env,
+    model::{
+        AwsResult, DRIFT_MERGE, Deployment, Door, INVOCATION_BUDGET, MAX_EVENT_BYTES, MAX_REPAIRS, PlanView,
+        REPAIR_WINDOW, Target, Time, Watch, digest, to_json,
+    },
+    ports::Metric,
     query,
-    store::{self, Batch, DEPLOYMENTS, Deployment, Record, Stored, Watch},
-    target::Target,
+    store::{self, Batch, DEPLOYMENTS, Record, Stored},
 };
 
 const DUE: &str = "drift";
@@ -33,7 +34,7 @@ pub enum Subject {
     Bucket(String),
 }
 
-/// A check to make. A deployment has one at most, which is what merges a burst.
+/// When to check a deployment next. It has only one of these, so a burst of changes leads to one check.
 #[derive(Default, Serialize, Deserialize)]
 struct Due {
     at: Time,
@@ -42,7 +43,7 @@ struct Due {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct History {
-    /// When an event last got a check at once.
+    /// When an event last caused an immediate check.
     prompted_at: Time,
     /// A digest of the drift that was last published; empty when there was none.
     published: String,
@@ -55,7 +56,7 @@ struct History {
 impl Record for Due {}
 impl Record for History {}
 
-/// The first change gets a check at once. One more follows, for the rest of its burst and for stale reads.
+/// Checks at once after the first change. A second check follows, to see the rest of a burst and what was still stale.
 pub async fn on_change(env: &Env, subjects: &[Subject]) -> AwsResult<()> {
     if env.installation.paused {
         return Ok(());
@@ -64,7 +65,7 @@ pub async fn on_change(env: &Env, subjects: &[Subject]) -> AwsResult<()> {
     for subject in subjects {
         names.extend(Watch::all_on(env, &subject.target()).await?.into_iter().map(|watch| watch.deployment));
     }
-    let (now, mut prompt) = (env.now(), Vec::new());
+    let (now, mut to_check) = (env.now(), Vec::new());
     for name in names {
         let mut batch = Batch::new(env);
         let earlier = store::get::<Due>(env, &store::key(DUE, &name)).await?.filter(|due| due.at > now);
@@ -73,10 +74,12 @@ pub async fn on_change(env: &Env, subjects: &[Subject]) -> AwsResult<()> {
         let mut history = History::load(env, &name).await?;
         if now >= history.prompted_at.plus(DRIFT_MERGE) {
             history.prompted_at = now;
-            prompt.extend(history.save(env).await?.then_some(name));
+            if history.save(env).await? {
+                to_check.push(name);
+            }
         }
     }
-    for name in prompt {
+    for name in to_check {
         if env.now() < now.plus(INVOCATION_BUDGET) {
             check_or_log(env, &name).await;
         }
@@ -112,7 +115,7 @@ pub async fn check_due(env: &Env) -> AwsResult<()> {
         if env.now() >= now.plus(INVOCATION_BUDGET) {
             break;
         }
-        // Put back first, so that a check which crashes, or meets a busy deployment, is made again later.
+        // It is rescheduled first, so that a check which crashes, or meets a busy deployment, is made again later.
         due.at = env.now().plus(DRIFT_MERGE);
         if due.save(env).await? && check_or_log(env, &due.key.sort).await {
             store::remove(env, &due).await?;
@@ -121,11 +124,11 @@ pub async fn check_due(env: &Env) -> AwsResult<()> {
     Ok(())
 }
 
-/// `false` when it should be made again soon.
+/// Returns `false` when the check should be made again soon.
 async fn check_or_log(env: &Env, name: &str) -> bool {
     check(env, name).await.unwrap_or_else(|error| {
         tracing::warn!(deployment = name, %error, "the drift check failed");
-        !crate::classify(&error).may_pass()
+        !classify(&error).may_pass()
     })
 }
 
@@ -144,7 +147,7 @@ async fn check(env: &Env, name: &str) -> AwsResult<bool> {
         return Ok(false);
     }
     let mut history = History::load(env, name).await?;
-    // The seed changes with each run that does something, so drift that returns after a repair is news again.
+    // The seed changes with each run that does something, so drift that returns after a repair is published again.
     let found = if report.steps.is_empty() { String::new() } else { digest(&(&report.steps, &deployment.seed), 16) };
     let may_repair = !found.is_empty() && is_repairable && spec.options.on_drift == OnDrift::Repair;
     if found == history.published && (!may_repair || history.is_halted_for(spec)) {
@@ -162,7 +165,8 @@ async fn check(env: &Env, name: &str) -> AwsResult<bool> {
     history.save(env).await
 }
 
-/// Returns the run's id. After too many, it stops until the spec changes or the oldest of them is a day old.
+/// Starts a repair and returns its run's id. After too many repairs, it starts none until the spec changes or the
+/// oldest of them is a day old.
 async fn repair(env: &Env, spec: &Spec, report: &PlanView, history: &mut History) -> Option<String> {
     let (now, spec_digest) = (env.now(), digest(spec, 16));
     history.repairs.retain(|at| history.spec == spec_digest && now < at.plus(REPAIR_WINDOW));
@@ -177,19 +181,30 @@ async fn repair(env: &Env, spec: &Spec, report: &PlanView, history: &mut History
     // Two checks that find the same drift start one run.
     request.idempotency_key =
         Some(format!("drift-{}-{}", report.digest, history.repairs.last().copied().unwrap_or_default()));
-    let accepted = desk::accept(env, request, Default::default()).await;
-    let run = accepted.inspect_err(|rejection| tracing::warn!(deployment = spec.name, %rejection, "no repair")).ok()?;
-    history.repairs.push(now);
-    Some(run.id)
+    match desk::accept(env, request, Default::default()).await {
+        Ok(run) => {
+            history.repairs.push(now);
+            Some(run.id)
+        }
+        Err(rejection) => {
+            tracing::warn!(deployment = spec.name, %rejection, "no repair");
+            None
+        }
+    }
 }
 
 async fn publish(env: &Env, name: &str, mut report: PlanView, repair: Option<String>, halted: bool) -> AwsResult<()> {
     if to_json(&report).len() > MAX_EVENT_BYTES {
         report.steps.truncate(300);
-        report.steps.iter_mut().for_each(|step| (step.before, step.after) = Default::default());
+        for step in &mut report.steps {
+            step.before = Value::Null;
+            step.after = Value::Null;
+        }
     }
     let mut detail = json!(report);
-    (detail["deployment"], detail["repairRun"], detail["repairHalted"]) = (json!(name), json!(repair), json!(halted));
+    detail["deployment"] = json!(name);
+    detail["repairRun"] = json!(repair);
+    detail["repairHalted"] = json!(halted);
     env.events().publish("Drift Detected", &detail).await?;
     env.host.metric(Metric::DriftDetected, 1.0);
     Ok(())

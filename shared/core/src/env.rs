@@ -1,15 +1,18 @@
 //! Everything that the core is given from outside.
 
-use std::sync::Arc;
+use std::{
+    any::Any,
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+};
 
 use settle_spec::{Account, Guardrails};
 
 use crate::{
-    Time,
+    model::{Scope, Time},
     ports::{
         Ec2, Ec2Reader, Events, Host, Iam, IamReader, Lambda, LambdaReader, S3, S3Reader, StackReplies, Table, Workflow,
     },
-    store::BlobCache,
 };
 
 /// One deployed stack of `settle`.
@@ -27,7 +30,7 @@ pub struct Installation {
     pub max_concurrent_runs: usize,
 }
 
-/// A function wires only the services that it calls, which keeps the others out of its binary.
+/// The ports of one function. It is given only the services that it calls.
 #[derive(Clone)]
 pub struct Env {
     pub installation: Arc<Installation>,
@@ -44,13 +47,18 @@ pub struct Env {
     pub workflow: Option<Arc<dyn Workflow>>,
     pub events: Option<Arc<dyn Events>>,
     pub stack_replies: Option<Arc<dyn StackReplies>>,
-    pub(crate) blobs: Arc<BlobCache>,
+    /// Where the ports of IAM, EC2, Lambda and S3 lead.
+    pub(crate) scope: Scope,
+    pub(crate) blobs: Arc<Mutex<BlobCache>>,
 }
+
+/// The blobs that were read last, by name. A warm function then reads a run's plan once, however many steps it does.
+pub(crate) type BlobCache = VecDeque<(String, Arc<dyn Any + Send + Sync>)>;
 
 macro_rules! services {
     ($($name:ident: $port:ident),*) => {$(
         pub(crate) fn $name(&self) -> &dyn $port {
-            self.$name.as_deref().expect(concat!("this function was built without `", stringify!($name), "`"))
+            self.$name.as_deref().expect(concat!("this function was not given `", stringify!($name), "`"))
         }
     )*};
 }
@@ -72,12 +80,20 @@ impl Env {
             workflow: None,
             events: None,
             stack_replies: None,
+            scope: Scope::Home,
             blobs: Arc::default(),
         }
     }
 
     pub(crate) fn now(&self) -> Time {
         self.host.now()
+    }
+
+    /// The account and region of the scope.
+    pub(crate) fn account(&self) -> &Account {
+        match self.scope {
+            Scope::Home => &self.installation.account,
+        }
     }
 
     services!(iam: Iam, ec2: Ec2, lambda: Lambda, s3: S3);

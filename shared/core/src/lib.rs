@@ -1,7 +1,10 @@
 //! The core of `settle`: the front desk, the planner, the steps and the rules for faults.
 //!
 //! It knows no SDK, clock or randomness. Everything comes through [`ports`], so the same code runs on Lambda and
-//! in the seeded simulation.
+//! in the seeded simulation. The modules form layers, which `docs/architecture.md` lists.
+
+// A new kind of resource must not compile until every match has decided what to do with it.
+#![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
 pub mod desk;
 pub mod drift;
@@ -22,7 +25,4 @@ mod toolkit;
 
 pub use classify::{Class, classify};
 pub use env::{Env, Installation};
-pub use fault::{Fault, FaultDetail, Kind};
-pub use model::{api, limits, protocol};
-use model::{digest, fault, inventory, op, plan, target, time};
-pub use time::Time;
+pub use model::{Fault, FaultDetail, Kind, Time, api, limits, protocol};

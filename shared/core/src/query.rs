@@ -4,25 +4,25 @@ use serde_json::{Value, json};
 use settle_spec::Spec;
 
 use crate::{
-    Env, Kind,
-    api::{Action, Change, DeploymentView, Page, PlanView, PlannedStep, Rejection, RunView, Warning},
     desk::{self, Order, find_run, unknown_deployment},
-    digest::digest,
     engine,
-    inventory::{Holding, Inventory},
-    limits::MAX_PAGE,
-    observe::{Observed, observe},
-    plan::Plan,
-    planner::{self, Goal, Refusal, Scene},
-    ports::{AwsResult, Query},
-    store::{self, DEPLOYMENTS, Deployment, RUN_PREFIX, Record, Run, Stored},
+    env::Env,
+    model::{
+        Action, AwsResult, Change, Deployment, DeploymentView, Holding, Inventory, Kind, MAX_PAGE, Observed, Page,
+        Plan, PlanView, PlannedStep, Rejection, Run, RunView, Warning, digest,
+    },
+    observe::observe,
+    planner,
+    ports::Query,
+    store::{self, DEPLOYMENTS, RUN_PREFIX, Record, Stored},
+    toolkit::{Goal, Refusal, Scene},
 };
 
 pub async fn preview(env: &Env, name: &str, order: &Order) -> Result<PlanView, Rejection> {
     desk::check(env, name, order)?;
     let (deployment, spec) = match order {
         Order::Apply(spec) => (Deployment::load(env, name).await?, &**spec),
-        _ => (find_deployment(env, name).await?, &Spec::default()),
+        Order::Destroy | Order::Retire | Order::Release { .. } => (find_deployment(env, name).await?, &Spec::default()),
     };
     let inventory = deployment.read_inventory(env).await?;
     match plan_now(env, name, &deployment, &inventory, order.action(), spec).await? {
@@ -37,8 +37,8 @@ pub async fn drift(env: &Env, name: &str) -> Result<PlanView, Rejection> {
     Ok(with_run_under_way(drift_report(env, name, &deployment, &inventory).await?.0, &deployment))
 }
 
-/// The plan for the committed spec, less the retirement of what is no longer live. Also says whether an apply
-/// could repair it.
+/// The plan for the committed spec, without the retirement of what is no longer live. The second value says whether an
+/// apply could repair the drift.
 pub(crate) async fn drift_report(
     env: &Env,
     name: &str,
@@ -153,7 +153,7 @@ async fn page<T: Record>(
     Ok(Page { items, next_token })
 }
 
-/// For a list, which must fit in one reply however large its runs are.
+/// A run as a list shows it. A list must fit in one reply, however large its runs are.
 fn brief(run: &Run) -> RunView {
     let mut view = RunView { outputs: Default::default(), warnings: Vec::new(), ..run.into() };
     if let Some(fault) = &mut view.error {

@@ -1,29 +1,28 @@
 //! Finishes what a dead execution left. Status events are best effort, so a schedule does the same work.
 
 use crate::{
-    Env, Kind,
-    api::{Door, Phase, Reason},
-    classify::found,
     desk::{self, Extras, Order, Request},
-    engine,
-    inventory::{Holding, TOKEN_TAG, Thing},
-    limits::{INVOCATION_BUDGET, MAX_RESTARTS, TOMBSTONE_RECHECKS},
-    ports::{AwsResult, ExecutionState, InstanceFilter, Metric},
-    protocol::Execution,
-    stack,
-    store::{self, Batch, Deployment, Duty, LINE, Reminder, Run, Stored, Ticket},
+    engine::{self, stack_reply},
+    env::Env,
+    kinds,
+    model::{
+        AwsResult, Deployment, Door, Execution, Holding, INVOCATION_BUDGET, Kind, MAX_RESTARTS, Phase, Reason, Run,
+        TOMBSTONE_RECHECKS,
+    },
+    ports::{ExecutionState, Metric},
+    store::{self, Batch, Duty, LINE, Reminder, Stored, Ticket},
 };
 
 const REMINDERS_PER_SWEEP: usize = 500;
 
 pub async fn on_execution_closed(env: &Env, execution: &Execution) -> AwsResult<()> {
     match store::get::<Run>(env, &Run::key(&execution.deployment, &execution.run)).await? {
-        Some(run) if run.progress.epoch == execution.epoch => revive(env, run).await,
+        Some(run) if run.progress.epoch == execution.epoch => restart_if_dead(env, run).await,
         _ => Ok(()),
     }
 }
 
-/// One failure holds up nothing else, and is returned at the end.
+/// Restarts dead runs and handles the reminders that are due. It goes on after a failure, and returns the first one.
 pub async fn sweep(env: &Env) -> AwsResult<()> {
     let (limit, mut result) = (env.installation.max_concurrent_runs, Ok(()));
     let stop_at = env.now().plus(INVOCATION_BUDGET);
@@ -31,21 +30,23 @@ pub async fn sweep(env: &Env) -> AwsResult<()> {
     // Skewed clocks can put a started run a little behind the head of the line.
     for ticket in store::first::<Ticket>(env, LINE, 2 * limit).await? {
         if ticket.started && env.now() < stop_at {
-            let revived = async { revive(env, Run::load(env, &ticket.deployment, &ticket.run).await?).await };
-            result = result.and(revived.await);
+            let restart = async { restart_if_dead(env, Run::load(env, &ticket.deployment, &ticket.run).await?).await };
+            result = result.and(restart.await);
         }
     }
     let stop_at = stop_at.plus(INVOCATION_BUDGET / 2);
     for reminder in Reminder::due(env, REMINDERS_PER_SWEEP).await? {
         if env.now() < stop_at {
-            result = result.and(attend(env, reminder).await);
+            result = result.and(handle_reminder(env, reminder).await);
         }
     }
-    result.inspect(|()| env.host.metric(Metric::ReaperSweeps, 1.0))
+    result?;
+    env.host.metric(Metric::ReaperSweeps, 1.0);
+    Ok(())
 }
 
-/// Gives the run a new execution if it has none. That one rolls back, or after the commit finishes.
-async fn revive(env: &Env, mut run: Stored<Run>) -> AwsResult<()> {
+/// Gives the run a new execution if it has none. That one rolls the run back, or finishes it if it has committed.
+async fn restart_if_dead(env: &Env, mut run: Stored<Run>) -> AwsResult<()> {
     if run.progress.phase == Phase::Over {
         return Ok(());
     }
@@ -80,14 +81,14 @@ async fn revive(env: &Env, mut run: Stored<Run>) -> AwsResult<()> {
     Ok(())
 }
 
-async fn attend(env: &Env, reminder: Stored<Reminder>) -> AwsResult<()> {
+async fn handle_reminder(env: &Env, reminder: Stored<Reminder>) -> AwsResult<()> {
     let run = store::get::<Run>(env, &Run::key(&reminder.deployment, &reminder.run)).await?;
     let mut batch = Batch::new(env);
     match (&reminder.duty, run) {
         (Duty::Announce, Some(run)) => engine::announce(env, &run).await?,
-        (Duty::AnswerStack, Some(run)) => stack::answer_overdue(env, &run).await?,
+        (Duty::AnswerStack, Some(run)) => answer_overdue(env, &run).await?,
         (Duty::Tombstone { holdings, rechecks }, _) => {
-            let rechecks = rechecks + usize::from(recheck(env, &reminder, holdings).await?);
+            let rechecks = rechecks + usize::from(sweep_strays(env, &reminder, holdings).await?);
             if let Some(&delay) = TOMBSTONE_RECHECKS.get(rechecks) {
                 let (due, duty) = (env.now().plus(delay), Duty::Tombstone { holdings: holdings.clone(), rechecks });
                 Reminder { due, duty, ..reminder.value.clone() }.set(&mut batch);
@@ -96,17 +97,31 @@ async fn attend(env: &Env, reminder: Stored<Reminder>) -> AwsResult<()> {
         (_, None) => {}
     }
     batch.delete(reminder.key.clone());
-    batch.commit().await.map(drop)
+    batch.commit().await?;
+    Ok(())
 }
 
-/// Starts a run to delete what has turned up. `false` when the deployment is busy, so this look does not count.
-async fn recheck(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> AwsResult<bool> {
+/// Cancels a run that is not over when its stack is about to give up, and tells the stack why.
+async fn answer_overdue(env: &Env, run: &Run) -> AwsResult<()> {
+    let Some(call) = run.stack.as_ref().filter(|_| !run.status().is_final()) else { return Ok(()) };
+    let fault = Kind::Deadline
+        .fault("the run was not over within the resource's ServiceTimeout")
+        .hint(format!("`settle status {}` shows how it ends.", run.deployment));
+    if let Err(rejection) = desk::stop_run(env, &run.deployment, &run.id, fault.clone()).await {
+        tracing::info!(run = run.id, %rejection, "not cancelled");
+    }
+    stack_reply::send_failure(env, call, &call.id_after_failure(&run.deployment, &run.id), &fault).await
+}
+
+/// Starts a run to delete those of `holdings` that have appeared. Returns `false` if the deployment is busy, and then
+/// this check does not count.
+async fn sweep_strays(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> AwsResult<bool> {
     let deployment = Deployment::load(env, &reminder.deployment).await?;
     let inventory = deployment.read_inventory(env).await?;
     let mut strays = Vec::new();
     for holding in holdings {
-        let is_held = inventory.holdings.iter().any(|held| held.token == holding.token);
-        if !is_held && !deployment.may_have_forgotten(holding) && has_turned_up(env, holding).await? {
+        let is_held = inventory.holds(&holding.token);
+        if !is_held && !deployment.may_have_forgotten(holding) && kinds::has_appeared(env, holding).await? {
             strays.push(holding.clone());
         }
     }
@@ -126,24 +141,4 @@ async fn recheck(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> AwsRes
             Ok(rejection.reason == Reason::NotFound)
         }
     }
-}
-
-async fn has_turned_up(env: &Env, holding: &Holding) -> AwsResult<bool> {
-    let tags = match &holding.thing {
-        Thing::Role(role) => found(env.iam_reader().get_role(role.entity.name()).await)?.map(|view| view.tags),
-        Thing::Policy(policy) => found(env.iam_reader().get_policy(&policy.entity.arn).await)?.map(|view| view.tags),
-        Thing::Profile(profile) => {
-            found(env.iam_reader().get_profile(profile.entity.name()).await)?.map(|view| view.tags)
-        }
-        _ => {
-            let tagged = InstanceFilter::Tag { key: TOKEN_TAG, values: std::slice::from_ref(&holding.token) };
-            env.ec2_reader()
-                .instances(tagged)
-                .await?
-                .into_iter()
-                .find(|view| !view.state.is_ending())
-                .map(|view| view.tags)
-        }
-    };
-    Ok(tags.is_some_and(|tags| tags.get(TOKEN_TAG) == Some(&holding.token)))
 }

@@ -1,21 +1,20 @@
-//! Tells the world that a run is over: the stack's answer, the event and the metric. At least once.
+//! Announces a run's end: answers its stack, publishes the event and counts the metric. Each may happen twice.
 
 use serde_json::json;
 
+use super::{report::view, stack_reply};
 use crate::{
-    Env,
-    api::Status,
-    digest::to_json,
-    limits::MAX_EVENT_BYTES,
-    ports::{AwsResult, Metric},
-    stack,
-    store::{self, Reminder, Run},
+    env::Env,
+    model::{AwsResult, MAX_EVENT_BYTES, Run, Status, to_json},
+    ports::Metric,
+    store::{self, Reminder},
 };
 
 pub(crate) async fn announce(env: &Env, run: &Run) -> AwsResult<()> {
+    // The reminder is removed last, so it exists for as long as the announcement is owed.
     let Some(reminder) = store::get::<Reminder>(env, &Reminder::to_announce(run).key()).await? else { return Ok(()) };
-    stack::answer(env, run).await?;
-    let mut view = super::view(env, run).await?;
+    stack_reply::answer(env, run).await?;
+    let mut view = view(env, run).await?;
     if to_json(&view).len() > MAX_EVENT_BYTES {
         view.steps.clear();
     }
@@ -26,8 +25,9 @@ pub(crate) async fn announce(env: &Env, run: &Run) -> AwsResult<()> {
         Status::Cancelled => Metric::RunsCancelled,
         Status::Stuck => Metric::RunsStuck,
         Status::Superseded => Metric::RunsSuperseded,
-        _ => Metric::RunsFailed,
+        Status::Failed | Status::Queued | Status::Running | Status::RollingBack => Metric::RunsFailed,
     };
     env.host.metric(outcome, 1.0);
-    store::remove(env, &reminder).await.map(drop)
+    store::remove(env, &reminder).await?;
+    Ok(())
 }

@@ -2,29 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use settle_spec::{Principal, Spec};
+use settle_spec::Spec;
 
-use super::{announce, ledger, ledger::Ledger, owned_run};
+use super::{announce::announce, conclusion::conclude, phases::owned_run};
 use crate::{
-    Env, Time,
-    api::{Action, Phase, Status},
-    inventory::{Holding, Inventory, Thing},
-    limits::{MAX_NOTES, MAX_SWAPS, TOMBSTONE_RECHECKS},
-    plan::Plan,
-    planner,
-    ports::{AwsResult, Metric},
-    protocol::{Execution, Finished, Signal, TaskError},
-    store::{
-        self, AttachmentClaim, Batch, Blob, Deployment, Duty, Journal, LINE, Reminder, Run, SoleClaim, Stored, Ticket,
-        Watch, owner_claimant,
+    env::Env,
+    kinds,
+    model::{
+        Action, AwsResult, Blob, Deployment, Entry, Execution, Finished, Holding, Inventory, Journal, MAX_NOTES,
+        MAX_SWAPS, Ownership, Phase, Plan, Run, Signal, Status, TOMBSTONE_RECHECKS, TaskError, Time, Watch,
     },
+    ports::Metric,
+    store::{self, Batch, Duty, LINE, Reminder, SoleClaim, Stored, Ticket},
 };
 
 /// Keeps a tombstone's item, and the run that sweeps it, within the table's item size.
 const HOLDINGS_PER_TOMBSTONE: usize = 10;
 
 pub async fn finish(env: &Env, execution: Execution) -> Result<Finished, TaskError> {
-    // The same for each try, or each would store an inventory of its own.
+    // Every try uses the same time. Otherwise each would store an inventory with a different name.
     let now = env.now();
     for _ in 0..MAX_SWAPS {
         let mut run =
@@ -47,25 +43,23 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> AwsResult<bool> {
     if deployment.holder.as_ref() != Some(&run.id) {
         return Ok(false);
     }
-    let (old, plan, spec) =
-        (deployment.read_inventory(env).await?, run.read_plan(env).await?, run.read_spec(env).await?);
+    let old = deployment.read_inventory(env).await?;
+    let plan = run.read_plan(env).await?;
+    let spec = run.read_spec(env).await?;
     let journal = Journal::load(env, &run.id).await?;
-    let mut ledger = ledger::close(run, &old.holdings, &plan, &journal, now);
-    let committed = run.progress.committed_at.is_some();
-    if !Watch::reindex(env, run, &old.holdings, &ledger.holdings).await? {
+    let mut conclusion = conclude(run, &old.holdings, &plan, &journal, now);
+    if !Watch::reindex(env, run, &old.holdings, &conclusion.holdings).await? {
         return Ok(false);
     }
-    let mut new = Inventory { holdings: std::mem::take(&mut ledger.holdings), ..Inventory::clone(&old) };
-    if committed {
+    let mut new = Inventory { holdings: std::mem::take(&mut conclusion.holdings), ..Inventory::clone(&old) };
+    if run.progress.committed_at.is_some() {
         commit_spec(run, &plan, &spec, &mut deployment, &mut new);
-        let is_forgotten =
-            |old: &Holding| old.entity().is_some() && plan.holdings.iter().all(|it| it.token != old.token);
-        if old.holdings.iter().any(is_forgotten) {
+        if old.holdings.iter().any(|holding| holding.entity().is_some() && !plan.holds(&holding.token)) {
             deployment.forgot_at = Some(now);
         }
     }
     release_claims(env, run, &spec, &old.holdings, &plan, &new.holdings).await?;
-    bury(env, run, &ledger).await?;
+    schedule_tombstone_checks(env, run, &conclusion.tombstones).await?;
 
     let mut replaced = None;
     if new != *old {
@@ -76,12 +70,12 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> AwsResult<bool> {
     if !plan.steps.is_empty() {
         deployment.seed.clone_from(&run.id);
     }
-    if ledger.status != Status::Succeeded && journal.entries().any(|(_, entry)| entry.may_have_written()) {
+    if conclusion.status != Status::Succeeded && journal.entries().any(|(_, entry)| entry.may_have_written()) {
         deployment.unsettled_since = Some(now);
     }
-    run.end(ledger.status, now);
-    run.progress.fault = ledger.fault;
-    run.progress.warnings.extend(ledger.warnings);
+    run.end(conclusion.status, now);
+    run.progress.fault = conclusion.fault;
+    run.progress.warnings.extend(conclusion.warnings);
     run.progress.warnings.truncate(MAX_NOTES);
     run.progress.outputs = new.outputs();
 
@@ -89,11 +83,13 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> AwsResult<bool> {
     batch.put(run);
     batch.delete(store::key(LINE, run.progress.ticket.clone().unwrap_or_default()));
     Reminder::to_announce(run).set(&mut batch);
-    replaced.iter().for_each(|blob| blob.delete(&mut batch));
+    if let Some(blob) = replaced {
+        blob.delete(&mut batch);
+    }
     pass_lock_on(env, &run.deployment, &mut deployment, &mut batch).await?;
     let closed = batch.commit().await?;
     if closed {
-        measure(env, run, &journal);
+        record_metrics(env, run, &journal);
     }
     Ok(closed)
 }
@@ -101,15 +97,17 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> AwsResult<bool> {
 fn commit_spec(run: &mut Run, plan: &Plan, spec: &Spec, deployment: &mut Deployment, inventory: &mut Inventory) {
     match run.action {
         Action::Apply => {
-            let previous = inventory.spec.replace(spec.clone());
-            if let Some(owner) = &mut deployment.stack {
-                owner.follow(run, plan.keeps_replaced, previous, inventory);
+            let (previous, execution) = (inventory.spec.replace(spec.clone()), run.execution());
+            if let (Some(owner), Some(call)) = (&mut deployment.stack, &mut run.stack) {
+                owner.record_commit(call, &execution, plan.keeps_replaced, previous, inventory);
             }
         }
         Action::Destroy | Action::Release => {
-            (inventory.spec, inventory.previous_spec) = (None, None);
+            inventory.spec = None;
+            inventory.previous_spec = None;
             if inventory.holdings.is_empty() && deployment.queued.is_none() {
-                (deployment.gone, deployment.stack) = (true, None);
+                deployment.gone = true;
+                deployment.stack = None;
             }
         }
         Action::Retire => inventory.previous_spec = None,
@@ -126,7 +124,7 @@ async fn pass_lock_on(
     deployment.holder = deployment.queued.take();
     if let Some(id) = &deployment.holder {
         let mut next = Run::load(env, name, id).await?;
-        next.progress.ticket = Some(Ticket::place(id, env.now()));
+        next.progress.ticket = Some(Ticket::sort_key(id, env.now()));
         Ticket::issue(batch, &next);
         batch.put(&next);
     }
@@ -134,7 +132,7 @@ async fn pass_lock_on(
     Ok(())
 }
 
-/// Lets go of the claims of whatever is no longer held. Those that a step gave up are gone already.
+/// Releases the claims on whatever is no longer held.
 async fn release_claims(
     env: &Env,
     run: &Run,
@@ -143,34 +141,25 @@ async fn release_claims(
     plan: &Plan,
     new: &[Holding],
 ) -> AwsResult<()> {
-    let sole = |holdings: &[Holding]| -> BTreeSet<_> {
-        let is_claimed = |h: &&Holding| h.function().is_some() || h.association().is_some() || h.is_adopted();
+    let claimed_for = |holdings: &[Holding]| -> BTreeSet<_> {
+        let is_claimed = |holding: &&Holding| holding.ownership() == Ownership::Exclusive || holding.is_adopted();
         holdings.iter().filter(is_claimed).map(Holding::target).collect()
     };
-    let (name, still_claimed) = (&run.deployment, sole(new));
-    let was_claimed: BTreeSet<_> = sole(old).into_iter().chain(planner::sole_claims(spec)).collect();
-    for target in was_claimed.difference(&still_claimed) {
-        SoleClaim::release(env, target, name).await?;
+    let was_claimed = &claimed_for(old) | &kinds::sole_claims(spec);
+    for target in was_claimed.difference(&claimed_for(new)) {
+        SoleClaim::release(env, target, &run.deployment).await?;
     }
-    let is_in = |holdings: &[Holding], holding: &Holding| holdings.iter().any(|other| other.token == holding.token);
-    for forgotten in old.iter().filter(|holding| !is_in(new, holding) && !is_in(&plan.holdings, holding)) {
-        match &forgotten.thing {
-            Thing::Role(role) => {
-                for policy in &role.policies {
-                    AttachmentClaim::abandon(env, &Principal::role(role.entity.name()), policy, &owner_claimant(name))
-                        .await?;
-                }
-            }
-            Thing::Attachment(held) => AttachmentClaim::abandon(env, &held.principal, &held.policy, name).await?,
-            _ => {}
-        }
+    // What the plan still held was removed by steps, and those have given up their own claims.
+    let is_forgotten = |token: &str| !plan.holds(token) && new.iter().all(|holding| holding.token != token);
+    for holding in old.iter().filter(|holding| is_forgotten(&holding.token)) {
+        kinds::abandon_claims(env, &run.deployment, holding).await?;
     }
     Ok(())
 }
 
-async fn bury(env: &Env, run: &Run, ledger: &Ledger) -> AwsResult<()> {
-    for (part, holdings) in ledger.tombstones.chunks(HOLDINGS_PER_TOMBSTONE).enumerate() {
-        // A second apart, since the due time is part of the key.
+async fn schedule_tombstone_checks(env: &Env, run: &Run, tombstones: &[Holding]) -> AwsResult<()> {
+    for (part, holdings) in tombstones.chunks(HOLDINGS_PER_TOMBSTONE).enumerate() {
+        // The due time is part of a reminder's key, so each part is due a second later.
         let due = env.now().plus(TOMBSTONE_RECHECKS[0] + part as u32);
         let mut batch = Batch::new(env);
         Reminder::new(run, due, Duty::Tombstone { holdings: holdings.into(), rechecks: 0 }).set(&mut batch);
@@ -179,9 +168,9 @@ async fn bury(env: &Env, run: &Run, ledger: &Ledger) -> AwsResult<()> {
     Ok(())
 }
 
-fn measure(env: &Env, run: &Run, journal: &Journal) {
+fn record_metrics(env: &Env, run: &Run, journal: &Journal) {
     let longest =
-        |millis: fn(&store::Entry) -> u64| journal.entries().map(|(_, e)| millis(e)).max().unwrap_or(0) as f64;
+        |millis: fn(&Entry) -> u64| journal.entries().map(|(_, entry)| millis(entry)).max().unwrap_or(0) as f64;
     let duration = env.now().since(run.progress.started_at.unwrap_or(run.requested_at));
     env.host.metric(Metric::RunSeconds, duration.as_secs_f64());
     env.host.metric(Metric::PropagationWaitSeconds, longest(|entry| entry.propagation_millis) / 1000.0);

@@ -2,28 +2,25 @@
 
 use std::sync::Arc;
 
-use super::{
-    advance::{begin_rollback, enter, mark_committed},
-    owned_run,
-};
+use super::phases::{begin_rollback, enter_phase, mark_committed, owned_run};
 use crate::{
-    Class, Env, Fault, Kind,
-    api::Phase,
-    classify,
-    inventory::{Holding, Standing},
-    limits::{CREDENTIALS_GRACE, LONG_GRACE, MAX_NOTES, RECENT, RUN_RETENTION, SHORT_GRACE},
-    observe::{Observed, observe},
-    plan::Plan,
-    planner::{self, Goal, Scene},
-    ports::AwsError,
-    protocol::{Directive, Execution, Next, Signal, TaskError},
-    store::{Blob, Deployment, Run, SoleClaim, Stored},
+    classify::Class,
+    env::Env,
+    kinds,
+    model::{
+        AwsError, Blob, CREDENTIALS_GRACE, Deployment, Directive, Execution, Fault, Holding, Kind, LONG_GRACE,
+        MAX_NOTES, Next, Observed, Phase, Plan, RECENT, RUN_RETENTION, Run, SHORT_GRACE, Signal, Standing, TaskError,
+    },
+    observe::observe,
+    planner,
+    store::{SoleClaim, Stored},
+    toolkit::{Goal, Scene},
 };
 
 pub async fn plan(env: &Env, execution: Execution) -> Result<Directive, TaskError> {
     let Some(mut run) = owned_run(env, &execution).await? else { return Ok(Next::Stop.into()) };
     if run.progress.phase != Phase::Plan {
-        return Ok(enter(&run));
+        return Ok(enter_phase(&run));
     }
     let planned = match run.progress.fault.clone() {
         Some(cancelled) => Err(cancelled),
@@ -48,47 +45,39 @@ pub async fn plan(env: &Env, execution: Execution) -> Result<Directive, TaskErro
     if !run.save(env).await? {
         return Err(Signal::NotYet.because("the run changed while it was being planned"));
     }
-    Ok(next.unwrap_or_else(|| enter(&run)))
+    Ok(next.unwrap_or_else(|| enter_phase(&run)))
 }
 
-/// The outer error asks for another try; the inner one ends the run.
+/// The outer error asks the state machine for another try. The inner one ends the run.
 async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Fault>, TaskError> {
     let deployment = Deployment::load(env, &run.deployment).await?;
     let (mut inventory, spec) = (deployment.read_inventory(env).await?, run.read_spec(env).await?);
-    let is_new = |stray: &&Holding| {
-        !deployment.may_have_forgotten(stray) && inventory.holdings.iter().all(|held| held.token != stray.token)
-    };
-    let strays = run.strays.iter().filter(is_new).map(|stray| Holding {
-        standing: Standing::Retiring,
-        written_at: Some(env.now()),
-        ..stray.clone()
-    });
-    let strays: Vec<_> = strays.collect();
-    if !strays.is_empty() {
-        Arc::make_mut(&mut inventory).holdings.extend(strays);
+    // A sweep adds its strays to the inventory, so that the planner retires them like anything else.
+    for stray in &run.strays {
+        if !deployment.may_have_forgotten(stray) && !inventory.holds(&stray.token) {
+            let stray = Holding { standing: Standing::Retiring, written_at: Some(env.now()), ..stray.clone() };
+            Arc::make_mut(&mut inventory).holdings.push(stray);
+        }
     }
     let stack_decides = deployment.stack.is_some() && run.stack.as_ref().is_none_or(|call| !call.is_delete());
     let goal = Goal::new(run.action, stack_decides);
     let name = run.deployment.clone();
     let scene = Scene::new(env, &name, &deployment, goal, &spec, &inventory);
 
-    // The inventory can vouch for what a run committed, but not for what a rollback put back.
+    // The inventory shows up a stale read of what a run committed, but not of what a rollback restored. So wait.
     let lag = scene.options.settle.min(SHORT_GRACE);
     if deployment.unsettled_since.is_some_and(|since| env.now() < since.plus(lag)) {
         return Err(Signal::NotYet.because("reads may not show the last rollback yet"));
     }
-    let mut observed = match &run.progress.observed {
-        Some(blob) => Observed::clone(&*blob.read(env).await?),
-        None => Observed::default(),
-    };
+    let mut observed = Arc::unwrap_or_clone(Blob::read_or_default(&run.progress.observed, env).await?);
     let age = env.now().since(run.progress.started_at.unwrap_or_default()).as_secs();
     if let Err(error) = observe(env, &scene, &mut observed).await {
-        return unread(env, run, &observed, error, age).await.map(Err);
+        return retry_failed_read(env, run, &observed, error, age).await.map(Err);
     }
     let (plan, refusal) = planner::plan(&scene, &observed);
     if let Some(refusal) = refusal {
         if refusal.may_appear && age < SHORT_GRACE.into() && !run.is_late(env.now().plus(SHORT_GRACE)) {
-            return Err(read_afresh(env, run, refusal.fault()).await?);
+            return Err(plan_again(env, run, refusal.fault()).await?);
         }
         return Ok(Err(refusal.fault()));
     }
@@ -96,35 +85,37 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
         let fault = Kind::Conflict.fault(format!("the plan is now {}, not the approved {expected}", plan.digest));
         return Ok(Err(fault.hint("The spec or the account has changed. Plan again, and approve that plan.")));
     }
-    let claims = planner::sole_claims(&spec);
+    let claims = kinds::sole_claims(&spec);
     let unclaimed: Vec<_> = claims.iter().filter(|target| !observed.claimants.contains_key(target)).collect();
     if !SoleClaim::acquire(env, &unclaimed, run).await? {
-        return Err(read_afresh(env, run, "a claim or the run changed while it was being planned").await?);
+        return Err(plan_again(env, run, "a claim or the run changed while it was being planned").await?);
     }
     Ok(Ok(plan))
 }
 
-/// Asks for another try, which keeps nothing that this one read.
-async fn read_afresh(env: &Env, run: &mut Stored<Run>, why: impl ToString) -> Result<TaskError, AwsError> {
+/// Asks for another try, which reads everything again.
+async fn plan_again(env: &Env, run: &mut Stored<Run>, why: impl ToString) -> Result<TaskError, AwsError> {
     if run.progress.observed.take().is_some() {
         run.save(env).await?;
     }
     Ok(Signal::NotYet.because(why))
 }
 
-/// Keeps what was read, so that a large spec gets through IAM's rate limits a part at a time.
-async fn unread(
+/// Saves what was read and asks for another try, so that a large spec gets through IAM's rate limits a part at a time.
+/// Returns a fault instead if another try will not help. `age` is the run's, in seconds.
+async fn retry_failed_read(
     env: &Env,
     run: &mut Stored<Run>,
     observed: &Observed,
     error: AwsError,
     age: u64,
 ) -> Result<Fault, TaskError> {
-    let is_worth_retrying = match classify(&error) {
-        Class::Throttled | Class::Contention => true,
-        Class::ServerFault => age < LONG_GRACE.into() || observed.has_answers() && age < RECENT.into(),
-        Class::Credentials => age < CREDENTIALS_GRACE.into(),
-        _ => false,
+    let is_worth_retrying = if error.is(Class::ServerFault) {
+        age < LONG_GRACE.into() || !observed.answered.is_empty() && age < RECENT.into()
+    } else if error.is(Class::Credentials) {
+        age < CREDENTIALS_GRACE.into()
+    } else {
+        error.is(Class::Throttled) || error.is(Class::Contention)
     };
     if !is_worth_retrying || run.is_late(env.now()) {
         return Ok(error.into());

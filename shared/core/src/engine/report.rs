@@ -2,11 +2,8 @@
 
 use super::schedule::{Node, Schedule, State};
 use crate::{
-    Env, Time,
-    api::{Phase, RunView, StepStatus, StepView},
-    plan::{Plan, Stage, Step},
-    ports::AwsResult,
-    store::{Entry, Journal, Run},
+    env::Env,
+    model::{AwsResult, Entry, Journal, Phase, Plan, Run, RunView, Stage, Step, StepStatus, StepView, Time},
 };
 
 pub(crate) async fn view(env: &Env, run: &Run) -> AwsResult<RunView> {
@@ -42,25 +39,29 @@ impl From<&Run> for RunView {
 fn steps(run: &Run, plan: &Plan, journal: &Journal, now: Time) -> Vec<StepView> {
     let progress = &run.progress;
     let schedule = |phase| Schedule::of(phase, plan, journal, progress.committed_at);
-    let (make, retire) = (schedule(Phase::Make), progress.committed_at.map(|_| schedule(Phase::Retire)));
+    let make = schedule(Phase::Make);
+    let retire = progress.committed_at.map(|_| schedule(Phase::Retire));
     let undo = (progress.committed_at.is_none() && !run.is_going_forward()).then(|| schedule(Phase::RollBack));
     let is_over = progress.phase == Phase::Over;
     let now = progress.ended_at.unwrap_or(now);
     let view = |(id, step): (usize, &Step)| {
-        let node = if step.stage == Stage::Make { Some(&make) } else { retire.as_ref() }.map(|s| &s.nodes[&id]);
-        let mut view = forward(step, node, progress.started_at.unwrap_or_default(), now);
+        let schedule = if step.stage == Stage::Make { Some(&make) } else { retire.as_ref() };
+        let node = schedule.map(|schedule| &schedule.nodes[&id]);
+        let mut view = forward_view(step, node, progress.started_at.unwrap_or_default(), now);
         if (is_over || undo.is_some()) && !matches!(view.status, StepStatus::Done | StepStatus::Failed) {
             view.status = StepStatus::Skipped;
         }
-        if let Some(undo) = undo.as_ref().and_then(|undo| undo.nodes.get(&id)).filter(|_| step.op.is_some()) {
-            backward(&mut view, undo, is_over);
+        if let Some(undo) =
+            undo.as_ref().and_then(|undo| undo.nodes.get(&id)).filter(|undo| step.op.is_some() && undo.op.is_some())
+        {
+            show_undo(&mut view, undo, is_over);
         }
         view
     };
     plan.steps.iter().enumerate().map(view).collect()
 }
 
-fn forward(step: &Step, node: Option<&Node<'_>>, run_started_at: Time, now: Time) -> StepView {
+fn forward_view(step: &Step, node: Option<&Node<'_>>, run_started_at: Time, now: Time) -> StepView {
     let entry = node.and_then(|node| node.entry);
     let mut view = StepView {
         resource: step.resource.to_string(),
@@ -80,41 +81,39 @@ fn forward(step: &Step, node: Option<&Node<'_>>, run_started_at: Time, now: Time
         waiting_since: None,
     };
     show_wait(&mut view, entry);
+    // A pause has no journal entry, so its status and times come from the schedule.
     if let (None, Some(State::Cleared { from, until })) = (&step.op, node.map(|node| node.state)) {
         let from = from.max(run_started_at);
-        view.status = if now < from {
-            StepStatus::Pending
+        if now < from {
+            view.status = StepStatus::Pending;
         } else if now < until {
-            StepStatus::Waiting
-        } else {
-            view.status
-        };
+            view.status = StepStatus::Waiting;
+        }
         view.started_at = (from <= now).then_some(from);
         view.ended_at = (until <= now).then_some(until.max(from));
         if step.hold > 0 && from <= now {
-            (view.waiting_for, view.waiting_since) = (Some(step.summary.clone()), Some(from));
+            view.waiting_for = Some(step.summary.clone());
+            view.waiting_since = Some(from);
         }
     }
     view
 }
 
-fn backward(view: &mut StepView, undo: &Node<'_>, is_over: bool) {
+fn show_undo(view: &mut StepView, undo: &Node<'_>, is_over: bool) {
     match undo.state {
-        _ if undo.op.is_none() => {}
         State::Cleared { .. } if view.status == StepStatus::Failed => {}
         State::Cleared { .. } => view.status = StepStatus::Undone,
         State::Failed => view.status = StepStatus::Stuck,
-        _ if is_over => view.status = StepStatus::Stuck,
-        _ => {
+        State::Blocked | State::Ready(_) if is_over => view.status = StepStatus::Stuck,
+        State::Blocked | State::Ready(_) => {
             view.status = StepStatus::Undoing;
-            (view.waiting_for, view.waiting_since) = (None, None);
             show_wait(view, undo.entry);
         }
     }
 }
 
 fn show_wait(view: &mut StepView, entry: Option<&Entry>) {
-    if let Some(wait) = entry.and_then(|entry| entry.wait.as_ref()) {
-        (view.waiting_for, view.waiting_since) = (Some(wait.what.clone()), Some(wait.since));
-    }
+    let wait = entry.and_then(|entry| entry.wait.as_ref());
+    view.waiting_for = wait.map(|wait| wait.what.clone());
+    view.waiting_since = wait.map(|wait| wait.since);
 }

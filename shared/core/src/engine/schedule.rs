@@ -4,14 +4,9 @@ use std::collections::BTreeMap;
 
 use settle_spec::Seconds;
 
-use crate::{
-    Fault, Time,
-    api::Phase,
-    limits::{LAUNCHES_PER_WAVE, LONGEST_FORWARD_WAIT, STEPS_PER_INVOCATION, WAVE_SIZE},
-    op::Op,
-    plan::{Plan, Stage, StepId},
-    protocol::{Operation, Work},
-    store::{Entry, Journal},
+use crate::model::{
+    Entry, Fault, Journal, Kind, LONGEST_FORWARD_WAIT, Op, OpInfo, Phase, Plan, STEPS_PER_INVOCATION, Stage, StepId,
+    Time, WAVE_SIZE, Work,
 };
 
 /// The steps of one phase.
@@ -40,7 +35,7 @@ pub enum State {
     Failed,
 }
 
-/// Waits longer than this go through Wait states rather than Retry, and at a slower pace.
+/// A step that has waited longer than this is tried less often, and waits in a Wait state instead of a Retry.
 pub const SHORT_WAIT: Seconds = 60;
 
 impl<'a> Schedule<'a> {
@@ -48,14 +43,18 @@ impl<'a> Schedule<'a> {
         match phase {
             Phase::RollBack => Self::backward(plan, journal),
             Phase::Retire => Self::forward(plan, journal, false, committed_at),
-            _ => Self::forward(plan, journal, true, plan.unsettled_since),
+            Phase::Queued | Phase::Plan | Phase::Make | Phase::Over => {
+                Self::forward(plan, journal, true, plan.unsettled_since)
+            }
         }
     }
 
+    /// A pause that waits for no step is counted from `origin`.
     fn forward(plan: &'a Plan, journal: &'a Journal, before_commit: bool, origin: Option<Time>) -> Self {
         let mut schedule = Self { nodes: BTreeMap::new(), undo: false };
-        for (id, step) in plan.steps.iter().enumerate().filter(|(_, s)| (s.stage == Stage::Make) == before_commit) {
-            // Only a pause is measured from the origin: a skewed clock must not hold up a call.
+        let is_in_phase = |stage| (stage == Stage::Make) == before_commit;
+        for (id, step) in plan.steps.iter().enumerate().filter(|(_, step)| is_in_phase(step.stage)) {
+            // A call does not wait for the origin, or a skewed clock could hold it up.
             let origin = origin.filter(|_| step.op.is_none()).unwrap_or_default();
             schedule.add(id, step.op.as_ref(), journal.forward.get(&id), &step.waits_for, origin, step.hold);
         }
@@ -77,7 +76,9 @@ impl<'a> Schedule<'a> {
             let quiet_at = node.entry.map(Entry::quiet_at).unwrap_or_default();
             let hold = if happened { step.undo_hold } else { 0 };
             schedule.add(id, undo, journal.undo.get(&id), &successors[id], quiet_at, hold);
-            step.waits_for.iter().for_each(|&earlier| successors[earlier].push(id));
+            for &earlier in &step.waits_for {
+                successors[earlier].push(id);
+            }
         }
         schedule
     }
@@ -94,7 +95,7 @@ impl<'a> Schedule<'a> {
         let mut earlier = waits_for.iter().filter_map(|earlier| self.nodes.get(earlier));
         let start = earlier.try_fold(not_before, |start, node| match node.state {
             State::Cleared { until, .. } => Some(start.max(until)),
-            _ => None,
+            State::Blocked | State::Ready(_) | State::Failed => None,
         });
         let cleared = |from: Time| State::Cleared { from, until: from.plus(hold) };
         let state = match (start, op, entry) {
@@ -102,9 +103,9 @@ impl<'a> Schedule<'a> {
             (_, Some(_), Some(Entry { ended_at: Some(at), .. })) => cleared(*at),
             (None, ..) => State::Blocked,
             (Some(start), None, _) => cleared(start),
-            (Some(start), Some(_), entry) => {
-                State::Ready(entry.and_then(|e| e.retry_at.max(e.working_until)).unwrap_or_default().max(start))
-            }
+            (Some(start), Some(_), entry) => State::Ready(
+                entry.and_then(|entry| entry.retry_at.max(entry.working_until)).unwrap_or_default().max(start),
+            ),
         };
         self.nodes.insert(id, Node { op, entry, state });
     }
@@ -113,6 +114,21 @@ impl<'a> Schedule<'a> {
     pub fn fault(&self) -> Option<&'a Fault> {
         let failed = self.nodes.values().filter(|node| node.state == State::Failed).filter_map(|node| node.entry);
         failed.min_by_key(|entry| entry.ended_at)?.fault.as_ref()
+    }
+
+    /// The fault for a missed deadline. It names the step that has waited longest.
+    pub fn out_of_time(&self, plan: &Plan, now: Time) -> Fault {
+        let waits = self.unfinished().filter_map(|(id, node)| Some((id, node.entry?.wait.as_ref()?)));
+        let fault = match waits.min_by_key(|(_, wait)| wait.since) {
+            Some((id, wait)) => {
+                let (step, seconds) = (&plan.steps[id], now.since(wait.since).as_secs());
+                let message = format!("time ran out after {seconds} s of waiting to {}: {}", step.summary, wait.what);
+                let fault = Kind::Deadline.fault(message).at(&step.resource);
+                if let Some(error) = &wait.error { fault.caused_by(error) } else { fault }
+            }
+            None => Kind::Deadline.fault("time ran out before every step was done and had settled"),
+        };
+        fault.hint("Run it again. If AWS is slow today, raise options.deadline.")
     }
 
     pub fn unfinished(&self) -> impl Iterator<Item = (StepId, &Node<'a>)> {
@@ -129,39 +145,45 @@ impl<'a> Schedule<'a> {
         times.filter(|at| *at > now).min()
     }
 
-    /// Steps under one lease go to one invocation, so that a run never contends with itself.
+    /// The work to do now. Steps under one lease go to one invocation, so that a run never contends with itself.
     pub fn wave(&self, now: Time) -> Vec<Work> {
         let mut ready: Vec<_> = (self.nodes.iter())
             .filter(|(_, node)| matches!(node.state, State::Ready(at) if at <= now))
-            .filter_map(|(id, node)| Some((*id, node.op?, node.entry)))
+            .filter_map(|(id, node)| Some((*id, node.op?.info(), node.entry)))
             .collect();
-        // A role goes into its profile before its policies are attached: that starts EC2's clock the sooner.
-        ready.sort_by_key(|(id, op, entry)| {
-            (entry.and_then(|entry| entry.retry_at), op.operation() != Operation::AddRoleToProfile, *id)
-        });
+        ready.sort_by_key(|(id, info, entry)| (entry.and_then(|entry| entry.retry_at), !info.goes_first, *id));
+        let waiting_since: Vec<_> = ready.iter().map(|(.., entry)| Some((*entry)?.wait.as_ref()?.since)).collect();
+
         let mut wave: Vec<Work> = Vec::new();
-        let mut leased = BTreeMap::new();
-        for (id, op, _) in &ready {
-            let operation = op.operation();
-            if let Some(&index) = op.lease().and_then(|target| leased.get(&target)) {
+        let mut index_by_lease = BTreeMap::new();
+        for (id, OpInfo { operation, lease, max_per_wave, .. }, _) in ready {
+            if let Some(&index) = lease.as_ref().and_then(|target| index_by_lease.get(target)) {
                 let work: &mut Work = &mut wave[index];
                 if work.operation == operation && work.steps.len() < STEPS_PER_INVOCATION {
-                    work.steps.push(*id);
+                    work.steps.push(id);
                 }
-                continue;
-            }
-            let launches = wave.iter().filter(|work| work.operation == Operation::LaunchInstance).count();
-            if wave.len() < WAVE_SIZE && (operation != Operation::LaunchInstance || launches < LAUNCHES_PER_WAVE) {
-                leased.extend(op.lease().map(|target| (target, wave.len())));
-                wave.push(Work { operation, steps: vec![*id], undo: self.undo, linger: false });
+            } else if wave.len() < WAVE_SIZE
+                && wave.iter().filter(|work| work.operation == operation).count() < max_per_wave
+            {
+                index_by_lease.extend(lease.map(|target| (target, wave.len())));
+                wave.push(Work { operation, steps: vec![id], undo: self.undo, linger: false });
             }
         }
-        let waiting_since = || ready.iter().map(|(.., entry)| entry.and_then(|e| Some(e.wait.as_ref()?.since)));
-        let holds_up_nothing = wave.iter().map(|work| work.steps.len()).sum::<usize>() == ready.len()
-            && self.next_change(now).is_none_or(|at| at > now.plus(LONGEST_FORWARD_WAIT))
-            && (wave.iter().all(|work| work.operation == wave[0].operation) || waiting_since().all(|s| s.is_some()));
-        let linger = holds_up_nothing && waiting_since().flatten().all(|since| now < since.plus(SHORT_WAIT));
-        wave.iter_mut().for_each(|work| work.linger = linger);
+        let retry_in_wave = self.may_retry_in_wave(&wave, &waiting_since, now);
+        for work in &mut wave {
+            work.linger = retry_in_wave;
+        }
         wave
+    }
+
+    /// A Task's own Retry is cheaper than another wave, but the next wave cannot start until the Task ends. So it is
+    /// used only if that holds up no other step. `waiting_since` has an item for each step that is ready.
+    fn may_retry_in_wave(&self, wave: &[Work], waiting_since: &[Option<Time>], now: Time) -> bool {
+        let has_every_ready_step = wave.iter().map(|work| work.steps.len()).sum::<usize>() == waiting_since.len();
+        let none_is_ready_soon = self.next_change(now).is_none_or(|at| at > now.plus(LONGEST_FORWARD_WAIT));
+        let all_wait_alike =
+            wave.iter().all(|work| work.operation == wave[0].operation) || waiting_since.iter().all(Option::is_some);
+        let all_waits_are_short = waiting_since.iter().flatten().all(|since| now < since.plus(SHORT_WAIT));
+        has_every_ready_step && none_is_ready_soon && all_wait_alike && all_waits_are_short
     }
 }

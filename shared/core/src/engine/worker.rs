@@ -1,15 +1,15 @@
-//! The body of every operation's function: lease, journal the intent, check the fence, act, journal the result.
+//! What every operation's function does: take the lease, journal its intent, check that the run still wants the step,
+//! call AWS, and journal the result.
 
-use super::{owned_run, verdict};
+use super::{phases::owned_run, retry};
 use crate::{
-    Env, Time,
-    api::Phase,
-    kinds::dispatch,
-    limits::{INVOCATION_BUDGET, LEASE},
-    op::Op,
-    plan::{Plan, Stage, StepId},
-    protocol::{Job, Operation, Signal, TaskError},
-    store::{Entry, Lease, Run, WaitCause},
+    env::Env,
+    kinds,
+    model::{
+        Entry, INVOCATION_BUDGET, Job, LEASE, Op, Operation, Phase, Plan, Run, Signal, Stage, StepId, TaskError, Time,
+        WaitCause,
+    },
+    store::Lease,
     toolkit::{Attempt, Halt, Pause},
 };
 
@@ -18,13 +18,16 @@ pub async fn work(env: &Env, operation: Operation, job: Job) -> Result<(), TaskE
     let run = owned_run(env, &job.execution).await?.ok_or_else(fenced)?;
     let plan = run.read_plan(env).await?;
     let worker = Worker { env, job: &job, run: &run, plan: &plan, invoked_at };
-    let ops = job.work.steps.iter().map(|&id| Some((id, worker.op(id).filter(|op| op.operation() == operation)?)));
-    let ops: Vec<_> = ops.collect::<Option<_>>().ok_or_else(|| Signal::Fenced.because("not this function's step"))?;
+    let mut ops = Vec::new();
+    for &id in &job.work.steps {
+        let op = worker.op(id).filter(|op| op.info().operation == operation);
+        ops.push((id, op.ok_or_else(|| Signal::Fenced.because("not this function's step"))?));
+    }
     let Some(&(first, first_op)) = ops.first() else { return Ok(()) };
     if !worker.may_proceed(&run, first) {
         return Err(fenced());
     }
-    let lease = match first_op.lease() {
+    let lease = match first_op.info().lease {
         Some(target) => match Lease::acquire(env, &target, &run.deployment).await? {
             Ok(lease) => Some(lease),
             Err(holder) => return worker.note_busy(first, format!("{holder} has the lease on {target}")).await,
@@ -65,10 +68,12 @@ impl<'a> Worker<'a> {
     }
 
     fn may_proceed(&self, run: &Run, id: StepId) -> bool {
+        let (is_undo, stage) = (self.job.work.undo, self.plan.steps[id].stage);
         let in_phase = match run.progress.phase {
-            phase if self.job.work.undo => phase == Phase::RollBack,
-            Phase::Make => self.plan.steps[id].stage == Stage::Make && run.progress.fault.is_none(),
-            phase => phase == Phase::Retire && self.plan.steps[id].stage != Stage::Make,
+            Phase::Make => !is_undo && stage == Stage::Make && run.progress.fault.is_none(),
+            Phase::Retire => !is_undo && stage != Stage::Make,
+            Phase::RollBack => is_undo,
+            Phase::Queued | Phase::Plan | Phase::Over => false,
         };
         in_phase && !run.is_late(self.env.now())
     }
@@ -79,39 +84,41 @@ impl<'a> Worker<'a> {
         Ok(Attempt { env, run, plan, entry, undoing: None, invoked_at, unanswered: false })
     }
 
-    /// Also says whether a write went unanswered.
+    /// The second value says whether a write went unanswered.
     async fn attempt(&self, id: StepId, op: &Op) -> (Result<(), TaskError>, bool) {
-        let mut at = match self.begin(id).await {
-            Ok(Some(at)) => at,
-            other => return (other.map(drop), false),
+        let mut attempt = match self.begin(id, op).await {
+            Ok(Some(attempt)) => attempt,
+            Ok(None) => return (Ok(()), false),
+            Err(error) => return (Err(error), false),
         };
-        let result = dispatch::perform(&mut at, op).await;
+        let result = kinds::perform(&mut attempt, op).await;
         if matches!(result, Err(Halt::Overtaken)) {
-            return (Err(fenced()), at.unanswered);
+            return (Err(fenced()), attempt.unanswered);
         }
-        at.entry.working_until = None;
+        attempt.entry.working_until = None;
         let step = &self.plan.steps[id];
-        let signal = verdict::record(&mut at, step, op, result, self.job.work.linger);
+        let signal = retry::record_result(&mut attempt, step, &op.info(), result, self.job.work.linger);
         tracing::info!(
             run = self.run.id, resource = %step.resource, step = step.summary, undo = self.job.work.undo,
-            attempt = at.entry.attempts, done = at.entry.is_done(), "step"
+            attempt = attempt.entry.attempts, done = attempt.entry.is_done(), "step"
         );
-        (at.entry.save(self.env).await.map_err(TaskError::from).and(signal), at.unanswered)
+        (attempt.entry.save(self.env).await.map_err(TaskError::from).and(signal), attempt.unanswered)
     }
 
-    /// `None` when the step is already over.
-    async fn begin(&self, id: StepId) -> Result<Option<Attempt<'a>>, TaskError> {
-        let (mut at, now) = (self.load(id).await?, self.env.now());
-        if at.entry.ended_at.is_some() {
+    /// Journals the intent to work on the step. `None` when it is over, or must wait for an earlier call to land.
+    async fn begin(&self, id: StepId, op: &Op) -> Result<Option<Attempt<'a>>, TaskError> {
+        let (mut attempt, now) = (self.load(id).await?, self.env.now());
+        if attempt.entry.ended_at.is_some() {
             return Ok(None);
         }
-        let at_work = || Signal::Busy.because("another invocation is at this step");
-        match at.entry.working_until {
-            Some(until) if now < until => return Err(at_work()),
-            Some(died) => at.entry.in_doubt_until = at.entry.in_doubt_until.max(Some(died)),
+        let busy = || Signal::Busy.because("another invocation is at this step");
+        match attempt.entry.working_until {
+            Some(until) if now < until => return Err(busy()),
+            // That invocation died, and may have sent a call first.
+            Some(until) => attempt.entry.in_doubt_until = attempt.entry.in_doubt_until.max(Some(until)),
             None => {}
         }
-        if at.entry.in_doubt_until.is_some_and(|until| now < until) && !verdict::is_idempotent(self.op(id)) {
+        if attempt.entry.in_doubt_until.is_some_and(|until| now < until) && !op.info().has_client_token {
             return Ok(None);
         }
         if self.job.work.undo {
@@ -119,33 +126,34 @@ impl<'a> Worker<'a> {
             if now < forward.quiet_at() {
                 return Ok(None);
             }
-            at.undoing = Some(forward);
+            attempt.undoing = Some(forward);
         }
-        at.entry.attempts += 1;
-        at.entry.started_at.get_or_insert(now);
-        at.entry.working_until = Some(self.invoked_at.plus(LEASE));
-        if !at.entry.save(self.env).await? {
-            return Err(at_work());
+        attempt.entry.attempts += 1;
+        attempt.entry.started_at.get_or_insert(now);
+        attempt.entry.working_until = Some(self.invoked_at.plus(LEASE));
+        if !attempt.entry.save(self.env).await? {
+            return Err(busy());
         }
-        // Intent first, then the fence; a rollback writes the fence, then reads the intents. One sees the other.
+        // A step writes the journal and then reads the run. A rollback writes the run and then reads the journal.
+        // So at least one of the two sees the other.
         let current = owned_run(self.env, &self.job.execution).await;
         if matches!(&current, Ok(Some(run)) if self.may_proceed(run, id)) {
-            return Ok(Some(at));
+            return Ok(Some(attempt));
         }
-        at.entry.working_until = None;
-        at.entry.save(self.env).await?;
+        attempt.entry.working_until = None;
+        attempt.entry.save(self.env).await?;
         Err(current.map_or_else(TaskError::from, |_| fenced()))
     }
 
     async fn note_busy(&self, id: StepId, what: String) -> Result<(), TaskError> {
-        let mut at = self.load(id).await?;
-        if at.entry.ended_at.is_some() || at.entry.working_until.is_some_and(|until| self.env.now() < until) {
+        let mut attempt = self.load(id).await?;
+        if attempt.entry.ended_at.is_some() || attempt.entry.working_until.is_some_and(|until| self.env.now() < until) {
             return Ok(());
         }
-        at.entry.attempts += 1;
-        at.entry.started_at.get_or_insert(self.env.now());
-        let signal = verdict::wait(&mut at, Pause::new(WaitCause::Contention, what), self.job.work.linger);
-        at.entry.save(self.env).await?;
+        attempt.entry.attempts += 1;
+        attempt.entry.started_at.get_or_insert(self.env.now());
+        let signal = retry::record_wait(&mut attempt, Pause::new(WaitCause::Contention, what), self.job.work.linger);
+        attempt.entry.save(self.env).await?;
         signal
     }
 }

@@ -1,67 +1,126 @@
-//! The ops at work. Each makes a few calls and ends done, failed, or waiting for something named; none sleeps.
+//! Sends each question, op and holding to the kind that handles it.
 
-use super::{
-    association::steps as associations, attachment::steps as attachments, function::steps as functions,
-    grant::steps as grants, instance::steps as instances, policy::steps as policies, profile::steps as profiles,
-    role::steps as roles, usage,
+use super::{association, attachment, function, grant, instance, policy, profile, role, usage};
+use crate::{
+    classify::found,
+    env::Env,
+    model::{AwsResult, HeldResource, Holding, Op, Question, TOKEN_TAG},
+    toolkit::{Attempt, Reader, RoleToRemove, StepResult, entity_steps},
 };
-use crate::toolkit::{Attempt, StepResult, entities};
 
-use crate::op::Op;
+pub async fn answer(reader: &mut Reader<'_>, question: &Question) -> AwsResult<()> {
+    match question {
+        Question::Quotas => attachment::observe::read_quotas(reader).await,
+        Question::Role(name) => role::observe::read(reader, name).await,
+        Question::InlinePolicies(name) => role::observe::read_inline_policies(reader, name).await,
+        Question::Principal(principal) => attachment::observe::read_principal(reader, principal).await,
+        Question::Attached(principal) => attachment::observe::read_attached(reader, principal).await,
+        Question::PolicyNames => policy::observe::read_names(reader).await,
+        Question::PolicyExists(arn) => policy::observe::read(reader, arn).await,
+        Question::PolicyWithDocument(arn) => policy::observe::read_with_document(reader, arn).await,
+        Question::Profile(name) => profile::observe::read(reader, name).await,
+        Question::Instances => instance::observe::read(reader).await,
+        Question::Function(name) => function::observe::read(reader, name).await,
+        Question::Bucket(name) => grant::observe::read::<grant::Bucket>(reader, name).await,
+        Question::Claimant(target) => reader.read_claimant(target).await,
+    }
+}
 
-pub async fn perform(at: &mut Attempt<'_>, op: &Op) -> StepResult {
+/// Makes a few calls, and ends done, failed, or waiting for something that it names. No op sleeps.
+pub async fn perform(attempt: &mut Attempt<'_>, op: &Op) -> StepResult {
     match op {
-        Op::CreateRole { entity, settings } => roles::create(at, entity, settings).await,
-        Op::SetTrust { role, trust } => roles::set_trust(at, role, trust).await,
+        Op::CreateRole { entity, settings } => role::steps::create(attempt, entity, settings).await,
+        Op::SetTrust { role, trust } => role::steps::set_trust(attempt, role, trust).await,
         Op::SetRoleDetails { role, description, max_session } => {
-            roles::set_details(at, role, description, *max_session).await
+            role::steps::set_details(attempt, role, description, *max_session).await
         }
-        Op::SetBoundary { role, boundary } => roles::set_boundary(at, role, boundary).await,
-        Op::DeleteRole { role, contents } => roles::delete(at, role, contents).await,
-        Op::PutInlinePolicy { role, name, document } => roles::put_inline(at, role, name, document).await,
-        Op::DeleteInlinePolicy { role, name } => roles::delete_inline(at, role, name).await,
-        Op::Retag { entity, tags } => entities::retag(at, entity, tags).await,
+        Op::SetBoundary { role, boundary } => role::steps::set_boundary(attempt, role, boundary).await,
+        Op::DeleteRole { role, contents } => role::steps::delete(attempt, role, contents).await,
+        Op::PutInlinePolicy { role, name, document } => role::steps::put_inline(attempt, role, name, document).await,
+        Op::DeleteInlinePolicy { role, name } => role::steps::delete_inline(attempt, role, name).await,
+        Op::Retag { entity, tags } => entity_steps::retag(attempt, entity, tags).await,
 
         Op::CreatePolicy { entity, arn, description, document } => {
-            policies::create(at, entity, arn, description, document).await
+            policy::steps::create(attempt, entity, arn, description, document).await
         }
         Op::PutPolicyDocument { policy, document, prior_version } => {
-            policies::put_document(at, policy, document, prior_version).await
+            policy::steps::put_document(attempt, policy, document, prior_version).await
         }
-        Op::RestorePolicyVersion { policy, version } => policies::restore_version(at, policy, version).await,
-        Op::PrunePolicyVersions { policy } => policies::prune_versions(at, policy).await,
-        Op::DeletePolicy { policy, detached_from } => policies::delete(at, policy, detached_from).await,
-        Op::Attach(attach) => attachments::attach(at, attach).await,
-        Op::Detach(detach) => attachments::detach(at, detach).await,
+        Op::RestorePolicyVersion { policy, version } => policy::steps::restore_version(attempt, policy, version).await,
+        Op::PrunePolicyVersions { policy } => policy::steps::prune_versions(attempt, policy).await,
+        Op::DeletePolicy { policy, detached_from } => policy::steps::delete(attempt, policy, detached_from).await,
+        Op::Attach(attach) => attachment::steps::attach(attempt, attach).await,
+        Op::Detach(detach) => attachment::steps::detach(attempt, detach).await,
 
-        Op::CreateProfile { entity } => profiles::create(at, entity).await,
-        Op::AddRoleToProfile { profile, role } => profiles::add_role(at, profile, role).await,
-        Op::RemoveRoleFromProfile { profile, role } => profiles::remove_role(at, profile, role).await,
-        Op::DeleteProfile { profile, role } => profiles::delete(at, profile, role).await,
+        Op::CreateProfile { entity } => profile::steps::create(attempt, entity).await,
+        Op::AddRoleToProfile { profile, role } => profile::steps::add_role(attempt, profile, role).await,
+        Op::RemoveRoleFromProfile { profile, role } => profile::steps::remove_role(attempt, profile, role).await,
+        Op::DeleteProfile { profile, role } => profile::steps::delete(attempt, profile, role).await,
 
-        Op::Launch(launch) => instances::launch(at, launch).await,
+        Op::Launch(launch) => instance::steps::launch(attempt, launch).await,
         Op::ConfirmInstances { launches, profile, wait_for } => {
-            instances::confirm(at, launches, profile.as_deref(), *wait_for).await
+            instance::steps::confirm(attempt, launches, profile.as_deref(), *wait_for).await
         }
-        Op::SetSecurityGroups { instance, groups } => instances::set_security_groups(at, instance, groups).await,
-        Op::RetagInstance { instance, tags } => instances::retag(at, instance, tags).await,
+        Op::SetSecurityGroups { instance, groups } => instance::steps::set_groups(attempt, instance, groups).await,
+        Op::RetagInstance { instance, tags } => instance::steps::retag(attempt, instance, tags).await,
+        Op::Terminate { ids, tokens } => instance::steps::terminate(attempt, ids, tokens).await,
         Op::Associate { instance, profile, again } => {
-            associations::associate(at, instance, profile.as_deref(), *again).await
+            association::steps::associate(attempt, instance, profile.as_deref(), *again).await
         }
-        Op::Terminate { ids, tokens } => instances::terminate(at, ids, tokens).await,
 
-        Op::SwitchRole { function, from, to } => functions::switch_role(at, function, from, to).await,
-        Op::Publish { function, role, fingerprint } => functions::publish(at, function, role, fingerprint).await,
-        Op::Unpublish { function, role } => functions::unpublish(at, function, role).await,
-        Op::Check { function, publish, payload } => functions::check(at, function, *publish, payload).await,
+        Op::SwitchRole { function, from, to } => function::steps::switch_role(attempt, function, from, to).await,
+        Op::Publish { function, role, fingerprint } => {
+            function::steps::publish(attempt, function, role, fingerprint).await
+        }
+        Op::Unpublish { function, role } => function::steps::unpublish(attempt, function, role).await,
+        Op::Check { function, publish, payload } => function::steps::check(attempt, function, *publish, payload).await,
         Op::MoveAlias { function, alias, from, publish } => {
-            functions::move_alias(at, function, alias, from, *publish).await
+            function::steps::move_alias(attempt, function, alias, from, *publish).await
         }
 
-        Op::SetGrant { bucket, sid, statements } => grants::set(at, bucket, sid, statements).await,
-        Op::ConfirmProfileUnused { profile } => usage::confirm_profile_unused(at, profile).await,
-        Op::ConfirmRoleUnused { role, functions, contents } => {
-            usage::confirm_role_unused(at, role, functions, contents.as_ref()).await
+        Op::SetGrant { bucket, sid, statements } => {
+            grant::steps::set::<grant::Bucket>(attempt, bucket, sid, statements).await
         }
+
+        Op::ConfirmProfileUnused { profile } => usage::confirm_profile_unused(attempt, profile).await,
+        Op::ConfirmRoleUnused { role, functions, contents } => {
+            usage::confirm_role_unused(attempt, &RoleToRemove { arn: role, functions, contents: contents.as_ref() })
+                .await
+        }
+    }
+}
+
+/// Whether a resource exists whose create got no answer.
+pub async fn has_appeared(env: &Env, holding: &Holding) -> AwsResult<bool> {
+    let iam = env.iam_reader();
+    let tags = match &holding.held {
+        HeldResource::Role(held) => found(iam.get_role(held.entity.name()).await)?.map(|view| view.tags),
+        HeldResource::Policy(held) => found(iam.get_policy(&held.entity.arn).await)?.map(|view| view.tags),
+        HeldResource::Profile(held) => found(iam.get_profile(held.entity.name()).await)?.map(|view| view.tags),
+        HeldResource::Instance(_) => {
+            instance::steps::find_by_token(env.ec2_reader(), &holding.token).await?.map(|view| view.tags)
+        }
+        // We create none of these.
+        HeldResource::Function(_)
+        | HeldResource::Attachment(_)
+        | HeldResource::Association(_)
+        | HeldResource::Grant(_) => None,
+    };
+    Ok(tags.is_some_and(|tags| tags.get(TOKEN_TAG) == Some(&holding.token)))
+}
+
+/// Gives up the claims that a holding's steps have made, when it is forgotten and left in place.
+pub async fn abandon_claims(env: &Env, deployment: &str, holding: &Holding) -> AwsResult<()> {
+    match &holding.held {
+        HeldResource::Role(held) => role::steps::abandon_policies(env, deployment, held).await,
+        HeldResource::Attachment(held) => {
+            attachment::claims::abandon(env, &held.principal, &held.policy, deployment).await
+        }
+        HeldResource::Policy(_)
+        | HeldResource::Profile(_)
+        | HeldResource::Instance(_)
+        | HeldResource::Function(_)
+        | HeldResource::Association(_)
+        | HeldResource::Grant(_) => Ok(()),
     }
 }

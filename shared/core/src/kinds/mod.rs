@@ -1,12 +1,16 @@
-//! One folder for each kind of resource.
+//! One folder for each kind of resource. In each, `observe.rs` reads AWS, `plan.rs` chooses steps, and `steps.rs`
+//! performs them. The layers above reach the kinds only through what this file exports.
 
-pub mod association;
-pub mod attachment;
-pub mod dispatch;
-pub mod function;
-pub mod grant;
-pub mod instance;
-pub mod policy;
-pub mod profile;
-pub mod role;
-pub mod usage;
+mod association;
+mod attachment;
+mod dispatch;
+mod function;
+mod grant;
+mod instance;
+mod list;
+mod policy;
+mod profile;
+mod role;
+mod usage;
+
+pub use self::{dispatch::*, list::*, usage::is_still_used};

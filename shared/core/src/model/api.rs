@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Fault, Time};
+use super::{fault::Fault, time::Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -217,7 +217,7 @@ pub struct Rejection {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
-    /// For good; the fault's kind says why.
+    /// Trying again will not help. The fault's kind says why.
     Refused,
     NotFound,
     Paused,
@@ -234,12 +234,5 @@ impl From<Fault> for Rejection {
 impl From<Vec<settle_spec::Problem>> for Rejection {
     fn from(problems: Vec<settle_spec::Problem>) -> Self {
         Fault::from(problems).into()
-    }
-}
-
-impl From<crate::ports::AwsError> for Rejection {
-    fn from(error: crate::ports::AwsError) -> Self {
-        let reason = if crate::classify(&error).may_pass() { Reason::Unavailable } else { Reason::Refused };
-        Self { reason, fault: error.into() }
     }
 }

@@ -5,9 +5,9 @@ use std::{fmt, ops};
 use serde::{Deserialize, Serialize};
 use settle_spec::{Problem, limits::MAX_PROBLEMS, shortened};
 
-use crate::ports::AwsError;
+use super::aws::AwsError;
 
-/// Boxed, because it travels in most results.
+/// Boxed, to keep the many results that may hold one small.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault(Box<FaultDetail>);
 
@@ -64,11 +64,8 @@ impl Kind {
         let mut fault = self.fault(match problems.as_slice() {
             [only] => only.to_string(),
             all => {
-                format!(
-                    "{}: {}",
-                    Problem::tally(all),
-                    all.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ")
-                )
+                let messages: Vec<_> = all.iter().map(Problem::to_string).collect();
+                format!("{}: {}", Problem::tally(all), messages.join("; "))
             }
         });
         if let Some(first) = problems.first() {
@@ -76,7 +73,7 @@ impl Kind {
             fault.resource = Some(address.join(".")).filter(|address| !address.is_empty());
             fault.hint.clone_from(&first.hint);
         }
-        // The entry after the last of a spec's problems says how many more there are.
+        // One extra entry says how many problems were left out.
         problems.truncate(MAX_PROBLEMS + 1);
         fault.problems = problems;
         fault

@@ -1,25 +1,28 @@
 //! What a deployment owns or has changed, as last written.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use settle_spec::{Address, Lifecycle, Naming, PolicyDocument, Principal, Seconds, Spec, Tags, name_in_arn};
+use settle_spec::{Address, Lifecycle, Spec, Tags};
 
-use crate::{
-    Time,
+use super::{
     api::{Named, Outputs},
+    association::HeldAssociation,
+    attachment::HeldAttachment,
+    entity::{EntityType, HeldEntity},
+    function::HeldFunction,
+    grant::HeldGrant,
+    instance::HeldInstance,
     limits::RECENT,
     op::Op,
-    ports::RoleSettings,
+    policy::HeldPolicy,
+    profile::HeldProfile,
+    role::HeldRole,
+    tags::TOKEN_TAG,
     target::Target,
+    time::Time,
 };
-
-pub const INSTALLATION_TAG: &str = "settle:installation";
-pub const DEPLOYMENT_TAG: &str = "settle:deployment";
-pub const RESOURCE_TAG: &str = "settle:resource";
-/// Holds [`Holding::token`]: the proof that a resource is the very one that we made.
-pub const TOKEN_TAG: &str = "settle:token";
+use HeldResource::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -34,23 +37,24 @@ pub struct Inventory {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Holding {
-    /// Chosen by the plan that first held it, and never changed.
+    /// Identifies the holding. The plan that first held it chose it, and it never changes.
     pub token: String,
     pub address: Address,
     pub standing: Standing,
     pub lifecycle: Lifecycle,
     pub written_at: Option<Time>,
-    pub thing: Thing,
-    /// For an adoption whose rollback stuck: the undos that are left, in order. The next run does them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub give_back: Vec<Op>,
+    #[serde(rename = "thing")]
+    pub held: HeldResource,
+    /// What a stuck rollback of its adoption has left to undo, in order. The next run does it.
+    #[serde(rename = "giveBack", default, skip_serializing_if = "Vec::is_empty")]
+    pub pending_undos: Vec<Op>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Standing {
     Live,
-    /// Replaced, and in place until `retire` or the stack says so.
+    /// It was replaced, and stays in place until `settle retire` or the stack removes it.
     Kept,
     /// Any run deletes it as soon as it can.
     Retiring,
@@ -58,7 +62,7 @@ pub enum Standing {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Thing {
+pub enum HeldResource {
     Policy(HeldPolicy),
     Role(HeldRole),
     Profile(HeldProfile),
@@ -69,143 +73,55 @@ pub enum Thing {
     Grant(HeldGrant),
 }
 
-/// What roles, policies and profiles have in common. `naming` and `path` are the spec's words.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HeldEntity {
-    pub arn: String,
-    pub naming: Naming,
-    pub path: String,
-    pub tags: Tags,
-    pub adopted: bool,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ownership {
+    /// The deployment made or adopted the resource, and may delete it.
+    Owned,
+    /// It replaced a setting of somebody else's resource. No other deployment may, and it must put the old one back.
+    Exclusive,
+    /// It added something to somebody else's resource, as other deployments may too.
+    Shared,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HeldPolicy {
-    pub entity: HeldEntity,
-    pub description: String,
-    pub document: PolicyDocument,
-    pub version: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HeldRole {
-    pub entity: HeldEntity,
-    pub id: Option<String>,
-    pub settings: RoleSettings,
-    pub policies: BTreeSet<String>,
-    pub inline_policies: BTreeMap<String, PolicyDocument>,
-    /// Names of inline policies that are ours to delete and may still be there.
-    pub former_inline_policies: BTreeSet<String>,
-    /// Every function that was ever put on it; a version may still be.
-    pub functions: BTreeSet<String>,
-    /// How long after `written_at` invocations may still be running on it. A plan that moves a function off it
-    /// clears `written_at`, for the run's finish to set.
-    pub drain: Seconds,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HeldProfile {
-    pub entity: HeldEntity,
-    pub role: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HeldInstance {
-    pub index: u32,
-    /// `None` when its launch was never answered; then only its token finds it.
-    pub id: Option<String>,
-    pub private_ip: Option<String>,
-    /// The fields that cannot change in place.
-    pub shape: BTreeMap<String, Value>,
-    pub profile: Option<String>,
-    pub security_group_ids: Vec<String>,
-    pub tags: Tags,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HeldFunction {
-    pub name: String,
-    pub role: String,
-    pub first_role: String,
-    /// Every alias that was ever listed.
-    pub aliases: BTreeSet<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HeldAttachment {
-    pub principal: Principal,
-    pub policy: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HeldAssociation {
-    pub instance_id: String,
-    pub profile: String,
-    pub first_profile: Option<String>,
-}
-
-/// One role's statements in a bucket's policy.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HeldGrant {
-    pub bucket: String,
-    pub role: String,
-    /// What each statement's `Sid` starts with.
-    pub sid: String,
-    pub statements: Vec<Value>,
-}
-
-impl HeldEntity {
-    pub fn name(&self) -> &str {
-        name_in_arn(&self.arn)
+impl Inventory {
+    pub fn holds(&self, token: &str) -> bool {
+        self.holdings.iter().any(|holding| holding.token == token)
     }
-}
 
-impl HeldGrant {
-    pub fn document(&self) -> PolicyDocument {
-        document_of(&self.statements)
+    pub fn outputs(&self) -> Outputs {
+        let mut outputs = Outputs::default();
+        // A group with a count of zero has an entry too.
+        for key in self.spec.iter().flat_map(|spec| spec.instances.keys()) {
+            outputs.instances.entry(key.clone()).or_default();
+        }
+        let mut live: Vec<_> = self.holdings.iter().filter(|holding| holding.is_live()).collect();
+        live.sort_by_key(|holding| holding.instance().map(|instance| instance.index));
+        for holding in live {
+            let key = holding.address.key.clone();
+            let (section, entity) = match &holding.held {
+                Policy(policy) => (&mut outputs.policies, &policy.entity),
+                Role(role) => (&mut outputs.roles, &role.entity),
+                Profile(profile) => (&mut outputs.instance_profiles, &profile.entity),
+                Instance(instance) => {
+                    let fleet = outputs.instances.entry(key).or_default();
+                    fleet.ids.extend(instance.id.clone());
+                    fleet.private_ips.extend(instance.private_ip.clone());
+                    continue;
+                }
+                Function(_) | Attachment(_) | Association(_) | Grant(_) => continue,
+            };
+            section.insert(key, Named { name: entity.name().into(), arn: entity.arn.clone() });
+        }
+        outputs
     }
-}
-
-pub fn document_of(statements: &[Value]) -> PolicyDocument {
-    PolicyDocument(serde_json::json!({"Version": "2012-10-17", "Statement": statements}))
-}
-
-/// A document of just those statements.
-pub fn statements_with_sid(policy: &PolicyDocument, sid: &str) -> PolicyDocument {
-    document_of(&policy.statements().into_iter().filter(|statement| has_sid(statement, sid)).collect::<Vec<_>>())
-}
-
-pub fn has_sid(statement: &Value, sid: &str) -> bool {
-    statement["Sid"].as_str().is_some_and(|own| own.starts_with(sid))
 }
 
 macro_rules! accessors {
     ($($name:ident: $variant:ident $held:ident),*) => {$(
         pub fn $name(&self) -> Option<&$held> {
-            if let Thing::$variant(held) = &self.thing { Some(held) } else { None }
+            if let $variant(held) = &self.held { Some(held) } else { None }
         }
     )*};
-}
-
-impl Thing {
-    pub fn tags_mut(&mut self) -> Option<&mut Tags> {
-        match self {
-            Self::Policy(HeldPolicy { entity, .. })
-            | Self::Role(HeldRole { entity, .. })
-            | Self::Profile(HeldProfile { entity, .. }) => Some(&mut entity.tags),
-            Self::Instance(instance) => Some(&mut instance.tags),
-            _ => None,
-        }
-    }
 }
 
 impl Holding {
@@ -214,6 +130,10 @@ impl Holding {
         function: Function HeldFunction, attachment: Attachment HeldAttachment,
         association: Association HeldAssociation, grant: Grant HeldGrant
     );
+
+    pub fn role_mut(&mut self) -> Option<&mut HeldRole> {
+        if let Role(role) = &mut self.held { Some(role) } else { None }
+    }
 
     pub fn is_live(&self) -> bool {
         self.standing == Standing::Live
@@ -224,93 +144,125 @@ impl Holding {
         self.written_at.is_some_and(|at| now < at.plus(RECENT))
     }
 
-    pub fn entity(&self) -> Option<&HeldEntity> {
-        match &self.thing {
-            Thing::Policy(HeldPolicy { entity, .. })
-            | Thing::Role(HeldRole { entity, .. })
-            | Thing::Profile(HeldProfile { entity, .. }) => Some(entity),
-            _ => None,
+    pub fn typed_entity(&self) -> Option<(EntityType, &HeldEntity)> {
+        match &self.held {
+            Policy(policy) => Some((EntityType::Policy, &policy.entity)),
+            Role(role) => Some((EntityType::Role, &role.entity)),
+            Profile(profile) => Some((EntityType::Profile, &profile.entity)),
+            Instance(_) | Function(_) | Attachment(_) | Association(_) | Grant(_) => None,
         }
+    }
+
+    pub fn entity(&self) -> Option<&HeldEntity> {
+        self.typed_entity().map(|(_, entity)| entity)
     }
 
     pub fn is_adopted(&self) -> bool {
         self.entity().is_some_and(|entity| entity.adopted)
     }
 
-    /// Whether it is somebody else's resource that we changed, and not ours to delete.
-    pub fn is_borrowed(&self) -> bool {
-        self.entity().is_none() && self.instance().is_none()
+    pub fn ownership(&self) -> Ownership {
+        match &self.held {
+            Policy(_) | Role(_) | Profile(_) | Instance(_) => Ownership::Owned,
+            Function(_) | Association(_) => Ownership::Exclusive,
+            Attachment(_) | Grant(_) => Ownership::Shared,
+        }
     }
 
-    /// What a change by somebody else would name.
+    /// The resource in AWS that it is or has changed.
     pub fn target(&self) -> Target {
-        match &self.thing {
-            Thing::Policy(policy) => Target::policy(&policy.entity.arn),
-            Thing::Role(role) => Target::role(&role.entity.arn),
-            Thing::Profile(profile) => Target::profile(&profile.entity.arn),
-            Thing::Instance(instance) => Target::instance(instance.id.as_ref().unwrap_or(&self.token)),
-            Thing::Function(function) => Target::function(&function.name),
-            Thing::Attachment(attachment) => Target::principal(&attachment.principal),
-            Thing::Association(association) => Target::instance(&association.instance_id),
-            Thing::Grant(grant) => Target::bucket(&grant.bucket),
+        match &self.held {
+            Policy(policy) => Target::policy(&policy.entity.arn),
+            Role(role) => Target::role(&role.entity.arn),
+            Profile(profile) => Target::profile(&profile.entity.arn),
+            Instance(instance) => Target::instance(instance.id.as_ref().unwrap_or(&self.token)),
+            Function(function) => Target::function(&function.name),
+            Attachment(attachment) => Target::principal(&attachment.principal),
+            Association(association) => Target::instance(&association.instance_id),
+            Grant(grant) => Target::bucket(&grant.host),
         }
     }
 
-    /// The ARNs of what must stay for as long as this does.
+    /// The ARNs of what must stay for as long as this does, once this has left the spec.
     pub fn needs(&self) -> Vec<&String> {
-        match &self.thing {
-            Thing::Role(role) => role.policies.iter().collect(),
-            Thing::Profile(profile) => vec![&profile.role],
-            Thing::Instance(instance) => instance.profile.iter().collect(),
-            _ => Vec::new(),
+        match &self.held {
+            Role(role) => role.policies.iter().collect(),
+            Profile(profile) => vec![&profile.role],
+            Instance(instance) => instance.profile.iter().collect(),
+            Policy(_) | Function(_) | Attachment(_) | Association(_) | Grant(_) => Vec::new(),
         }
+    }
+
+    /// The ARN of the role that it gives access to, if it is a grant. A grant stays for as long as its role does.
+    pub fn grantee(&self) -> Option<&String> {
+        match &self.held {
+            Grant(grant) => Some(&grant.role),
+            Policy(_) | Role(_) | Profile(_) | Instance(_) | Function(_) | Attachment(_) | Association(_) => None,
+        }
+    }
+
+    /// Whether a plan has moved something off it, and the clock of its drain has not been started.
+    pub fn awaits_drain(&self) -> bool {
+        self.written_at.is_none() && self.role().is_some_and(|role| role.drain > 0)
     }
 
     pub fn describe(&self) -> String {
-        match &self.thing {
-            Thing::Policy(policy) => policy.entity.arn.clone(),
-            Thing::Role(role) => role.entity.arn.clone(),
-            Thing::Profile(profile) => profile.entity.arn.clone(),
-            Thing::Instance(HeldInstance { id: Some(id), .. }) => id.clone(),
-            Thing::Instance(_) => format!("any instance tagged {TOKEN_TAG}={}", self.token),
-            Thing::Function(function) => format!("function {} on {}", function.name, function.role),
-            Thing::Attachment(attachment) => format!("{} on {}", attachment.policy, attachment.principal),
-            Thing::Association(association) => format!("{} on {}", association.profile, association.instance_id),
-            Thing::Grant(grant) => format!("the grant to {} in bucket {}", grant.role, grant.bucket),
+        match &self.held {
+            Policy(policy) => policy.entity.arn.clone(),
+            Role(role) => role.entity.arn.clone(),
+            Profile(profile) => profile.entity.arn.clone(),
+            Instance(HeldInstance { id: Some(id), .. }) => id.clone(),
+            Instance(_) => format!("any instance tagged {TOKEN_TAG}={}", self.token),
+            Function(function) => format!("function {} on {}", function.name, function.role),
+            Attachment(attachment) => format!("{} on {}", attachment.policy, attachment.principal),
+            Association(association) => format!("{} on {}", association.profile, association.instance_id),
+            Grant(grant) => format!("the grant to {} in bucket {}", grant.role, grant.host),
         }
     }
-}
 
-fn outputs(holdings: &[Holding]) -> Outputs {
-    let mut live: Vec<_> = holdings.iter().filter(|holding| holding.is_live()).collect();
-    live.sort_by_key(|holding| holding.instance().map(|instance| instance.index));
-    let mut outputs = Outputs::default();
-    for holding in live {
-        let key = holding.address.key.clone();
-        let (section, entity) = match &holding.thing {
-            Thing::Policy(policy) => (&mut outputs.policies, &policy.entity),
-            Thing::Role(role) => (&mut outputs.roles, &role.entity),
-            Thing::Profile(profile) => (&mut outputs.instance_profiles, &profile.entity),
-            Thing::Instance(instance) => {
-                let fleet = outputs.instances.entry(key).or_default();
-                fleet.ids.extend(instance.id.clone());
-                fleet.private_ips.extend(instance.private_ip.clone());
-                continue;
+    /// Records the id or version that AWS answered with.
+    pub fn record_id(&mut self, id: String, private_ips: &BTreeMap<String, String>) {
+        match &mut self.held {
+            Role(role) => role.id = Some(id),
+            Policy(policy) => policy.version = id,
+            Instance(instance) => {
+                instance.private_ip = private_ips.get(&id).cloned();
+                instance.id = Some(id);
             }
-            _ => continue,
-        };
-        section.insert(key, Named { name: entity.name().into(), arn: entity.arn.clone() });
+            Profile(_) | Function(_) | Attachment(_) | Association(_) | Grant(_) => {}
+        }
     }
-    outputs
+
+    /// Remembers what a run that was rolled back may have left on it, so that a later run can remove that.
+    /// `attempted` is what the run meant it to become. `is_stuck` says that an undo on it did not finish.
+    pub fn remember_leftovers(&mut self, attempted: &Holding, is_stuck: bool) {
+        let keep_tags = |known: &mut Tags, attempted: &Tags| {
+            for (key, value) in attempted.iter().filter(|_| is_stuck) {
+                known.entry(key.clone()).or_insert_with(|| value.clone());
+            }
+        };
+        match (&mut self.held, &attempted.held) {
+            (Policy(known), Policy(attempted)) => keep_tags(&mut known.entity.tags, &attempted.entity.tags),
+            (Profile(known), Profile(attempted)) => keep_tags(&mut known.entity.tags, &attempted.entity.tags),
+            (Instance(known), Instance(attempted)) => keep_tags(&mut known.tags, &attempted.tags),
+            (Role(known), Role(attempted)) => {
+                keep_tags(&mut known.entity.tags, &attempted.entity.tags);
+                known.functions.extend(attempted.functions.clone());
+                if is_stuck {
+                    known.former_inline_policies.extend(attempted.inline_policies.keys().cloned());
+                }
+            }
+            (Function(known), Function(attempted)) if is_stuck => known.aliases.extend(attempted.aliases.clone()),
+            (Policy(_) | Profile(_) | Instance(_) | Role(_) | Function(_), _) => {}
+            (Attachment(_) | Association(_) | Grant(_), _) => {}
+        }
+    }
 }
 
-impl Inventory {
-    /// With an empty entry for a group of no instances.
-    pub fn outputs(&self) -> Outputs {
-        let mut outputs = outputs(&self.holdings);
-        for key in self.spec.iter().flat_map(|spec| spec.instances.keys()) {
-            outputs.instances.entry(key.clone()).or_default();
-        }
-        outputs
-    }
+/// Each holding that `pick` accepts, with what it picked. For example, `of_kind(holdings, Holding::role)`.
+pub fn of_kind<'a, T: 'a>(
+    holdings: impl IntoIterator<Item = &'a Holding>,
+    pick: impl Fn(&'a Holding) -> Option<&'a T>,
+) -> impl Iterator<Item = (&'a Holding, &'a T)> {
+    holdings.into_iter().filter_map(move |holding| Some((holding, pick(holding)?)))
 }

@@ -6,26 +6,27 @@ use settle_spec::Seconds;
 pub const FUNCTION_TIMEOUT: Seconds = 30;
 /// How long an invocation goes on starting new calls.
 pub const INVOCATION_BUDGET: Seconds = 12;
-/// Outlasts its holder, since IAM would not reject a stale one. Also how long an unanswered call may take to land.
+/// A lease must outlast the function that holds it, because IAM would accept a write made under an expired one.
+/// This is also how long an unanswered call may take to land.
 pub const LEASE: Seconds = 35;
 const _: () = assert!(LEASE >= FUNCTION_TIMEOUT + 5);
 
-/// For so long after our own write, the inventory outranks a read and "cannot see it" means "not yet".
+/// For this long after our own write, we trust the inventory over a read, and "not found" means "not yet".
 pub const RECENT: Seconds = 300;
-/// How often a read that contradicts a recent write is made, in the hope of a replica that has caught up.
+/// How many times to make a read that contradicts a recent write. Another replica may have caught up.
 pub const REREADS: usize = 5;
-/// For an error that looks permanent, in case the read behind that verdict was stale.
+/// How long to retry an error that looks permanent. The read that made it look so may have been stale.
 pub const SHORT_GRACE: Seconds = 15;
-/// For an error whose cause cannot be found.
+/// How long to retry an error whose cause cannot be found.
 pub const LONG_GRACE: Seconds = 45;
-/// Lambda renews a function's credentials by itself, so expired ones are worth one more look.
+/// How long to retry with rejected credentials. Lambda renews a function's credentials by itself.
 pub const CREDENTIALS_GRACE: Seconds = 2;
-/// Server faults or crashes in a row that one step may meet.
+/// A step fails after this many server faults or crashes in a row.
 pub const MAX_STUMBLES: u32 = 6;
 
 /// The longest Wait before the commit, so that a cancel or the deadline is noticed.
 pub const LONGEST_FORWARD_WAIT: Seconds = 3;
-/// What a rollback or a retirement gets, besides its drains and a second for each step.
+/// The time allowed for a rollback or a retirement, besides its drains and a second for each step.
 pub const CLEANUP_BUDGET: Seconds = 600;
 pub const WAVE_SIZE: usize = 20;
 /// RunInstances has a small token bucket.
@@ -46,11 +47,11 @@ pub const MAX_PAGE: usize = 100;
 pub const MAX_EVENT_BYTES: usize = 240_000;
 /// Warnings, or lines of `error.remaining`, that a run keeps.
 pub const MAX_NOTES: usize = 100;
-/// Lost compare-and-swaps before a caller is told to come back.
+/// After losing this many compare-and-swaps, a caller is told to try again later.
 pub const MAX_SWAPS: usize = 20;
 
 /// Changes to one deployment within this time share one drift check.
 pub const DRIFT_MERGE: Seconds = 30;
-/// Repairs within [`REPAIR_WINDOW`] after which somebody is evidently undoing them.
+/// Repairs stop after this many within [`REPAIR_WINDOW`], since somebody must be undoing them.
 pub const MAX_REPAIRS: usize = 3;
 pub const REPAIR_WINDOW: Seconds = 86_400;

@@ -1,12 +1,41 @@
 //! Plain data and the rules on it. Nothing here does I/O.
+//!
+//! The layers above import all of it from here. Each kind's stored types have a file named after the kind.
 
 pub mod api;
-pub mod digest;
-pub mod fault;
-pub mod inventory;
+pub mod aws;
 pub mod limits;
-pub mod op;
-pub mod plan;
 pub mod protocol;
-pub mod target;
-pub mod time;
+
+mod association;
+mod attachment;
+mod blob;
+mod deployment;
+mod digest;
+mod entity;
+mod fault;
+mod format;
+mod function;
+mod grant;
+mod instance;
+mod inventory;
+mod journal;
+mod observed;
+mod op;
+mod plan;
+mod policy;
+mod profile;
+mod role;
+mod run;
+mod scope;
+mod stack;
+mod tags;
+mod target;
+mod time;
+mod watch;
+
+pub use self::{
+    api::*, association::*, attachment::*, aws::*, blob::*, deployment::*, digest::*, entity::*, fault::*, format::*,
+    function::*, grant::*, instance::*, inventory::*, journal::*, limits::*, observed::*, op::*, plan::*, policy::*,
+    profile::*, protocol::*, role::*, run::*, scope::*, stack::*, tags::*, target::*, time::*, watch::*,
+};

@@ -2,14 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use settle_spec::{PolicyDocument, Principal, Seconds, Tags, WaitFor};
+use settle_spec::{PolicyDocument, Seconds, WaitFor};
 
-use crate::{
-    plan::StepId,
-    ports::{NewEntity, RoleSettings, Taggable},
+use super::{
+    attachment::{Attach, Detach},
+    aws::{NewEntity, RoleSettings, Taggable},
+    entity::Owned,
+    instance::LaunchInstance,
+    limits::{LAUNCHES_PER_WAVE, WAVE_SIZE},
     protocol::Operation,
+    role::RoleContents,
+    tags::TagEdit,
     target::Target,
 };
+
+/// An index into a plan's steps. A step comes after all the steps that it waits for.
+pub type StepId = usize;
 
 /// Roles and profiles are named by ARN unless the field says otherwise.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,7 +113,8 @@ pub enum Op {
         instance: String,
         tags: TagEdit,
     },
-    /// `again` re-associates even the same profile, which is how an instance learns of a new role in it.
+    /// With `again`, it associates even the profile that the instance has. That is how an instance learns that its
+    /// profile holds a new role.
     Associate {
         instance: String,
         profile: Option<String>,
@@ -137,7 +146,7 @@ pub enum Op {
         publish: Option<StepId>,
         payload: String,
     },
-    /// From version `from` to the one that `publish` made; as an undo, back.
+    /// Moves the alias from version `from` to the one that `publish` made. As an undo, it moves it back.
     MoveAlias {
         function: String,
         alias: String,
@@ -162,163 +171,111 @@ pub enum Op {
     },
 }
 
-/// Something to delete, provided that it is still the one that we made.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Owned {
-    pub arn: String,
-    pub token: String,
-    pub id: Option<String>,
-}
-
-/// What we put in or on a role. A stale read may show any of it after it has gone.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RoleContents {
-    pub policies: Vec<String>,
-    pub inline_policies: Vec<String>,
-    pub profiles: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct TagEdit {
-    pub set: Tags,
-    pub remove: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Attach {
-    pub principal: Principal,
-    pub policy: String,
-    pub claimant: String,
-    /// Whether somebody else had attached it first. `None` where that may have changed since the plan.
-    pub there_first: Option<bool>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Detach {
-    pub principal: Principal,
-    pub policy: String,
-    pub claimant: String,
-    /// Detach it even if it was there first: the role is ours, and its spec does not list the policy.
-    pub as_owner: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct LaunchInstance {
-    /// The key of its settings in the plan.
-    pub group: String,
-    pub token: String,
-    pub tags: Tags,
-    /// Each is tried in each subnet, in order. Either may be empty.
-    pub instance_types: Vec<String>,
-    pub subnet_ids: Vec<String>,
+/// All that the engine knows about an op.
+pub struct OpInfo {
+    /// The function that performs it.
+    pub operation: Operation,
+    /// What it locks, so that nobody else writes there meanwhile.
+    pub lease: Option<Target>,
+    /// What AWS must be able to see for the call to work, besides the leased target.
+    pub needs: Option<Target>,
+    /// It creates an IAM entity, and an unanswered call may do so long after it was sent.
+    pub may_create_late: bool,
+    /// AWS answers with an id or a version, which the step's holding must record.
+    pub returns_id: bool,
+    /// A client token makes it safe to send again while an earlier call may still land.
+    pub has_client_token: bool,
+    /// It only tidies up, so its failure is a warning.
+    pub is_optional: bool,
+    /// It starts a long delay in AWS, so it goes ahead of the other ops that need its lease.
+    pub goes_first: bool,
+    pub max_per_wave: usize,
 }
 
 impl Op {
-    pub fn operation(&self) -> Operation {
+    pub fn info(&self) -> OpInfo {
+        use Operation::*;
+        let on_role = |operation, role: &str| OpInfo::new(operation, Some(Target::role(role)));
+        let on_policy = |operation, policy: &str| OpInfo::new(operation, Some(Target::policy(policy)));
+        let on_profile = |operation, profile: &str| OpInfo::new(operation, Some(Target::profile(profile)));
+        let on_principal = |operation, principal| OpInfo::new(operation, Some(Target::principal(principal)));
+        let without_lease = |operation| OpInfo::new(operation, None);
         match self {
-            Self::CreateRole { .. } => Operation::CreateRole,
-            Self::SetTrust { .. } | Self::SetRoleDetails { .. } | Self::SetBoundary { .. } => Operation::UpdateRole,
-            Self::DeleteRole { .. } => Operation::DeleteRole,
-            Self::PutInlinePolicy { .. } => Operation::PutInlinePolicy,
-            Self::DeleteInlinePolicy { .. } => Operation::DeleteInlinePolicy,
-            Self::Retag { .. } => Operation::TagEntity,
-            Self::CreatePolicy { .. } => Operation::CreatePolicy,
-            Self::PutPolicyDocument { .. } | Self::RestorePolicyVersion { .. } | Self::PrunePolicyVersions { .. } => {
-                Operation::UpdatePolicy
+            Self::CreateRole { entity, .. } => {
+                OpInfo { may_create_late: true, returns_id: true, ..on_role(CreateRole, &entity.name) }
             }
-            Self::DeletePolicy { .. } => Operation::DeletePolicy,
-            Self::Attach(_) => Operation::AttachPolicy,
-            Self::Detach(_) => Operation::DetachPolicy,
-            Self::CreateProfile { .. } => Operation::CreateProfile,
-            Self::AddRoleToProfile { .. } => Operation::AddRoleToProfile,
-            Self::RemoveRoleFromProfile { .. } => Operation::RemoveRoleFromProfile,
-            Self::DeleteProfile { .. } => Operation::DeleteProfile,
-            Self::Launch(_) => Operation::LaunchInstance,
-            Self::ConfirmInstances { .. } => Operation::ConfirmInstances,
-            Self::SetSecurityGroups { .. } | Self::RetagInstance { .. } => Operation::UpdateInstance,
-            Self::Associate { .. } => Operation::AssociateProfile,
-            Self::Terminate { .. } => Operation::TerminateInstances,
-            Self::SwitchRole { .. } => Operation::SwitchFunctionRole,
-            Self::Publish { .. } | Self::Unpublish { .. } => Operation::PublishVersion,
-            Self::Check { .. } => Operation::CheckFunction,
-            Self::MoveAlias { .. } => Operation::MoveAlias,
-            Self::SetGrant { .. } => Operation::EditBucketPolicy,
-            Self::ConfirmProfileUnused { .. } | Self::ConfirmRoleUnused { .. } => Operation::ConfirmUnused,
+            Self::SetTrust { role, .. } | Self::SetRoleDetails { role, .. } | Self::SetBoundary { role, .. } => {
+                on_role(UpdateRole, role)
+            }
+            Self::DeleteRole { role, .. } => on_role(DeleteRole, &role.arn),
+            Self::PutInlinePolicy { role, .. } => on_role(PutInlinePolicy, role),
+            Self::DeleteInlinePolicy { role, .. } => on_role(DeleteInlinePolicy, role),
+            Self::Retag { entity: Taggable::Role(role), .. } => on_role(TagEntity, role),
+            Self::Retag { entity: Taggable::Policy(policy), .. } => on_policy(TagEntity, policy),
+            Self::Retag { entity: Taggable::Profile(profile), .. } => on_profile(TagEntity, profile),
+
+            Self::CreatePolicy { arn, .. } => {
+                OpInfo { may_create_late: true, returns_id: true, ..on_policy(CreatePolicy, arn) }
+            }
+            Self::PutPolicyDocument { policy, .. } => OpInfo { returns_id: true, ..on_policy(UpdatePolicy, policy) },
+            Self::RestorePolicyVersion { policy, .. } => on_policy(UpdatePolicy, policy),
+            Self::PrunePolicyVersions { policy } => OpInfo { is_optional: true, ..on_policy(UpdatePolicy, policy) },
+            Self::DeletePolicy { policy, .. } => on_policy(DeletePolicy, &policy.arn),
+            Self::Attach(op) => on_principal(AttachPolicy, &op.principal).needs(Target::policy(&op.policy)),
+            Self::Detach(op) => on_principal(DetachPolicy, &op.principal),
+
+            Self::CreateProfile { entity } => {
+                OpInfo { may_create_late: true, ..on_profile(CreateProfile, &entity.name) }
+            }
+            Self::AddRoleToProfile { profile, role } => {
+                OpInfo { goes_first: true, ..on_role(AddRoleToProfile, role).needs(Target::profile(profile)) }
+            }
+            Self::RemoveRoleFromProfile { profile, role } => {
+                on_role(RemoveRoleFromProfile, role).needs(Target::profile(profile))
+            }
+            Self::DeleteProfile { profile, .. } => on_profile(DeleteProfile, &profile.arn),
+
+            Self::Launch(_) => OpInfo {
+                returns_id: true,
+                has_client_token: true,
+                max_per_wave: LAUNCHES_PER_WAVE,
+                ..without_lease(LaunchInstance)
+            },
+            Self::ConfirmInstances { .. } => without_lease(ConfirmInstances),
+            Self::SetSecurityGroups { instance, .. } | Self::RetagInstance { instance, .. } => {
+                without_lease(UpdateInstance).needs(Target::instance(instance))
+            }
+            Self::Associate { instance, .. } => without_lease(AssociateProfile).needs(Target::instance(instance)),
+            Self::Terminate { .. } => without_lease(TerminateInstances),
+
+            Self::SwitchRole { .. } => without_lease(SwitchFunctionRole),
+            Self::Publish { .. } => without_lease(PublishVersion),
+            Self::Unpublish { .. } => OpInfo { is_optional: true, ..without_lease(PublishVersion) },
+            Self::Check { .. } => without_lease(CheckFunction),
+            Self::MoveAlias { .. } => without_lease(MoveAlias),
+
+            Self::SetGrant { bucket, .. } => OpInfo::new(EditBucketPolicy, Some(Target::bucket(bucket))),
+            Self::ConfirmProfileUnused { .. } | Self::ConfirmRoleUnused { .. } => without_lease(ConfirmUnused),
         }
-    }
-
-    /// What must have no other writer meanwhile.
-    pub fn lease(&self) -> Option<Target> {
-        Some(match self {
-            Self::CreateRole { entity: NewEntity { name: role, .. }, .. }
-            | Self::SetTrust { role, .. }
-            | Self::SetRoleDetails { role, .. }
-            | Self::SetBoundary { role, .. }
-            | Self::DeleteRole { role: Owned { arn: role, .. }, .. }
-            | Self::PutInlinePolicy { role, .. }
-            | Self::DeleteInlinePolicy { role, .. }
-            | Self::AddRoleToProfile { role, .. }
-            | Self::RemoveRoleFromProfile { role, .. }
-            | Self::Retag { entity: Taggable::Role(role), .. } => Target::role(role),
-            Self::CreatePolicy { arn: policy, .. }
-            | Self::PutPolicyDocument { policy, .. }
-            | Self::RestorePolicyVersion { policy, .. }
-            | Self::PrunePolicyVersions { policy }
-            | Self::DeletePolicy { policy: Owned { arn: policy, .. }, .. }
-            | Self::Retag { entity: Taggable::Policy(policy), .. } => Target::policy(policy),
-            Self::CreateProfile { entity: NewEntity { name: profile, .. } }
-            | Self::DeleteProfile { profile: Owned { arn: profile, .. }, .. }
-            | Self::Retag { entity: Taggable::Profile(profile), .. } => Target::profile(profile),
-            Self::Attach(Attach { principal, .. }) | Self::Detach(Detach { principal, .. }) => {
-                Target::principal(principal)
-            }
-            Self::SetGrant { bucket, .. } => Target::bucket(bucket),
-            _ => return None,
-        })
-    }
-
-    /// Everything that AWS must be able to see for the call to work.
-    pub fn relies_on(&self) -> Vec<Target> {
-        let also = match self {
-            Self::Attach(Attach { policy, .. }) => Some(Target::policy(policy)),
-            Self::AddRoleToProfile { profile, .. } | Self::RemoveRoleFromProfile { profile, .. } => {
-                Some(Target::profile(profile))
-            }
-            Self::SetSecurityGroups { instance, .. }
-            | Self::RetagInstance { instance, .. }
-            | Self::Associate { instance, .. } => Some(Target::instance(instance)),
-            _ => None,
-        };
-        self.lease().into_iter().chain(also).collect()
-    }
-
-    /// Tidying: its failure is a warning and holds nothing up.
-    pub fn is_optional(&self) -> bool {
-        matches!(self, Self::PrunePolicyVersions { .. } | Self::Unpublish { .. })
     }
 }
 
-impl TagEdit {
-    /// The edit that gives `wanted`, and its inverse. Tags that were never `ours` are left alone.
-    pub fn between(current: &Tags, ours: &Tags, wanted: &Tags) -> (Self, Self) {
-        let set: Tags = (wanted.iter())
-            .filter(|(key, value)| current.get(*key) != Some(value))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
-        let remove: Vec<_> =
-            ours.keys().filter(|key| !wanted.contains_key(*key) && current.contains_key(*key)).cloned().collect();
-        let back = Self {
-            set: set.keys().chain(&remove).filter_map(|key| Some((key.clone(), current.get(key)?.clone()))).collect(),
-            remove: set.keys().filter(|key| !current.contains_key(*key)).cloned().collect(),
-        };
-        (Self { set, remove }, back)
+impl OpInfo {
+    fn new(operation: Operation, lease: Option<Target>) -> Self {
+        Self {
+            operation,
+            lease,
+            needs: None,
+            may_create_late: false,
+            returns_id: false,
+            has_client_token: false,
+            is_optional: false,
+            goes_first: false,
+            max_per_wave: WAVE_SIZE,
+        }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.set.is_empty() && self.remove.is_empty()
+    fn needs(self, target: Target) -> Self {
+        Self { needs: Some(target), ..self }
     }
 }

@@ -6,31 +6,28 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use settle_spec::{Address, Seconds};
 
-use crate::{
-    Time,
+use super::{
     api::{Change, PlanView, PlannedStep, Warning},
+    aws::LaunchSettings,
     inventory::Holding,
-    op::Op,
-    ports::LaunchSettings,
+    op::{Op, StepId},
     target::Target,
+    time::Time,
 };
-
-/// An index into [`Plan::steps`]. A step comes after all that it waits for.
-pub type StepId = usize;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Plan {
     pub digest: String,
     pub steps: Vec<Step>,
-    /// The inventory at the commit, with all that is yet to be retired.
+    /// The inventory as it will be at the commit. It still lists what is to be retired afterwards.
     pub holdings: Vec<Holding>,
     pub launch_settings: BTreeMap<String, LaunchSettings>,
-    /// What this plan writes or a recent one wrote: AWS may not see it yet.
+    /// What this plan writes or a recent one wrote. Some parts of AWS may not see it yet.
     pub fresh: BTreeSet<Target>,
     /// When an earlier run last changed a permission without waiting for it to settle.
     pub unsettled_since: Option<Time>,
-    /// Whether something live is taken out of service and kept.
+    /// Whether the plan takes something out of service and keeps it in place.
     pub keeps_replaced: bool,
     pub warnings: Vec<Warning>,
 }
@@ -43,7 +40,7 @@ pub struct Step {
     pub summary: String,
     pub stage: Stage,
     pub waits_for: Vec<StepId>,
-    /// `None` for a pause, or a change to the inventory alone.
+    /// `None` for a pause, and for a step that changes only the inventory.
     pub op: Option<Op>,
     pub undo: Option<Op>,
     /// How long its successors wait after it, going forward and in a rollback.
@@ -98,6 +95,12 @@ impl Step {
         Self { hold: seconds, ..Self::new(resource, Change::Wait, summary) }
     }
 
+    /// The pause that lets changed permissions spread through AWS.
+    pub fn settling(resource: &Address, seconds: Seconds) -> Self {
+        Self::pause(resource, seconds, format!("let permissions settle for {seconds} s"))
+            .because("nothing may rely on a younger change")
+    }
+
     pub fn op(self, op: Op) -> Self {
         Self { op: Some(op), ..self }
     }
@@ -125,7 +128,8 @@ impl Step {
     }
 
     pub fn shows(mut self, before: Value, after: Value) -> Self {
-        (self.explanation.before, self.explanation.after) = (before, after);
+        self.explanation.before = before;
+        self.explanation.after = after;
         self
     }
 
@@ -147,6 +151,14 @@ impl Step {
 }
 
 impl Plan {
+    pub fn ops(&self) -> impl Iterator<Item = (StepId, &Op)> {
+        self.steps.iter().enumerate().filter_map(|(id, step)| Some((id, step.op.as_ref()?)))
+    }
+
+    pub fn holds(&self, token: &str) -> bool {
+        self.holdings.iter().any(|holding| holding.token == token)
+    }
+
     pub fn view(&self) -> PlanView {
         // Waiting for an earlier run's changes to settle is not a change.
         let changes_anything = self.steps.iter().any(|step| step.change != Change::Wait);

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use settle_spec::Seconds;
 
+use super::api::Status;
+
 /// The state machine's input. A run's `epoch` rises with each new execution, which fences off the earlier ones.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Execution {
@@ -89,7 +91,7 @@ pub struct Work {
     pub operation: Operation,
     pub steps: Vec<usize>,
     pub undo: bool,
-    /// Whether "not yet" should be retried inside the wave. It is not when that would hold up other steps.
+    /// Whether the Task should retry a "not yet" within this wave. `false` when that would hold up other steps.
     pub linger: bool,
 }
 
@@ -108,11 +110,17 @@ pub struct Outcome {
     pub error: Option<String>,
 }
 
+impl From<Next> for Directive {
+    fn from(next: Next) -> Self {
+        Self { next, work: Vec::new(), seconds: 0, tally: Tally::default() }
+    }
+}
+
 /// The output of `finish`. The state machine fails unless `succeeded`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finished {
     pub succeeded: bool,
-    pub status: crate::api::Status,
+    pub status: Status,
 }
 
 /// The error of any function in the state machine.

@@ -23,6 +23,11 @@ impl Time {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
 
+    /// Rounded up, and zero when `later` has passed.
+    pub(crate) fn seconds_until(self, later: Self) -> Seconds {
+        later.since(self).as_secs_f64().ceil() as Seconds
+    }
+
     pub fn epoch_seconds(self) -> u64 {
         self.0 / 1000
     }

@@ -1,7 +1,6 @@
-use serde::{Deserialize, Serialize};
-use settle_spec::{LaunchTemplate, MetadataOptions, RootVolume, Tags};
+use settle_spec::Tags;
 
-use super::AwsResult;
+use crate::model::{AssociationView, AwsResult, InstanceFilter, InstanceView, Launch};
 
 /// Profiles are given by ARN.
 #[async_trait::async_trait]
@@ -10,7 +9,7 @@ pub trait Ec2Reader: Send + Sync {
     async fn instances(&self, filter: InstanceFilter<'_>) -> AwsResult<Vec<InstanceView>>;
 }
 
-/// With the reads that only steps make.
+/// The writes, and the reads that only steps make.
 #[async_trait::async_trait]
 pub trait Ec2: Ec2Reader {
     /// Launches exactly one instance.
@@ -29,82 +28,4 @@ pub trait Ec2: Ec2Reader {
     async fn associate(&self, instance_id: &str, profile: &str) -> AwsResult<()>;
     async fn replace_association(&self, association_id: &str, profile: &str) -> AwsResult<()>;
     async fn disassociate(&self, association_id: &str) -> AwsResult<()>;
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum InstanceFilter<'a> {
-    Ids(&'a [String]),
-    Tag { key: &'a str, values: &'a [String] },
-    Profiles(&'a [String]),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Launch<'a> {
-    pub client_token: String,
-    pub instance_type: Option<&'a str>,
-    pub subnet_id: Option<&'a str>,
-    /// Set whenever `settings.root_volume` is.
-    pub root_device_name: Option<&'a str>,
-    /// For the instance and its volumes, at launch.
-    pub tags: &'a Tags,
-    pub settings: &'a LaunchSettings,
-}
-
-/// What the instances of one group have in common.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct LaunchSettings {
-    pub image_id: Option<String>,
-    pub profile: Option<String>,
-    pub security_group_ids: Vec<String>,
-    pub key_name: Option<String>,
-    /// Plain text.
-    pub user_data: Option<String>,
-    pub root_volume: Option<RootVolume>,
-    pub launch_template: Option<LaunchTemplate>,
-    pub metadata_options: MetadataOptions,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InstanceView {
-    pub id: String,
-    pub state: InstanceState,
-    /// StateReason's message; empty when there is none.
-    pub state_reason: String,
-    pub private_ip: Option<String>,
-    pub profile: Option<String>,
-    pub security_group_ids: Vec<String>,
-    pub tags: Tags,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum InstanceState {
-    Pending,
-    Running,
-    Stopping,
-    Stopped,
-    ShuttingDown,
-    Terminated,
-}
-
-impl InstanceState {
-    pub fn is_ending(self) -> bool {
-        matches!(self, Self::ShuttingDown | Self::Terminated)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct AssociationView {
-    pub id: String,
-    pub instance_id: String,
-    pub profile: String,
-    pub state: AssociationState,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum AssociationState {
-    Associating,
-    Associated,
-    Disassociating,
-    Disassociated,
 }

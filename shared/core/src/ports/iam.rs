@@ -1,8 +1,9 @@
-use serde::{Deserialize, Serialize};
 use settle_spec::{PolicyDocument, Principal, Seconds, Tags};
 
-use super::AwsResult;
-use crate::Time;
+use crate::model::{
+    AwsResult, NewEntity, PolicyVersion, PolicyView, PrincipalView, ProfileView, Quotas, RoleSettings, RoleView,
+    Taggable,
+};
 
 /// Roles and profiles are given by name, managed policies by ARN.
 #[async_trait::async_trait]
@@ -57,91 +58,4 @@ pub trait Iam: IamReader {
     async fn add_role_to_profile(&self, profile: &str, role: &str) -> AwsResult<()>;
     async fn remove_role_from_profile(&self, profile: &str, role: &str) -> AwsResult<()>;
     async fn delete_profile(&self, profile: &str) -> AwsResult<()>;
-}
-
-/// The default holds AWS's default quotas, for entries that the summary lacks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Quotas {
-    pub policies_per_role: usize,
-    pub policies_per_user: usize,
-    pub policies_per_group: usize,
-    pub trust_size: usize,
-}
-
-impl Default for Quotas {
-    fn default() -> Self {
-        Self { policies_per_role: 10, policies_per_user: 10, policies_per_group: 10, trust_size: 2048 }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Taggable {
-    Role(String),
-    Policy(String),
-    Profile(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct NewEntity {
-    pub name: String,
-    pub path: String,
-    pub tags: Tags,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RoleSettings {
-    pub trust: PolicyDocument,
-    /// Empty when there is none.
-    pub description: String,
-    pub max_session_duration: Seconds,
-    pub permissions_boundary: Option<String>,
-}
-
-impl RoleSettings {
-    /// With the trust compared by meaning.
-    pub fn same_as(&self, other: &Self) -> bool {
-        self.trust.same_meaning(&other.trust) && *self == Self { trust: self.trust.clone(), ..other.clone() }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RoleView {
-    pub arn: String,
-    pub id: String,
-    pub created_at: Time,
-    pub settings: RoleSettings,
-    pub tags: Tags,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PrincipalView {
-    pub arn: String,
-    pub permissions_boundary: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PolicyView {
-    pub arn: String,
-    /// Empty when there is none.
-    pub description: String,
-    pub default_version: String,
-    pub tags: Tags,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PolicyVersion {
-    /// `v1`, `v2`, and so on.
-    pub id: String,
-    pub is_default: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ProfileView {
-    pub arn: String,
-    pub created_at: Time,
-    /// The ARN of the role in it.
-    pub role: Option<String>,
-    pub tags: Tags,
 }

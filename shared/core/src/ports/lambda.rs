@@ -1,15 +1,10 @@
-use serde::{Deserialize, Serialize};
-use settle_spec::Seconds;
-
-use super::AwsResult;
-
-pub const LATEST: &str = "$LATEST";
+use crate::model::{AliasView, AwsResult, FunctionView, VersionView};
 
 #[async_trait::async_trait]
 pub trait LambdaReader: Send + Sync {
-    /// `version` is a number or [`LATEST`].
+    /// `version` is a number or `$LATEST`.
     async fn get_function(&self, function: &str, version: &str) -> AwsResult<FunctionView>;
-    /// Every version, [`LATEST`] included.
+    /// Every version, `$LATEST` included.
     async fn versions(&self, function: &str) -> AwsResult<Vec<VersionView>>;
     async fn aliases(&self, function: &str) -> AwsResult<Vec<AliasView>>;
 }
@@ -25,39 +20,4 @@ pub trait Lambda: LambdaReader {
     async fn move_alias(&self, function: &str, alias: &str, version: &str, revision: &str) -> AwsResult<()>;
     /// `Some` holds the reply of a function that ran and failed.
     async fn invoke(&self, function: &str, version: &str, payload: &str) -> AwsResult<Option<String>>;
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FunctionView {
-    pub role: String,
-    pub revision: String,
-    pub code_sha256: String,
-    /// Equal for two versions exactly when their code and configuration differ in the role at most. The
-    /// description does not count, since publishing may set its own.
-    pub fingerprint: String,
-    pub timeout: Seconds,
-    pub update: Update,
-}
-
-/// `LastUpdateStatus`. A `State` of `Pending` counts as in progress.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Update {
-    Successful,
-    InProgress,
-    Failed { code: String, reason: String },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct VersionView {
-    pub version: String,
-    pub role: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct AliasView {
-    pub name: String,
-    pub version: String,
-    /// Further versions that get a share of its traffic.
-    pub weighted_versions: Vec<String>,
-    pub revision: String,
 }

@@ -1,9 +1,4 @@
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
-use super::AwsResult;
-use crate::{Time, protocol::Execution};
+use crate::model::{AwsResult, Execution, SecretUrl, Time};
 
 /// The process that the core runs in.
 pub trait Host: Send + Sync {
@@ -13,7 +8,7 @@ pub trait Host: Send + Sync {
     fn metric(&self, metric: Metric, value: f64);
 }
 
-/// Named in CloudWatch as here. Those ending in `Seconds` are seconds, the others counts.
+/// CloudWatch has them under these names. The unit is seconds if the name ends so, and otherwise a count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metric {
     RunsSucceeded,
@@ -55,14 +50,4 @@ pub trait Events: Send + Sync {
 pub trait StackReplies: Send + Sync {
     /// The PUT that answers CloudFormation. An error never holds the URL.
     async fn send(&self, url: &SecretUrl, body: &str) -> AwsResult<()>;
-}
-
-/// A pre-signed URL: whoever has it can forge the reply, so it has no `Display` and a blank `Debug`.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SecretUrl(pub String);
-
-impl fmt::Debug for SecretUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("SecretUrl(..)")
-    }
 }

@@ -1,5 +1,4 @@
-use super::AwsResult;
-use crate::Time;
+use crate::model::{AwsResult, Time};
 
 /// A sorted key-value store with compare-and-swap. Reads are strongly consistent.
 #[async_trait::async_trait]

@@ -5,46 +5,21 @@
 //! old one retires, and Delete of the new one returns to the old resources.
 
 mod delete;
-mod ownership;
-mod properties;
-mod reply;
+mod request;
 
-pub use ownership::unrecorded_id;
-pub(crate) use ownership::{Abandonment, StackCall, StackOwner};
-pub(crate) use reply::{answer, answer_overdue};
-use serde_json::Value;
+pub use request::StackRequest;
 
+pub use crate::model::{RequestKind, unrecorded_id};
 use crate::{
-    Env,
-    api::{Door, Outputs, Reason, Rejection},
     desk::{self, Extras, Order, Request},
-    digest::digest,
-    ports::{AwsResult, SecretUrl},
-    store::Deployment,
+    engine::stack_reply,
+    env::Env,
+    model::{AwsResult, Deployment, Door, Outputs, REFUSED_ID, Reason, Rejection, StackCall, deployment_in, digest},
 };
 
-#[derive(Clone, Debug)]
-pub struct StackRequest {
-    pub kind: RequestKind,
-    pub stack_id: String,
-    pub logical_id: String,
-    pub request_id: String,
-    pub response_url: SecretUrl,
-    /// `ResourceProperties` as they came, or null.
-    pub properties: Value,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum RequestKind {
-    Create,
-    Update { physical_id: String },
-    Delete { physical_id: String },
-}
-
-/// Records a run, whose finish answers, or answers at once. An error means that neither was possible.
+/// Either records a run, which answers the stack when it ends, or answers at once. An error means that it did neither.
 pub async fn handle(env: &Env, request: StackRequest) -> AwsResult<()> {
-    let mut call = StackCall::new(&request, env.now().plus(properties::seconds_to_answer(&request.properties)));
+    let mut call = request.call(env.now());
     let submit = async {
         let Some((name, order)) = translate(env, &request, &mut call).await? else { return Ok(None) };
         let mut submission =
@@ -55,46 +30,53 @@ pub async fn handle(env: &Env, request: StackRequest) -> AwsResult<()> {
         desk::accept(env, submission, Extras { stack: Some(call.clone()), strays: Vec::new() }).await.map(Some)
     };
     match submit.await {
-        Ok(Some(run)) if run.status().is_final() => answer(env, &run).await,
+        Ok(Some(run)) if run.status().is_final() => stack_reply::answer(env, &run).await,
         Ok(Some(_)) => Ok(()),
-        Ok(None) => reply::send(env, &call, &call.unchanged_id(), Ok(Default::default())).await,
+        Ok(None) => answer_unchanged(env, &call, &Outputs::default()).await,
         Err(rejection) => {
             if let Some(outputs) = already_in_place(env, &request, &call).await {
-                return reply::answer_unchanged(env, &call, &outputs).await;
+                return answer_unchanged(env, &call, &outputs).await;
             }
-            // The request may have been recorded for all that, so the id must lead a later Delete to it.
+            // The run may have been recorded despite the error. Then a later Delete must be able to find it by this id.
             let is_unsure = rejection.reason == Reason::Unavailable && call.kind == RequestKind::Create;
             let id = if is_unsure { unrecorded_id(&call.request_id, &call.url) } else { call.unchanged_id() };
-            reply::send(env, &call, &id, Err(&rejection.fault)).await
+            stack_reply::send_failure(env, &call, &id, &rejection.fault).await
         }
     }
 }
 
-/// `None` for a Delete that has nothing to do.
+async fn answer_unchanged(env: &Env, call: &StackCall, outputs: &Outputs) -> AwsResult<()> {
+    let id = call.unchanged_id();
+    stack_reply::send_success(env, call, &id, &id, outputs).await
+}
+
+/// The deployment's name and the order for it. `None` for a Delete that has nothing to do.
 async fn translate(
     env: &Env,
     request: &StackRequest,
     call: &mut StackCall,
 ) -> Result<Option<(String, Order)>, Rejection> {
     let RequestKind::Delete { physical_id } = &request.kind else {
-        let spec = properties::spec(env, request)?;
-        call.outputs = properties::outputs(&request.properties, &spec)?;
+        let spec = request.spec(env)?;
+        call.outputs = request.outputs(&spec)?;
         return Ok(Some((spec.name.clone(), Order::Apply(Box::new(spec)))));
     };
-    let named = ownership::deployment_in(physical_id).map(String::from);
-    let name = named.or_else(|| properties::spec(env, request).ok().map(|spec| spec.name));
-    let Some(name) = name.filter(|_| physical_id != ownership::REFUSED_ID) else { return Ok(None) };
+    let named = deployment_in(physical_id).map(String::from);
+    let name = named.or_else(|| request.spec(env).ok().map(|spec| spec.name));
+    let Some(name) = name.filter(|_| physical_id != REFUSED_ID) else { return Ok(None) };
     Ok(delete::order(env, &name, call, physical_id).await?.map(|order| (name, order)))
 }
 
-/// A refused Update is followed by one back to the old spec. Were a pause or a tighter guardrail to refuse that too,
-/// the stack would be stuck in `UPDATE_ROLLBACK_FAILED`.
+/// The outputs, if this Update asks for what is in place already. After a refused Update, the stack sends one back to
+/// the old spec. If a pause or a tighter guardrail refused that too, the stack would be in `UPDATE_ROLLBACK_FAILED`.
 async fn already_in_place(env: &Env, request: &StackRequest, call: &StackCall) -> Option<Outputs> {
     let RequestKind::Update { physical_id } = &request.kind else { return None };
-    let spec = properties::spec(env, request).ok()?;
-    properties::outputs(&request.properties, &spec).ok()?;
+    let spec = request.spec(env).ok()?;
+    request.outputs(&spec).ok()?;
     let deployment = Deployment::load(env, &spec.name).await.ok().filter(|deployment| deployment.holder.is_none())?;
-    deployment.stack.as_ref().filter(|owner| owner.is_for(call) && owner.physical_id == *physical_id)?;
+    if !deployment.stack.as_ref().is_some_and(|owner| owner.is_for(call) && owner.physical_id == *physical_id) {
+        return None;
+    }
     let inventory = deployment.read_inventory(env).await.ok()?;
     (inventory.spec == Some(spec)).then(|| inventory.outputs())
 }

@@ -4,8 +4,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use settle_spec::Spec;
 
-use super::{AttachmentClaim, Deployment, Entry, Reminder, Run, SoleClaim, Ticket, Watch};
-use crate::{inventory::Inventory, observe::Observed, plan::Plan};
+use super::{claims::SoleClaim, line::Ticket, reminders::Reminder};
+use crate::model::{AttachmentClaim, Deployment, Entry, Inventory, Observed, Plan, Run, Watch};
 
 const FORMAT_1: &str = include_str!("../../../../tests/fixtures/format-1/items.jsonl");
 

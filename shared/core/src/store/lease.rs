@@ -1,36 +1,42 @@
-//! One writer at a time for a role, user, group, policy, profile or bucket, across all deployments.
+//! One writer at a time for each target, across all deployments.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Record, Stored, get, key, remove, target_partition};
-use crate::{Env, Time, limits::LEASE, ports::AwsResult, target::Target};
+use super::{
+    keys::{key, target_partition},
+    record::{Record, Stored, get, remove},
+};
+use crate::{
+    env::Env,
+    model::{AwsResult, LEASE, Target, Time},
+};
 
-/// Held within one invocation, and for longer than that can live. Dropping it leaves it to expire.
-pub struct Lease(Stored<Tenure>);
+/// Taken and released within one invocation. If it is dropped instead, it expires after the function's timeout.
+pub struct Lease(Stored<LeaseRecord>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Tenure {
+struct LeaseRecord {
     deployment: String,
     until: Time,
 }
 
-impl Record for Tenure {
+impl Record for LeaseRecord {
     fn expires_at(&self, _now: Time) -> Option<Time> {
         Some(self.until.plus(3600))
     }
 }
 
 impl Lease {
-    /// `Err` names the deployment that has it.
+    /// The inner `Err` names the deployment that has the lease.
     pub async fn acquire(env: &Env, target: &Target, deployment: &str) -> AwsResult<Result<Self, String>> {
-        let key = key(target_partition(target), "lease");
-        let ours = Tenure { deployment: deployment.into(), until: env.now().plus(LEASE) };
-        let mut tenure = match get::<Tenure>(env, &key).await? {
+        let key = key(target_partition(&env.scope, target), "lease");
+        let ours = LeaseRecord { deployment: deployment.into(), until: env.now().plus(LEASE) };
+        let mut record = match get::<LeaseRecord>(env, &key).await? {
             Some(theirs) if env.now() < theirs.until => return Ok(Err(theirs.value.deployment)),
             Some(expired) => Stored { value: ours, ..expired },
             None => Stored::new(key, ours),
         };
-        Ok(if tenure.save(env).await? { Ok(Self(tenure)) } else { Err("another deployment".into()) })
+        Ok(if record.save(env).await? { Ok(Self(record)) } else { Err("another deployment".into()) })
     }
 
     pub async fn release(self, env: &Env) {

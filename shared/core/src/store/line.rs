@@ -2,12 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Record, Run, first, key};
-use crate::{Class, Env, Time, classify, ports::AwsResult, protocol::Execution};
+use super::{
+    keys::{LINE, key},
+    record::{Batch, Record, first},
+};
+use crate::{
+    classify::Class,
+    env::Env,
+    model::{AwsResult, Execution, Run, Time},
+};
 
-pub const LINE: &str = "line";
-
-/// A run that holds its deployment. The oldest few execute; a burst waits here, where no deadline is running.
+/// The place in line of a run that holds its deployment's lock. The oldest few execute. The rest wait here, and
+/// their deadlines have not started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ticket {
     pub deployment: String,
@@ -23,12 +29,12 @@ impl Ticket {
         batch.overwrite(key(LINE, run.progress.ticket.clone().unwrap_or_default()), ticket);
     }
 
-    pub fn place(run: &str, now: Time) -> String {
+    pub fn sort_key(run: &str, now: Time) -> String {
         format!("{now}#{run}")
     }
 
-    /// Starts the runs whose turn has come, or `only` one of them. Being oldest is all it takes, so there is no
-    /// counter to contend for. A failure is left to the reaper.
+    /// Starts the runs whose turn has come, or `only` one of them. A run's turn comes when it is among the oldest,
+    /// so there is no counter to contend for.
     pub async fn start_due(env: &Env, only: Option<&str>) {
         let starts = async {
             for mut ticket in first::<Self>(env, LINE, env.installation.max_concurrent_runs).await? {
@@ -47,10 +53,10 @@ impl Ticket {
     }
 }
 
-/// Safe to repeat: an execution's name is used once.
+/// Safe to repeat, because Step Functions accepts an execution's name only once.
 pub async fn start_execution(env: &Env, execution: &Execution) -> AwsResult<()> {
     match env.workflow().start(execution).await {
-        Err(error) if classify(&error) == Class::AlreadyExists => Ok(()),
+        Err(error) if error.is(Class::AlreadyExists) => Ok(()),
         other => other,
     }
 }

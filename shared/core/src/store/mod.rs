@@ -2,13 +2,13 @@
 //!
 //! | partition | sort key | record |
 //! |---|---|---|
-//! | `deployments` | name | [`Deployment`]: its lock, its queue, and where its inventory is |
+//! | `deployments` | name | `Deployment`: its lock, its queue, and where its inventory is |
 //! | `deployment#NAME` | `run#ID`, `key#HASH`, `blob#NAME#N`, `drift` | runs, idempotency keys, specs, plans, inventories |
 //! | `deployment#NAME#N` | `blob#NAME#N` | the further chunks of large blobs |
-//! | `journal#RUN` | `do#N`, `undo#N` | [`Entry`] |
+//! | `journal#RUN` | `do#N`, `undo#N` | `Entry` |
 //! | `target#TARGET` | `lease`, `claimant`, `policy#NAME`, `watch#NAME`, `bucket` | leases, claims, the drift index |
 //! | `line` | time and run | [`Ticket`]: runs that hold their deployment, oldest first |
-//! | `reminders` | due time and run | [`Reminder`]: the reaper's duties |
+//! | `reminders` | due time and run | [`Reminder`]: what the reaper must do |
 //! | `drift` | name | deployments whose drift check is due |
 
 mod blob;
@@ -16,216 +16,11 @@ mod claims;
 #[cfg(test)]
 mod format_tests;
 mod journal;
+mod keys;
 mod lease;
 mod line;
-mod records;
+mod record;
 mod reminders;
+mod runs;
 
-use std::ops;
-
-pub use blob::*;
-pub use claims::*;
-pub use journal::*;
-pub use lease::*;
-pub use line::*;
-pub use records::*;
-pub use reminders::*;
-use serde::{Serialize, de::DeserializeOwned};
-
-use crate::{
-    Env, Time,
-    digest::to_json,
-    limits::MAX_SWAPS,
-    ports::{AwsError, AwsResult, Expect, Item, Key, Query, Write},
-    target::Target,
-};
-
-/// The version of everything stored. A release that changes a record raises it and migrates in [`decode`].
-pub const FORMAT: u32 = 1;
-const QUERY_PAGE: usize = 1000;
-pub const WRITES_PER_BATCH: usize = 100;
-
-/// A record, and what a write to it must expect to find.
-#[derive(Clone, Debug)]
-pub struct Stored<T> {
-    pub key: Key,
-    pub value: T,
-    pub expect: Expect,
-}
-
-impl<T> Stored<T> {
-    pub fn new(key: Key, value: T) -> Self {
-        Self { key, value, expect: Expect::Absent }
-    }
-
-    pub fn exists(&self) -> bool {
-        self.expect != Expect::Absent
-    }
-}
-
-impl<T: Record> Stored<T> {
-    /// `false` when somebody else wrote it first.
-    pub async fn save(&mut self, env: &Env) -> AwsResult<bool> {
-        let mut batch = Batch::new(env);
-        batch.put(self);
-        let saved = batch.commit().await?;
-        if saved {
-            self.expect = Expect::Revision(batch.revision);
-        }
-        Ok(saved)
-    }
-}
-
-impl<T> ops::Deref for Stored<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-impl<T> ops::DerefMut for Stored<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.value
-    }
-}
-
-pub trait Record: Serialize + DeserializeOwned + Send + Sync {
-    /// When the table may drop it, if it is written at `now`.
-    fn expires_at(&self, _now: Time) -> Option<Time> {
-        None
-    }
-}
-
-pub fn key(partition: impl Into<String>, sort: impl Into<String>) -> Key {
-    Key { partition: partition.into(), sort: sort.into() }
-}
-
-pub fn deployment_partition(name: &str) -> String {
-    format!("deployment#{name}")
-}
-
-pub fn target_partition(target: &Target) -> String {
-    format!("target#{target}")
-}
-
-pub async fn get<T: Record>(env: &Env, key: &Key) -> AwsResult<Option<Stored<T>>> {
-    env.table.get(key).await?.map(decode).transpose()
-}
-
-pub async fn get_or_default<T: Record + Default>(env: &Env, key: Key) -> AwsResult<Stored<T>> {
-    Ok(get(env, &key).await?.unwrap_or_else(|| Stored::new(key, T::default())))
-}
-
-pub async fn query<T: Record>(env: &Env, query: &Query<'_>) -> AwsResult<Vec<Stored<T>>> {
-    env.table.query(query).await?.into_iter().map(decode).collect()
-}
-
-pub async fn first<T: Record>(env: &Env, partition: &str, limit: usize) -> AwsResult<Vec<Stored<T>>> {
-    query(env, &Query { partition, prefix: "", after: None, descending: false, limit }).await
-}
-
-pub async fn all<T: Record>(env: &Env, partition: &str, prefix: &str) -> AwsResult<Vec<Stored<T>>> {
-    let mut records: Vec<Stored<T>> = Vec::new();
-    loop {
-        let after = records.last().map(|last| last.key.sort.as_str());
-        let page = query(env, &Query { partition, prefix, after, descending: false, limit: QUERY_PAGE }).await?;
-        let is_last = page.len() < QUERY_PAGE;
-        records.extend(page);
-        if is_last {
-            return Ok(records);
-        }
-    }
-}
-
-/// Reads, edits and writes until no other writer gets in between. `edit` says whether to write.
-pub async fn update<T: Record>(
-    env: &Env,
-    key: &Key,
-    mut edit: impl FnMut(&mut T) -> bool + Send,
-) -> AwsResult<Option<Stored<T>>> {
-    for _ in 0..MAX_SWAPS {
-        let Some(mut record) = get(env, key).await? else { return Ok(None) };
-        if !edit(&mut record.value) || record.save(env).await? {
-            return Ok(Some(record));
-        }
-    }
-    Err(contended())
-}
-
-pub async fn remove<T>(env: &Env, record: &Stored<T>) -> AwsResult<bool> {
-    env.table.write(&[Write::Delete(record.key.clone(), record.expect.clone())]).await
-}
-
-pub fn contended() -> AwsError {
-    AwsError::new("dynamodb:PutItem", 400, "TransactionConflictException", "other writers kept changing the record")
-}
-
-fn unreadable(key: &Key, why: impl std::fmt::Display) -> AwsError {
-    AwsError::new("dynamodb:GetItem", 400, "UnreadableItem", format!("item {} / {}: {why}", key.partition, key.sort))
-}
-
-fn check_format(item: &Item) -> AwsResult<()> {
-    if item.format > FORMAT {
-        return Err(unreadable(&item.key, format!("format {} comes from a newer release of settle", item.format)));
-    }
-    Ok(())
-}
-
-fn decode<T: Record>(item: Item) -> AwsResult<Stored<T>> {
-    check_format(&item)?;
-    let value = serde_json::from_str(&item.body).map_err(|error| unreadable(&item.key, error))?;
-    Ok(Stored { key: item.key, value, expect: Expect::Revision(item.revision) })
-}
-
-/// Writes that happen together or not at all.
-pub struct Batch<'a> {
-    env: &'a Env,
-    revision: String,
-    writes: Vec<Write>,
-}
-
-impl<'a> Batch<'a> {
-    pub fn new(env: &'a Env) -> Self {
-        Self { env, revision: env.host.unique(), writes: Vec::new() }
-    }
-
-    pub fn put<T: Record>(&mut self, record: &Stored<T>) {
-        let expires_at = record.expires_at(self.env.now());
-        self.put_text(record.key.clone(), to_json(&record.value), expires_at, record.expect.clone());
-    }
-
-    pub fn overwrite<T: Record>(&mut self, key: Key, value: T) {
-        self.put(&Stored { key, value, expect: Expect::Anything });
-    }
-
-    fn put_text(&mut self, key: Key, body: String, expires_at: Option<Time>, expect: Expect) {
-        let item = Item { key, format: FORMAT, revision: self.revision.clone(), body, expires_at };
-        self.writes.push(Write::Put(item, expect));
-    }
-
-    pub fn delete(&mut self, key: Key) {
-        self.writes.push(Write::Delete(key, Expect::Anything));
-    }
-
-    /// `false` when an expectation did not hold. After a lost reply, the first record put shows what happened.
-    pub async fn commit(&self) -> AwsResult<bool> {
-        let answer = self.env.table.write(&self.writes).await;
-        if let (Ok(false) | Err(_), Some(Write::Put(witness, _))) = (&answer, self.writes.first()) {
-            let stored =
-                self.env.table.get(&witness.key).await.map_err(|error| answer.clone().err().unwrap_or(error))?;
-            if stored.is_some_and(|item| item.revision == self.revision) {
-                return Ok(true);
-            }
-        }
-        answer
-    }
-
-    /// For unconditional writes, of any number, that need not happen together.
-    pub async fn commit_in_parts(&self) -> AwsResult<()> {
-        for part in self.writes.chunks(WRITES_PER_BATCH) {
-            self.env.table.write(part).await?;
-        }
-        Ok(())
-    }
-}
+pub use self::{claims::*, keys::*, lease::*, line::*, record::*, reminders::*};

@@ -1,15 +1,16 @@
-//! The reaper's duties, waiting for their time.
+//! What the reaper must do, and when.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Record, Run, Stored, first, key};
-use crate::{
-    Env, Time,
-    inventory::Holding,
-    ports::{AwsResult, Key},
+use super::{
+    keys::{REMINDERS, key},
+    record::{Batch, Record, Stored, first},
 };
-
-pub const REMINDERS: &str = "reminders";
+use crate::{
+    env::Env,
+    model::{AwsResult, FIRST_FORMAT, Format, Holding, Run, StackCall, Time, format_of_holdings},
+    ports::Key,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reminder {
@@ -26,20 +27,31 @@ pub enum Duty {
     Announce,
     /// The stack is about to give up on the run.
     AnswerStack,
-    /// These were rolled back without being seen, and may turn up late.
+    /// A call that would create these got no answer, so they may appear after their run is over.
     Tombstone { holdings: Vec<Holding>, rechecks: usize },
 }
 
-impl Record for Reminder {}
+impl Record for Reminder {
+    fn format(&self) -> Format {
+        match &self.duty {
+            Duty::Announce | Duty::AnswerStack => FIRST_FORMAT,
+            Duty::Tombstone { holdings, .. } => format_of_holdings(holdings),
+        }
+    }
+}
 
 impl Reminder {
     pub fn new(run: &Run, due: Time, duty: Duty) -> Self {
         Self { due, deployment: run.deployment.clone(), run: run.id.clone(), duty }
     }
 
-    /// Due once the run's own execution has had its chance.
+    /// It falls due only after the run's own execution has had time to announce the end.
     pub fn to_announce(run: &Run) -> Self {
         Self::new(run, run.progress.ended_at.unwrap_or_default().plus(45), Duty::Announce)
+    }
+
+    pub fn to_answer_stack(run: &Run, call: &StackCall) -> Self {
+        Self::new(run, call.answer_by, Duty::AnswerStack)
     }
 
     pub fn key(&self) -> Key {

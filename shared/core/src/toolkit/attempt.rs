@@ -3,12 +3,12 @@
 use settle_spec::Seconds;
 
 use crate::{
-    Class, Env, Fault, Time, classify,
-    limits::{INVOCATION_BUDGET, LEASE, SHORT_GRACE},
-    plan::Plan,
-    ports::{AwsError, AwsResult},
-    store::{Entry, Run, Stored, WaitCause},
-    target::Target,
+    classify::Class,
+    env::Env,
+    model::{
+        AwsError, AwsResult, Entry, Fault, INVOCATION_BUDGET, LEASE, Plan, Run, SHORT_GRACE, Target, Time, WaitCause,
+    },
+    store::Stored,
 };
 
 pub struct Attempt<'a> {
@@ -16,7 +16,7 @@ pub struct Attempt<'a> {
     pub run: &'a Run,
     pub plan: &'a Plan,
     pub entry: Stored<Entry>,
-    /// When this is an undo: what the step did going forward.
+    /// If this is an undo, the journal entry of the step that it undoes.
     pub undoing: Option<Entry>,
     pub invoked_at: Time,
     /// A write of this attempt went unanswered.
@@ -26,7 +26,7 @@ pub struct Attempt<'a> {
 pub type StepResult = Result<(), Halt>;
 
 pub enum Halt {
-    /// An error that the op has no opinion on: its class decides.
+    /// An error that the op does not handle itself. The engine decides by the error's class.
     Aws(AwsError),
     Pause(Box<Pause>),
     Fail(Fault),
@@ -35,16 +35,18 @@ pub enum Halt {
 }
 
 pub struct Pause {
+    /// What the step waits for, as users see it.
     pub what: String,
     pub cause: WaitCause,
-    pub patience: Patience,
+    pub limit: WaitLimit,
     pub error: Option<AwsError>,
 }
 
-pub enum Patience {
-    UntilDeadline,
-    ThenFail(Seconds, Fault),
-    ThenGoOn(Seconds),
+/// How long a step waits, and what happens then.
+pub enum WaitLimit {
+    Deadline,
+    FailAfter(Seconds, Fault),
+    ContinueAfter(Seconds),
 }
 
 impl From<AwsError> for Halt {
@@ -67,7 +69,7 @@ impl From<Pause> for Halt {
 
 impl Pause {
     pub fn new(cause: WaitCause, what: impl Into<String>) -> Self {
-        Self { what: what.into(), cause, patience: Patience::UntilDeadline, error: None }
+        Self { what: what.into(), cause, limit: WaitLimit::Deadline, error: None }
     }
 
     pub fn propagation(what: impl Into<String>) -> Self {
@@ -87,16 +89,16 @@ impl Pause {
             Some(error) => fault.caused_by(error),
             None => fault,
         };
-        Self { patience: Patience::ThenFail(grace, fault), ..self }
+        Self { limit: WaitLimit::FailAfter(grace, fault), ..self }
     }
 
-    /// Whether its grace has run out.
-    pub fn is_over(&self, at: &Attempt<'_>) -> bool {
-        let now = at.env.now();
-        let since = at.entry.wait.as_ref().filter(|wait| wait.what == self.what).and_then(|wait| wait.grace_since);
-        match self.patience {
-            Patience::UntilDeadline => false,
-            Patience::ThenFail(grace, _) | Patience::ThenGoOn(grace) => now >= since.unwrap_or(now).plus(grace),
+    /// Whether its grace period has run out.
+    pub fn is_over(&self, attempt: &Attempt<'_>) -> bool {
+        let now = attempt.env.now();
+        let since = attempt.entry.wait.as_ref().filter(|wait| wait.what == self.what).and_then(|wait| wait.grace_since);
+        match self.limit {
+            WaitLimit::Deadline => false,
+            WaitLimit::FailAfter(grace, _) | WaitLimit::ContinueAfter(grace) => now >= since.unwrap_or(now).plus(grace),
         }
     }
 
@@ -111,7 +113,7 @@ impl Attempt<'_> {
         let result = call.await;
         match &result {
             Ok(_) => self.entry.wrote = true,
-            Err(error) if classify(error) == Class::ServerFault => {
+            Err(error) if error.is(Class::ServerFault) => {
                 self.unanswered = true;
                 self.entry.in_doubt_until = Some(self.env.now().plus(LEASE));
             }
@@ -120,14 +122,14 @@ impl Attempt<'_> {
         result
     }
 
-    /// A write that takes something away. "Not found" means done, unless IAM may not have seen it arrive.
+    /// Makes a write that removes something. "Not found" counts as done, unless it may be too new for IAM to see.
     pub async fn remove(&mut self, target: &Target, call: impl Future<Output = AwsResult<()>>) -> StepResult {
         match self.write(call).await {
-            Err(error) if classify(&error) == Class::NotFound => {
+            Err(error) if error.is(Class::NotFound) => {
                 if self.expects(target) && !self.has_tried() {
                     self.entry.memo.unseen = true;
                     let what = "IAM cannot see yet what is to be removed";
-                    return self.wait_then_go_on(Pause::propagation(what).on(&error), SHORT_GRACE);
+                    return self.wait_then_continue(Pause::propagation(what).on(&error), SHORT_GRACE);
                 }
                 Ok(())
             }
@@ -139,13 +141,13 @@ impl Attempt<'_> {
         }
     }
 
-    /// Waits for up to `grace`, and then lets the step go on.
-    pub fn wait_then_go_on(&self, pause: Pause, grace: Seconds) -> StepResult {
-        let pause = Pause { patience: Patience::ThenGoOn(grace), ..pause };
+    /// Halts the step until it has waited for `grace`. After that it returns `Ok`.
+    pub fn wait_then_continue(&self, pause: Pause, grace: Seconds) -> StepResult {
+        let pause = Pause { limit: WaitLimit::ContinueAfter(grace), ..pause };
         if pause.is_over(self) { Ok(()) } else { pause.halt() }
     }
 
-    /// Whether our own journal says that it is there, whatever a read says.
+    /// Whether we wrote the target so recently that it must exist, whatever a read says.
     pub fn expects(&self, target: &Target) -> bool {
         self.undoing.as_ref().map_or_else(|| self.is_fresh(target), |forward| forward.wrote)
     }
@@ -159,18 +161,12 @@ impl Attempt<'_> {
         self.entry.wrote || self.entry.in_doubt_until.is_some()
     }
 
-    /// Stores the memo before a write whose undo will need it.
-    pub async fn remember(&mut self) -> StepResult {
+    /// Call this before a write whose undo or retry needs the memo, in case the function dies.
+    pub async fn save_memo(&mut self) -> StepResult {
         if self.entry.save(self.env).await? { Ok(()) } else { Err(Halt::Overtaken) }
     }
 
     pub fn is_out_of_time(&self) -> bool {
         self.env.now() >= self.invoked_at.plus(INVOCATION_BUDGET)
-    }
-
-    /// Ends the step as done, with a word to the user.
-    pub fn leave(&mut self, warning: String) -> StepResult {
-        self.entry.memo.warning = Some(warning);
-        Ok(())
     }
 }

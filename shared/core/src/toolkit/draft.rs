@@ -1,4 +1,4 @@
-//! A plan under construction, and the bookkeeping that its sections share.
+//! A plan under construction, and the bookkeeping that the kinds share.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,40 +6,88 @@ use serde::Serialize;
 use serde_json::json;
 use settle_spec::{Address, GuardList, Lifecycle, Problem, Seconds, Tags};
 
-use super::identity::Identity;
-use crate::planner::{Refusal, Scene};
-use crate::{
-    Kind,
-    api::{Change, Warning},
-    digest::digest,
-    inventory::{DEPLOYMENT_TAG, Holding, INSTALLATION_TAG, RESOURCE_TAG, Standing, TOKEN_TAG, Thing},
-    observe::Observed,
-    op::Op,
-    plan::{Plan, Stage, Step, StepId},
-    target::Target,
+use super::scene::Scene;
+use crate::model::{
+    Change, DEPLOYMENT_TAG, EntityType, Fault, HeldEntity, HeldResource, Holding, INSTALLATION_TAG, Kind, Observed, Op,
+    Plan, RESOURCE_TAG, Stage, Standing, Step, StepId, TOKEN_TAG, Target, Warning, digest,
 };
 
 pub struct Draft<'a> {
     pub scene: &'a Scene<'a>,
     pub seen: &'a Observed,
     pub plan: Plan,
-    refusal: Option<Refusal>,
     pub identities: BTreeMap<Address, Identity<'a>>,
     /// The step after which a new policy or role exists, or a profile has its role.
     pub made_by: BTreeMap<Target, StepId>,
-    /// For a role, user, group or policy: the steps that change what it may do.
-    changes: BTreeMap<Target, (Address, Vec<StepId>)>,
-    settled: BTreeMap<Target, Option<StepId>>,
-    /// Steps that take a permission from something that stays. They wait for its drain, which is known last.
+    /// Steps that take a permission from something that stays. They are added last, once the drains are known.
     pub revocations: Vec<(Target, Step)>,
-    /// Roles that a function leaves, and for how long invocations may go on using them.
+    /// Roles that a consumer leaves, and for how long it may go on using them.
     pub drains: BTreeMap<Target, Seconds>,
-    /// Pairs of a function and an alias, or `$LATEST`, that this plan moves.
-    pub moved: BTreeSet<(String, String)>,
-    /// Existing profiles that get their role in this plan; their instances must be told.
-    pub refilled: BTreeSet<String>,
-    /// Tokens of old holdings that a section has given back.
-    pub returned: BTreeSet<&'a str>,
+    /// Each pair of a function and an alias, or `$LATEST`, that this plan moves to another role.
+    pub moved_aliases: BTreeSet<(String, String)>,
+    /// Existing profiles that get their role in this plan. Their instances must be associated again.
+    pub refilled_profiles: BTreeSet<String>,
+    /// Tokens of old holdings whose earlier setting this plan puts back.
+    pub put_back: BTreeSet<&'a str>,
+    changes: BTreeMap<Target, PermissionChanges>,
+    settle_pauses: BTreeMap<Target, Option<StepId>>,
+    refusal: Option<Refusal>,
+}
+
+/// The role, policy or profile that a key of the spec stands for.
+#[derive(Clone)]
+pub struct Identity<'a> {
+    pub address: Address,
+    pub entity_type: EntityType,
+    pub token: String,
+    pub entity: HeldEntity,
+    pub origin: Origin,
+    /// Set with [`Origin::Held`] and [`Origin::Vanished`].
+    pub held: Option<&'a Holding>,
+    /// Whether we wrote it so recently that reads of it may be stale.
+    pub is_recent: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Origin {
+    New,
+    /// It takes the place of the entity with the ARN `old`.
+    Replacement {
+        old: String,
+        reason: String,
+    },
+    Held,
+    /// It is held, but AWS does not show it. It is made again under its name, which is harmless if the read was stale.
+    Vanished,
+    Adopted,
+}
+
+/// The steps that change what one role, user, group or policy allows.
+#[derive(Clone)]
+pub struct PermissionChanges {
+    /// The resource that the pause after them is shown under.
+    pub address: Address,
+    pub steps: Vec<StepId>,
+}
+
+/// Why the plan must not run.
+pub struct Refusal {
+    pub kind: Kind,
+    pub problems: Vec<Problem>,
+    /// The only problems are absent resources of somebody else's. They may be too new to be seen.
+    pub may_appear: bool,
+}
+
+impl Refusal {
+    pub fn fault(self) -> Fault {
+        self.kind.of_problems(self.problems)
+    }
+}
+
+impl PermissionChanges {
+    pub fn none(address: &Address) -> Self {
+        Self { address: address.clone(), steps: Vec::new() }
+    }
 }
 
 impl<'a> Draft<'a> {
@@ -50,38 +98,40 @@ impl<'a> Draft<'a> {
             scene,
             seen,
             plan: Plan { fresh: recent.map(Holding::target).collect(), unsettled_since, ..Plan::default() },
-            refusal: None,
             identities: BTreeMap::new(),
             made_by: BTreeMap::new(),
-            changes: BTreeMap::new(),
-            settled: BTreeMap::new(),
             revocations: Vec::new(),
             drains: BTreeMap::new(),
-            moved: BTreeSet::new(),
-            refilled: BTreeSet::new(),
-            returned: BTreeSet::new(),
+            moved_aliases: BTreeSet::new(),
+            refilled_profiles: BTreeSet::new(),
+            put_back: BTreeSet::new(),
+            changes: BTreeMap::new(),
+            settle_pauses: BTreeMap::new(),
+            refusal: None,
         }
     }
 
     pub fn add(&mut self, mut step: Step) -> StepId {
         step.waits_for.sort_unstable();
         step.waits_for.dedup();
-        let late = step.waits_for.iter().map(|&id| &self.plan.steps[id]).find(|earlier| earlier.stage != Stage::Make);
-        match (late.map(|late| late.resource.clone()), step.stage, step.change) {
-            (Some(_), Stage::Make, Change::Wait) => step.stage = Stage::Revoke,
-            (Some(role), Stage::Make, _) => self.refuse(
+        // A step before the commit cannot wait for one after it. That arises only when a role is being adopted.
+        let mut earlier = step.waits_for.iter().map(|&id| &self.plan.steps[id]);
+        let after_commit = earlier.find(|earlier| earlier.stage != Stage::Make).map(|late| late.resource.clone());
+        match after_commit.filter(|_| step.stage == Stage::Make) {
+            Some(_) if step.change == Change::Wait => step.stage = Stage::Revoke,
+            Some(role) => self.refuse(
                 Kind::Invalid,
                 &step.resource,
                 format!("it needs {role}, which gets its permissions boundary only after the commit"),
                 format!("Adopt {role} in one apply, and add what uses it in the next."),
             ),
-            _ => {}
+            None => {}
         }
         self.plan.steps.push(step);
         self.plan.steps.len() - 1
     }
 
-    /// Adds a step that changes what `target` may do.
+    /// Adds a step that changes what `target` allows.
     pub fn add_change(&mut self, target: &Target, step: Step) -> StepId {
         let address = step.resource.clone();
         let id = self.add(step);
@@ -91,107 +141,124 @@ impl<'a> Draft<'a> {
 
     pub fn note_change(&mut self, target: &Target, address: &Address, step: StepId) {
         self.plan.fresh.insert(target.clone());
-        self.changes.entry(target.clone()).or_insert_with(|| (address.clone(), Vec::new())).1.push(step);
+        self.changes.entry(target.clone()).or_insert_with(|| PermissionChanges::none(address)).steps.push(step);
     }
 
     pub fn changes_of(&self, target: &Target) -> Vec<StepId> {
-        self.changes.get(target).map(|(_, steps)| steps.clone()).unwrap_or_default()
+        self.changes.get(target).map(|changes| changes.steps.clone()).unwrap_or_default()
     }
 
-    /// The step after which every change to `target` is older than `settle`. Ask only once they are all known.
-    pub fn settled(&mut self, target: &Target, asker: &Address) -> Option<StepId> {
-        if let Some(&known) = self.settled.get(target) {
+    /// The pause after which every change to `target` is older than `options.settle`, if one is needed.
+    /// The first call adds it, so every change to `target` must have been added by then.
+    pub fn settle(&mut self, target: &Target, user: &Address) -> Option<StepId> {
+        if let Some(&known) = self.settle_pauses.get(target) {
             return known;
         }
-        let unsettled = self.plan.unsettled_since.map(|_| (asker.clone(), Vec::new()));
-        let pause = self.changes.get(target).cloned().or(unsettled).map(|(address, changes)| {
-            let undo = self.guard_for_rollback(target);
-            self.add(self.settling(&address).after(changes).undo(undo))
-        });
-        self.settled.insert(target.clone(), pause);
+        let from_earlier_run = self.plan.unsettled_since.map(|_| PermissionChanges::none(user));
+        let mut pause = None;
+        if let Some(changes) = self.changes.get(target).cloned().or(from_earlier_run) {
+            let step = Step::settling(&changes.address, self.scene.options.settle).after(changes.steps);
+            pause = Some(self.add(step.undo(self.check_before_rollback(target))));
+        }
+        self.settle_pauses.insert(target.clone(), pause);
         pause
     }
 
-    pub fn settling(&self, address: &Address) -> Step {
-        let seconds = self.scene.options.settle;
-        Step::pause(address, seconds, format!("let permissions settle for {seconds} s"))
-            .because("nothing may rely on a younger change")
-    }
-
-    /// A role that this plan made and put in a profile may have gained users before a rollback strips it.
-    fn guard_for_rollback(&self, target: &Target) -> Option<Op> {
+    /// Others may start to use a role that this plan creates, so a rollback must look before it strips that role.
+    fn check_before_rollback(&self, target: &Target) -> Option<Op> {
         let Some(Op::DeleteRole { role, .. }) = &self.plan.steps[*self.made_by.get(target)?].undo else { return None };
         let spec = self.scene.spec;
         let functions: Vec<_> = spec.functions.values().map(|function| function.function_name.clone()).collect();
         let is_in_profile = self.plan.holdings.iter().filter_map(Holding::profile).any(|held| held.role == role.arn);
-        (is_in_profile || !functions.is_empty()).then(|| Op::ConfirmRoleUnused {
-            role: role.arn.clone(),
-            functions,
-            contents: None,
-        })
+        let may_be_used = is_in_profile || !functions.is_empty();
+        may_be_used.then(|| Op::ConfirmRoleUnused { role: role.arn.clone(), functions, contents: None })
     }
 
+    /// Makes the commit wait for the changes that no other step waits for.
     pub fn settle_everything(&mut self) {
-        // A new policy that the plan attaches to nothing is there for the caller to attach.
-        let ops = || self.plan.steps.iter().enumerate().filter_map(|(id, step)| Some((id, step.op.as_ref()?)));
-        let is_attached = |arn: &String| ops().any(|(_, op)| matches!(op, Op::Attach(attach) if attach.policy == *arn));
-        let unattached = ops().filter_map(|(id, op)| match op {
-            Op::CreatePolicy { arn, .. } if !is_attached(arn) => Some((Target::policy(arn), id)),
-            _ => None,
-        });
-        for (target, id) in unattached.collect::<Vec<_>>() {
-            self.note_change(&target, &self.plan.steps[id].resource.clone(), id);
+        for (target, changes) in self.changes.clone() {
+            self.settle(&target, &changes.address);
         }
-        let changed: Vec<_> =
-            self.changes.iter().map(|(target, (address, _))| (target.clone(), address.clone())).collect();
-        let first_held = self.plan.holdings.first().map(|holding| (holding.target(), holding.address.clone()));
-        for (target, address) in changed.into_iter().chain(first_held) {
-            self.settled(&target, &address);
+        // A plan that changes nothing must still wait for an earlier run's changes.
+        if let Some(first) = self.plan.holdings.first().cloned() {
+            self.settle(&first.target(), &first.address);
         }
     }
 
-    /// Puts something in the next inventory as live.
-    pub fn hold(&mut self, old: Option<&Holding>, token: &str, address: &Address, lifecycle: Lifecycle, thing: Thing) {
-        let is_noted = |step: &Step| step.resource == *address && step.change == Change::Update && step.op.is_none();
-        if let Some(old) = old
-            && (old.lifecycle != lifecycle || !old.is_live() || old.address != *address)
-            && !self.plan.steps.iter().any(is_noted)
-        {
-            let record = |address, lifecycle: Lifecycle, standing| json!({"key": address, "retain": lifecycle.retain, "protect": lifecycle.protect, "standing": standing});
-            let step =
-                Step::new(address, Change::Update, "record it in the inventory").because("nothing changes in AWS");
-            self.add(
-                step.shows(
-                    record(&old.address, old.lifecycle, old.standing),
-                    record(address, lifecycle, Standing::Live),
-                ),
-            );
+    /// Merges this plan's drains with what is left of earlier ones. A role's holding records its drain, because a later
+    /// run may come to delete it before that drain is over.
+    pub fn merge_drains(&mut self) {
+        for holding in &mut self.plan.holdings {
+            let (target, written_at) = (holding.target(), holding.written_at);
+            let Some(role) = holding.role_mut() else { continue };
+            let left = written_at.map_or(0, |at| self.scene.now.seconds_until(at.plus(role.drain)));
+            if let Some(drain) = self.drains.get_mut(&target) {
+                *drain = left.max(*drain);
+                role.drain = *drain;
+                holding.written_at = None;
+            } else if left > 0 && role.drain > 0 {
+                self.drains.insert(target, left);
+            } else {
+                role.drain = 0;
+            }
         }
-        let (token, address, written_at) = (token.into(), address.clone(), old.and_then(|old| old.written_at));
-        let (standing, give_back) = (Standing::Live, Vec::new());
-        self.plan.holdings.push(Holding { token, address, standing, lifecycle, written_at, thing, give_back });
     }
 
-    pub fn holds(&self, token: &str) -> bool {
-        self.plan.holdings.iter().any(|holding| holding.token == token)
+    /// Puts a resource in the next inventory as live. `old` is its holding in the present inventory.
+    pub fn hold(
+        &mut self,
+        old: Option<&Holding>,
+        token: &str,
+        address: &Address,
+        lifecycle: Lifecycle,
+        held: HeldResource,
+    ) {
+        let holding = Holding {
+            token: token.into(),
+            address: address.clone(),
+            standing: Standing::Live,
+            lifecycle,
+            written_at: old.and_then(|old| old.written_at),
+            held,
+            pending_undos: Vec::new(),
+        };
+        if let Some(old) = old {
+            self.show_inventory_change(old, &holding);
+        }
+        self.plan.holdings.push(holding);
     }
 
-    /// The same in a preview and in the run that follows it, and never again.
-    pub fn new_token(&self, what: &impl Serialize) -> String {
-        digest(&(&self.scene.installation.id, self.scene.deployment, self.scene.seed, what), 24)
+    /// A change to the record alone gets a step too, or the plan would hide it. One step stands for a whole key.
+    fn show_inventory_change(&mut self, old: &Holding, new: &Holding) {
+        let shown = |holding: &Holding| {
+            let Lifecycle { retain, protect } = holding.lifecycle;
+            json!({"key": holding.address, "retain": retain, "protect": protect, "standing": holding.standing})
+        };
+        let shows_it = |step: &Step| step.resource == new.address && step.change == Change::Update && step.op.is_none();
+        if shown(old) != shown(new) && !self.plan.steps.iter().any(shows_it) {
+            let step = Step::new(&new.address, Change::Update, "record it in the inventory");
+            self.add(step.shows(shown(old), shown(new)).because("nothing changes in AWS"));
+        }
     }
 
+    /// The token of the `old` holding, or else a new one for `what`. A preview and the run that follows it choose the
+    /// same new token, and no later plan does.
+    pub fn token(&self, old: Option<&Holding>, what: &impl Serialize) -> String {
+        match old {
+            Some(old) => old.token.clone(),
+            None => digest(&(&self.scene.installation.id, self.scene.deployment, self.scene.seed, what), 24),
+        }
+    }
+
+    /// The spec's tags, the resource's `own`, and ours.
     pub fn tags(&self, address: &Address, own: &Tags, token: &str) -> Tags {
         let mut tags = self.scene.spec.tags.clone();
         tags.retain(|key, _| !own.keys().any(|own| own.eq_ignore_ascii_case(key)));
         tags.extend(own.clone());
-        let ours = [
-            (INSTALLATION_TAG, self.scene.installation.name.clone()),
-            (DEPLOYMENT_TAG, self.scene.deployment.into()),
-            (RESOURCE_TAG, address.to_string()),
-            (TOKEN_TAG, token.into()),
-        ];
-        tags.extend(ours.map(|(key, value)| (key.into(), value)));
+        tags.insert(INSTALLATION_TAG.into(), self.scene.installation.name.clone());
+        tags.insert(DEPLOYMENT_TAG.into(), self.scene.deployment.into());
+        tags.insert(RESOURCE_TAG.into(), address.to_string());
+        tags.insert(TOKEN_TAG.into(), token.into());
         tags
     }
 
@@ -212,8 +279,17 @@ impl<'a> Draft<'a> {
         self.note_problem(Kind::Invalid, Problem::at(address, format!("{what} does not exist"), hint), true);
     }
 
-    pub fn permit(&mut self, list: GuardList, arn: &str, address: &Address) {
+    /// Refuses the plan unless the guardrail lists `arn`.
+    pub fn require_listed(&mut self, list: GuardList, arn: &str, address: &Address) {
         if let Err(problem) = self.scene.installation.guardrails.permit(list, arn, address) {
+            self.note_problem(Kind::Denied, problem, false);
+        }
+    }
+
+    /// Refuses to take somebody's role out of use unless a rollback would be allowed to put it back.
+    pub fn require_restorable(&mut self, role: &str, user: &Address) {
+        if let Err(mut problem) = self.scene.installation.guardrails.permit(GuardList::PassableRoles, role, user) {
+            problem.message = format!("its present role could not be put back: {}", problem.message);
             self.note_problem(Kind::Denied, problem, false);
         }
     }
@@ -226,7 +302,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn note_problem(&mut self, kind: Kind, problem: Problem, may_appear: bool) {
+    fn note_problem(&mut self, kind: Kind, problem: Problem, may_appear: bool) {
         let refusal = self.refusal.get_or_insert(Refusal { kind, problems: Vec::new(), may_appear });
         refusal.may_appear &= may_appear;
         if !refusal.problems.contains(&problem) {
@@ -235,32 +311,28 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(mut self) -> (Plan, Option<Refusal>) {
-        self.complete_undos();
-        // Pauses shrink as time passes, and approving a plan is not approving their length.
-        let steps = self.plan.steps.iter().filter(|step| step.change != Change::Wait);
-        let changes: Vec<_> =
-            steps.map(|s| (&s.resource, &s.summary, &s.explanation.before, &s.explanation.after)).collect();
+        // Pauses are left out of the digest, because they come and go as time passes.
+        let changes: Vec<_> = (self.plan.steps.iter())
+            .filter(|step| step.change != Change::Wait)
+            .map(|step| (&step.resource, &step.summary, &step.explanation.before, &step.explanation.after))
+            .collect();
         self.plan.digest = digest(&(self.scene.deployment, self.scene.spec, changes), 16);
         (self.plan, self.refusal)
     }
+}
 
-    /// A rollback's deletes must know what else this plan attaches, to tell a stale read from somebody's work.
-    fn complete_undos(&mut self) {
-        let ops: Vec<_> = self.plan.steps.iter().filter_map(|step| step.op.clone()).collect();
-        for undo in self.plan.steps.iter_mut().filter_map(|step| step.undo.as_mut()) {
-            for op in &ops {
-                match (&mut *undo, op) {
-                    (Op::DeletePolicy { policy, detached_from }, Op::Attach(attach)) if attach.policy == policy.arn => {
-                        detached_from.push(Target::principal(&attach.principal));
-                    }
-                    (Op::DeleteRole { role, contents }, Op::AddRoleToProfile { profile, role: added })
-                        if *added == role.arn =>
-                    {
-                        contents.profiles.push(profile.clone());
-                    }
-                    _ => {}
-                }
-            }
-        }
+/// When the further steps on a role may run: after which steps, and on which side of the commit.
+pub struct Prerequisites {
+    pub after: Vec<StepId>,
+    pub stage: Stage,
+}
+
+impl Prerequisites {
+    pub fn after(step: Option<StepId>) -> Self {
+        Self { after: step.into_iter().collect(), stage: Stage::Make }
+    }
+
+    pub fn apply_to(&self, step: Step) -> Step {
+        step.after(self.after.clone()).stage(self.stage)
     }
 }

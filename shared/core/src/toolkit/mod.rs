@@ -1,12 +1,20 @@
-//! What the kinds share.
+//! What the kinds are written with: the traits that they implement, and their shared parts for reading, planning
+//! and performing steps.
 
-pub mod attempt;
-pub mod diagnosis;
-pub mod draft;
-pub mod entities;
-pub mod field;
+pub mod entity_steps;
 pub mod identity;
-pub mod references;
 
-pub use attempt::{Attempt, Halt, Patience, Pause, StepResult};
-pub use draft::Draft;
+mod attempt;
+mod diagnosis;
+mod draft;
+mod entity_plan;
+mod field;
+mod reader;
+mod references;
+mod removal;
+mod scene;
+mod traits;
+
+pub use self::{
+    attempt::*, diagnosis::*, draft::*, field::*, reader::*, references::*, removal::*, scene::*, traits::*,
+};

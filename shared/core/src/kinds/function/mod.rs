@@ -1,2 +1,56 @@
-pub mod plan;
+//! The execution role of somebody else's Lambda function, and of its aliases.
+
+mod diagnosis;
+pub mod observe;
+mod plan;
 pub mod steps;
+mod usage;
+
+use settle_spec::Spec;
+
+use crate::{
+    model::{AwsResult, HeldRole, Holding, Observed, Question, Step, Target, Time, of_kind},
+    toolkit::{Attempt, Consumer, Draft, ResourceKind, RoleToRemove, Scene},
+};
+
+pub struct Functions;
+
+impl ResourceKind for Functions {
+    fn sole_claims(&self, spec: &Spec) -> Vec<Target> {
+        spec.functions.values().map(|function| Target::function(&function.function_name)).collect()
+    }
+
+    fn questions(&self, scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
+        observe::questions(scene, known)
+    }
+
+    fn choose_identities(&self, _: &mut Draft<'_>) {}
+
+    fn plan(&self, draft: &mut Draft<'_>) {
+        for (key, function) in &draft.scene.spec.functions {
+            plan::plan(draft, key, function);
+        }
+        for (old, held) in of_kind(draft.scene.holdings, Holding::function) {
+            if !draft.plan.holds(&old.token) {
+                plan::put_back(draft, old, held);
+            }
+        }
+    }
+
+    fn complete_plan(&self, _: &mut Draft<'_>) {}
+}
+
+#[async_trait::async_trait]
+impl Consumer for Functions {
+    fn keeps_using(&self, draft: &mut Draft<'_>, holding: &Holding, role: &HeldRole) -> bool {
+        usage::keeps_using(draft, &holding.address, role)
+    }
+
+    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> AwsResult<Vec<String>> {
+        usage::users_of(attempt.env, role).await
+    }
+
+    fn record_missed_drain(&self, step: &Step, holdings: &mut [Holding], now: Time) {
+        usage::record_missed_drain(step, holdings, now);
+    }
+}

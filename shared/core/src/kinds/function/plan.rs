@@ -1,25 +1,19 @@
-//! A published version keeps its role for ever, so moving an alias means publishing, which ships `$LATEST`.
+//! A published version keeps its role for ever. So moving an alias to another role means publishing `$LATEST`.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use settle_spec::{Address, Lifecycle, Section, name_in_arn};
+use settle_spec::{Address, Function, Lifecycle, Seconds, Section, name_in_arn};
 
-use crate::toolkit::{
-    Draft,
-    field::{DRIFTED, SPEC_CHANGED},
-};
 use crate::{
-    Kind,
-    api::Change,
-    inventory::{HeldFunction, Holding, Thing},
-    observe::FunctionFacts,
-    op::Op,
-    plan::Step,
-    ports::{AliasView, LATEST},
-    target::Target,
+    model::{
+        AliasView, Change, FunctionFacts, HeldFunction, HeldResource, Holding, Kind, LATEST, Op, Step, StepId, Target,
+        of_kind,
+    },
+    toolkit::{DRIFTED, Draft, SPEC_CHANGED},
 };
 
+/// The move of one function, and some of its aliases, to `role`.
 struct Move<'a> {
     address: &'a Address,
     token: &'a str,
@@ -27,149 +21,169 @@ struct Move<'a> {
     facts: &'a FunctionFacts,
     role: &'a str,
     aliases: Vec<&'a AliasView>,
+    /// The payload to invoke it with before any alias moves.
     check: Option<&'a String>,
     reason: &'a str,
 }
 
-pub fn plan(draft: &mut Draft<'_>) {
-    let (scene, seen) = (draft.scene, draft.seen);
-    for (key, function) in &scene.spec.functions {
-        let (address, name) = (&Section::Functions.at(key), &function.function_name);
-        draft.require_unclaimed(&Target::function(name), address);
-        let role = &draft.role(&function.role, Some("lambda"), address);
-        let Some(facts) = seen.functions.get(name) else {
-            draft.refuse_absent(address, format!("the function {name}"));
-            continue;
-        };
-        for missing in function.aliases.iter().filter(|listed| facts.aliases.iter().all(|alias| alias.name != **listed))
-        {
-            draft.refuse_absent(address, format!("the alias {missing} of the function {name}"));
+pub fn plan(draft: &mut Draft<'_>, key: &str, function: &Function) {
+    let (address, name) = (&Section::Functions.at(key), &function.function_name);
+    draft.require_unclaimed(&Target::function(name), address);
+    let role = &draft.use_role(&function.role, Some("lambda"), address);
+    let Some(facts) = draft.seen.functions.get(name) else {
+        return draft.refuse_absent(address, format!("the function {name}"));
+    };
+    for listed in &function.aliases {
+        if facts.aliases.iter().all(|alias| alias.name != *listed) {
+            draft.refuse_absent(address, format!("the alias {listed} of the function {name}"));
         }
-        let old = scene.holdings.iter().find(|holding| holding.function().is_some_and(|held| held.name == *name));
-        let (recorded, token) =
-            (old.and_then(Holding::function), &old.map_or_else(|| draft.new_token(name), |old| old.token.clone()));
-        let aliases = facts.aliases.iter().filter(|alias| function.aliases.contains(&alias.name)).collect();
-        let reason = if recorded.is_some_and(|held| held.role == *role) { DRIFTED } else { SPEC_CHANGED };
-        plan_move(
-            draft,
-            Move { address, token, function: name, facts, role, aliases, check: function.check.as_ref(), reason },
-        );
-        let held = HeldFunction {
-            name: name.clone(),
-            role: role.clone(),
-            first_role: recorded.map_or(&facts.latest.role, |held| &held.first_role).clone(),
-            aliases: function.aliases.iter().chain(recorded.iter().flat_map(|held| &held.aliases)).cloned().collect(),
-        };
-        for holding in &mut draft.plan.holdings {
-            if let Thing::Role(own) = &mut holding.thing
-                && own.entity.arn == *role
-            {
-                own.functions.insert(name.clone());
+    }
+    let (old, recorded) = of_kind(draft.scene.holdings, Holding::function).find(|(_, held)| held.name == *name).unzip();
+    let token = &draft.token(old, name);
+    let aliases = facts.aliases.iter().filter(|alias| function.aliases.contains(&alias.name)).collect();
+    let reason = if recorded.is_some_and(|held| held.role == *role) { DRIFTED } else { SPEC_CHANGED };
+    Move { address, token, function: name, facts, role, aliases, check: function.check.as_ref(), reason }.plan(draft);
+
+    for own in draft.plan.holdings.iter_mut().filter_map(Holding::role_mut).filter(|own| own.entity.arn == *role) {
+        own.functions.insert(name.clone());
+    }
+    let held = HeldFunction {
+        name: name.clone(),
+        role: role.clone(),
+        first_role: recorded.map_or(&facts.latest.role, |held| &held.first_role).clone(),
+        aliases: function.aliases.iter().chain(recorded.iter().flat_map(|held| &held.aliases)).cloned().collect(),
+    };
+    draft.hold(old, token, address, Lifecycle::default(), HeldResource::Function(held));
+}
+
+/// Takes a function that has left the spec off our roles.
+pub fn put_back<'a>(draft: &mut Draft<'a>, old: &'a Holding, held: &HeldFunction) {
+    let Some(facts) = draft.seen.functions.get(&held.name) else { return };
+    let own_roles = draft.scene.held(Holding::role).map(|role| role.entity.arn.as_str());
+    let ours: BTreeSet<_> = own_roles.chain([held.role.as_str()]).collect();
+    // If somebody has moved it off our role since, it stays on the role that they chose.
+    let role = if ours.contains(facts.latest.role.as_str()) { &held.first_role } else { &facts.latest.role };
+    let (address, token, function) = (&old.address, &old.token, &held.name);
+    if draft.seen.role(role).is_none() {
+        return draft.warn(address, format!("{role} no longer exists, so {function} stays on its present role"));
+    }
+    let is_on_ours = |alias: &AliasView| facts.roles_of(alias).any(|role| ours.contains(role));
+    let aliases =
+        facts.aliases.iter().filter(|alias| held.aliases.contains(&alias.name) && is_on_ours(alias)).collect();
+    let reason = "it left the spec, so its first role is put back";
+    let has_steps = Move { address, token, function, facts, role, aliases, check: None, reason }.plan(draft);
+    if has_steps {
+        draft.put_back.insert(token);
+    }
+}
+
+impl Move<'_> {
+    /// Adds the steps to switch, publish, check and move the aliases. Returns whether there was anything to do.
+    fn plan(mut self, draft: &mut Draft<'_>) -> bool {
+        let Self { function, facts, role, .. } = self;
+        self.aliases.retain(|alias| alias.version != LATEST && facts.roles_of(alias).any(|current| current != role));
+        for alias in &self.aliases {
+            self.require_movable(draft, alias);
+        }
+        let must_switch = facts.latest.role != role;
+        if !must_switch && self.aliases.is_empty() {
+            return false;
+        }
+        let mut previous = draft.settle(&Target::role(role), self.address);
+        if must_switch {
+            previous = Some(self.switch(draft, previous));
+        }
+        let mut publish = None;
+        if !self.aliases.is_empty() {
+            let fingerprint = facts.latest.fingerprint.clone();
+            let step = (self.step(format!("publish a version of {function}")))
+                .op(Op::Publish { function: function.into(), role: role.into(), fingerprint })
+                .undo(Op::Unpublish { function: function.into(), role: role.into() })
+                .after(previous)
+                .because("a published version keeps its role");
+            // A rollback drains once, after the last of these steps that it undoes.
+            let undo_hold = if must_switch { 0 } else { self.drain(draft) };
+            publish = Some(draft.add(Step { undo_hold, ..step }));
+            previous = publish;
+        }
+        if let Some(payload) = self.check {
+            let step = Step::new(self.address, Change::Check, format!("invoke {function} on the new role"))
+                .op(Op::Check { function: function.into(), publish, payload: payload.clone() })
+                .after(previous)
+                .because("the spec has a check");
+            previous = Some(draft.add(step));
+        }
+        if let Some(publish) = publish {
+            for alias in &self.aliases {
+                self.move_alias(draft, alias, publish, previous);
             }
         }
-        draft.hold(old, token, address, Lifecycle::default(), Thing::Function(held));
+        true
     }
-    for (old, held) in scene.holdings.iter().filter_map(|holding| Some((holding, holding.function()?))) {
-        if let Some(facts) = seen.functions.get(&held.name).filter(|_| !draft.holds(&old.token)) {
-            put_back(draft, old, held, facts);
-        }
-    }
-}
 
-fn put_back<'a>(draft: &mut Draft<'a>, old: &'a Holding, held: &HeldFunction, facts: &FunctionFacts) {
-    let own_roles = draft.scene.holdings.iter().filter_map(Holding::role).map(|role| role.entity.arn.as_str());
-    let ours: BTreeSet<_> = own_roles.chain([held.role.as_str()]).collect();
-    // If somebody has moved it off our role since, their choice stands.
-    let role = if ours.contains(facts.latest.role.as_str()) { &held.first_role } else { &facts.latest.role };
-    if draft.seen.role(role).is_none() {
-        return draft
-            .warn(&old.address, format!("{role} no longer exists, so {} stays on its present role", held.name));
-    }
-    let is_on_ours =
-        |alias: &&AliasView| held.aliases.contains(&alias.name) && facts.roles_of(alias).any(|r| ours.contains(r));
-    let aliases = facts.aliases.iter().filter(is_on_ours).collect();
-    let (address, token, reason) = (&old.address, &old.token, "it left the spec, so its first role is put back");
-    if plan_move(draft, Move { address, token, function: &held.name, facts, role, aliases, check: None, reason }) {
-        draft.returned.insert(&old.token);
-    }
-}
-
-/// Switch, publish, check, move the aliases. Returns whether there is anything to do.
-fn plan_move(draft: &mut Draft<'_>, mut wanted: Move<'_>) -> bool {
-    let Move { address, token, function, facts, role, reason, .. } = wanted;
-    wanted.aliases.retain(|alias| alias.version != LATEST && facts.roles_of(alias).any(|current| current != role));
-    wanted.aliases.iter().for_each(|alias| check_alias(draft, &wanted, alias));
-    let (from, drain) = (&facts.latest.role, draft.scene.options.drain.unwrap_or(facts.latest.timeout));
-    if from == role && wanted.aliases.is_empty() {
-        return false;
-    }
-    let step = |change, summary: String| Step::new(address, change, summary).writes(token);
-    let leave = |draft: &mut Draft<'_>, old_role: &str, name: &str| {
-        let longest = draft.drains.entry(Target::role(old_role)).or_default();
-        *longest = drain.max(*longest);
-        draft.moved.insert((function.into(), name.into()));
-    };
-    let mut previous = draft.settled(&Target::role(role), address);
-    if from != role {
+    fn switch(&self, draft: &mut Draft<'_>, after: Option<StepId>) -> StepId {
+        let (function, from, to) = (self.function, &self.facts.latest.role, self.role);
         let switch =
             |from: &str, to: &str| Op::SwitchRole { function: function.into(), from: from.into(), to: to.into() };
-        let undo = draft.seen.role(from).map(|_| switch(role, from));
+        let undo = draft.seen.role(from).map(|_| switch(to, from));
         match undo {
-            Some(_) => draft.permit_putting_back(from, address),
-            None => draft.warn(address, format!("its role {from} no longer exists, so a rollback cannot put it back")),
+            Some(_) => draft.require_restorable(from, self.address),
+            None => {
+                draft.warn(self.address, format!("its role {from} no longer exists, so a rollback cannot put it back"))
+            }
         }
-        let switch =
-            step(Change::Update, format!("switch {function} to role {}", name_in_arn(role))).op(switch(from, role));
-        let switch = switch.undo(undo).after(previous).shows(json!({"role": from}), json!({"role": role}));
-        previous = Some(draft.add(Step { undo_hold: drain, ..switch.because(reason) }));
-        leave(draft, from, LATEST);
+        self.note_leaving(draft, from, LATEST);
+        let step = (self.step(format!("switch {function} to role {}", name_in_arn(to))))
+            .op(switch(from, to))
+            .undo(undo)
+            .after(after)
+            .shows(json!({"role": from}), json!({"role": to}))
+            .because(self.reason);
+        draft.add(Step { undo_hold: self.drain(draft), ..step })
     }
-    let mut publish = None;
-    if !wanted.aliases.is_empty() {
-        let op =
-            Op::Publish { function: function.into(), role: role.into(), fingerprint: facts.latest.fingerprint.clone() };
-        let undo = Op::Unpublish { function: function.into(), role: role.into() };
-        let step = step(Change::Update, format!("publish a version of {function}")).op(op).undo(undo).after(previous);
-        let undo_hold = if from == role { drain } else { 0 };
-        publish = Some(draft.add(Step { undo_hold, ..step.because("a published version keeps its role") }));
-        previous = publish;
-    }
-    if let Some(payload) = wanted.check {
-        let op = Op::Check { function: function.into(), publish, payload: payload.clone() };
-        let step = Step::new(address, Change::Check, format!("invoke {function} on the new role")).op(op);
-        previous = Some(draft.add(step.after(previous).because("the spec has a check")));
-    }
-    for (alias, publish) in wanted.aliases.iter().zip(publish.iter().cycle()) {
-        let (name, old_role) = (&alias.name, facts.role_of(&alias.version).unwrap_or(from));
-        let op = Op::MoveAlias {
-            function: function.into(),
-            alias: name.clone(),
-            from: alias.version.clone(),
-            publish: *publish,
-        };
-        let step = step(Change::Update, format!("move alias {name}")).op(op.clone()).undo(op).after(previous);
-        let before = json!({"version": alias.version, "role": old_role});
-        draft.add(step.shows(before, json!({"version": "the new one", "role": role})).because(reason));
-        leave(draft, old_role, name);
-    }
-    true
-}
 
-fn check_alias(draft: &mut Draft<'_>, wanted: &Move<'_>, alias: &AliasView) {
-    let what = format!("the alias {} of {}", alias.name, wanted.function);
-    if !alias.weighted_versions.is_empty() {
-        let message = format!("{what} is weighted, and Lambda needs both its versions to have one role");
-        draft.refuse(Kind::Conflict, wanted.address, message, "Finish or roll back that traffic shift first.");
-    } else if wanted.facts.fingerprints.get(&alias.version) != Some(&wanted.facts.latest.fingerprint) {
-        let message = format!(
-            "{what} serves version {}, whose code or configuration differs from $LATEST; moving it would ship that",
-            alias.version
-        );
-        draft.refuse(
-            Kind::Conflict,
-            wanted.address,
-            message,
-            "Release or revert $LATEST first, or leave the alias out.",
-        );
+    fn move_alias(&self, draft: &mut Draft<'_>, alias: &AliasView, publish: StepId, after: Option<StepId>) {
+        let AliasView { name, version, .. } = alias;
+        let old_role = self.facts.role_of(version).unwrap_or(&self.facts.latest.role);
+        let op = Op::MoveAlias { function: self.function.into(), alias: name.clone(), from: version.clone(), publish };
+        let step = (self.step(format!("move alias {name}")))
+            .op(op.clone())
+            .undo(op)
+            .after(after)
+            .shows(json!({"version": version, "role": old_role}), json!({"version": "the new one", "role": self.role}))
+            .because(self.reason);
+        draft.add(step);
+        self.note_leaving(draft, old_role, name);
+    }
+
+    fn require_movable(&self, draft: &mut Draft<'_>, alias: &AliasView) {
+        let what = format!("the alias {} of {}", alias.name, self.function);
+        if !alias.weighted_versions.is_empty() {
+            let message = format!("{what} is weighted, and Lambda needs both its versions to have one role");
+            draft.refuse(Kind::Conflict, self.address, message, "Finish or roll back that traffic shift first.");
+        } else if self.facts.fingerprints.get(&alias.version) != Some(&self.facts.latest.fingerprint) {
+            let message = format!(
+                "{what} serves version {}, whose code or configuration differs from $LATEST; moving it would ship that",
+                alias.version
+            );
+            let hint = "Release or revert $LATEST first, or leave the alias out.";
+            draft.refuse(Kind::Conflict, self.address, message, hint);
+        }
+    }
+
+    /// Records that an alias, or `$LATEST`, leaves a role. That role must drain before it is stripped.
+    fn note_leaving(&self, draft: &mut Draft<'_>, old_role: &str, alias: &str) {
+        let drain = self.drain(draft);
+        let longest = draft.drains.entry(Target::role(old_role)).or_default();
+        *longest = drain.max(*longest);
+        draft.moved_aliases.insert((self.function.into(), alias.into()));
+    }
+
+    fn drain(&self, draft: &Draft<'_>) -> Seconds {
+        draft.scene.options.drain.unwrap_or(self.facts.latest.timeout)
+    }
+
+    fn step(&self, summary: String) -> Step {
+        Step::new(self.address, Change::Update, summary).writes(self.token)
     }
 }

@@ -1,2 +1,62 @@
-pub mod plan;
+//! Grants: a role's statements in the policy of somebody else's resource, which is called their host.
+//!
+//! When the role is replaced, the new one gets statements of its own beside the old one's. So the host names both
+//! roles until the old one is deleted.
+
+mod bucket;
+mod host;
+pub mod observe;
+mod plan;
 pub mod steps;
+
+use std::marker::PhantomData;
+
+pub use bucket::Bucket;
+use host::PolicyHost;
+use settle_spec::Spec;
+
+use crate::{
+    model::{Holding, Observed, Question, Target},
+    toolkit::{Deletion, Draft, Removable, Removal, ResourceKind, Scene, deletions_of, identity::Presence},
+};
+
+pub struct Grants<H>(PhantomData<H>);
+
+pub const BUCKET_GRANTS: Grants<Bucket> = Grants(PhantomData);
+
+impl<H: PolicyHost> ResourceKind for Grants<H> {
+    fn sole_claims(&self, _: &Spec) -> Vec<Target> {
+        Vec::new()
+    }
+
+    fn questions(&self, scene: &Scene<'_>, _: &Observed) -> Vec<Question> {
+        observe::questions::<H>(scene)
+    }
+
+    fn choose_identities(&self, _: &mut Draft<'_>) {}
+
+    fn plan(&self, draft: &mut Draft<'_>) {
+        for (key, grant) in H::grants(draft.scene.spec) {
+            plan::plan::<H>(draft, key, grant);
+        }
+    }
+
+    fn complete_plan(&self, _: &mut Draft<'_>) {}
+}
+
+impl<H: PolicyHost> Removable for Grants<H> {
+    fn presence(&self, draft: &Draft<'_>, holding: &Holding) -> Presence {
+        let host_exists = H::held(holding).is_some_and(|held| H::policies(draft.seen).contains_key(&held.host));
+        if host_exists { Presence::Ours } else { Presence::Missing }
+    }
+
+    fn is_replaced(&self, draft: &Draft<'_>, holding: &Holding) -> bool {
+        plan::is_replaced::<H>(draft, holding)
+    }
+
+    fn plan_removal(&self, removal: &mut Removal<'_, '_>, deletions: &[Deletion<'_>]) {
+        for (deletion, held) in deletions_of(deletions, H::held) {
+            removal.remove_grant(&held.role, plan::remove::<H>(deletion, held));
+        }
+    }
+}

@@ -1,109 +1,112 @@
-//! Our own statements in somebody's bucket policy. S3 has no conditional write for it, so: lease, edit, read back.
+//! A host's policy can only be written whole, with no condition. So a step edits it under a lease and reads it back.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use settle_spec::PolicyDocument;
 
-use crate::toolkit::{Attempt, Halt, Pause, StepResult, diagnosis};
+use super::host::PolicyHost;
 use crate::{
-    Kind, Time,
-    digest::digest,
-    inventory::{document_of, has_sid, statements_with_sid},
-    limits::{RECENT, SHORT_GRACE},
+    model::{Kind, RECENT, SHORT_GRACE, Time, digest, document_of, has_sid, statements_with_sid},
     store::{self, Record},
-    target::Target,
+    toolkit::{Attempt, Halt, Pause, StepResult, diagnose_principals},
 };
 
-const MAX_POLICY_BYTES: usize = 20 * 1024;
-
-/// The policies that our recent writes replaced. Building on a stale read of one would drop those writes.
+/// The fingerprint of each policy that we replaced recently, and when. A read that shows one of them is stale, and an
+/// edit based on it would drop our later writes.
 #[derive(Default, Serialize, Deserialize)]
-struct Replaced(Vec<(String, Time)>);
+struct ReplacedPolicies(Vec<(String, Time)>);
 
-impl Record for Replaced {
+impl Record for ReplacedPolicies {
     fn expires_at(&self, now: Time) -> Option<Time> {
         Some(now.plus(RECENT))
     }
 }
 
-pub async fn set(at: &mut Attempt<'_>, bucket: &str, sid: &str, wanted: &[Value]) -> StepResult {
-    let s3 = at.env.s3();
-    let key = store::key(store::target_partition(&Target::bucket(bucket)), "bucket");
-    let mut replaced = store::get_or_default::<Replaced>(at.env, key).await?;
-    replaced.0.retain(|(_, when)| at.env.now() < when.plus(RECENT));
-    let unconfirmed = || Pause::propagation("S3 does not show the latest bucket policy yet");
-    let holds = |policy: &PolicyDocument| statements_with_sid(policy, sid).same_meaning(&document_of(wanted));
+/// Makes `wanted` the only statements whose `Sid` starts with `sid`.
+pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str, wanted: &[Value]) -> StepResult {
+    let env = attempt.env;
+    let key = store::key(store::target_partition(&env.scope, &H::target(host)), H::NOUN);
+    let mut replaced = store::get_or_default::<ReplacedPolicies>(env, key).await?;
+    replaced.0.retain(|(_, replaced_at)| env.now() < replaced_at.plus(RECENT));
+    let stale = || Pause::propagation(format!("{} does not show the latest {} policy yet", H::SERVICE, H::NOUN));
+    let has_wanted = |policy: &PolicyDocument| statements_with_sid(policy, sid).same_meaning(&document_of(wanted));
 
-    let current = read(at, bucket).await?;
+    let current = read::<H>(attempt, host).await?;
     let seen = fingerprint(&current);
-    if let Some((_, when)) = replaced.0.iter().find(|(old, _)| *old == seen) {
-        // This step's own grace may have been spent on an earlier write.
-        if at.env.now() < when.plus(SHORT_GRACE) {
-            return unconfirmed().halt();
+    if let Some((_, replaced_at)) = replaced.0.iter().find(|(old, _)| *old == seen) {
+        // Wait out both that write and this step's own grace period. After that, somebody has restored the old policy.
+        if env.now() < replaced_at.plus(SHORT_GRACE) {
+            return stale().halt();
         }
-        at.wait_then_go_on(unconfirmed(), SHORT_GRACE)?;
+        attempt.wait_then_continue(stale(), SHORT_GRACE)?;
     }
-    if holds(&current) {
+    if has_wanted(&current) {
         return Ok(());
     }
-    let mut statements = current.statements();
-    statements.retain(|statement| !has_sid(statement, sid) && !is_dead_grant(statement));
-    statements.extend_from_slice(wanted);
-    let mut next = current;
-    next.0["Statement"] = statements.clone().into();
+    let next = with_statements(current, sid, wanted);
     let text = next.0.to_string();
-    if text.len() > MAX_POLICY_BYTES && !wanted.is_empty() {
+    if text.len() > H::MAX_POLICY_BYTES && !wanted.is_empty() {
+        let (noun, service, limit) = (H::NOUN, H::SERVICE, H::MAX_POLICY_BYTES);
         let message =
-            format!("the policy of bucket {bucket} would be {} bytes, and S3 allows {MAX_POLICY_BYTES}", text.len());
-        return Err(Kind::Quota
-            .fault(message)
-            .hint("List fewer actions or prefixes, or shorten other statements.")
-            .into());
+            format!("the policy of {noun} {host} would be {} bytes, and {service} allows {limit}", text.len());
+        let hint = "List fewer actions or prefixes, or shorten other statements.";
+        return Err(Kind::Quota.fault(message).hint(hint).into());
     }
-    // Noted before the write, which nothing that fails after it can then leave unnoted.
-    let (written, earlier) = (fingerprint(&next), replaced.0.clone());
+
+    // Save the old fingerprint first, so that a crash after the write cannot lose it.
+    let (written, replaced_before) = (fingerprint(&next), replaced.0.clone());
     replaced.0.retain(|(old, _)| *old != written && *old != seen);
-    replaced.0.push((seen, at.env.now()));
-    if !replaced.save(at.env).await? {
+    replaced.0.push((seen, env.now()));
+    if !replaced.save(env).await? {
         return Err(store::contended().into());
     }
-    let call =
-        if statements.is_empty() { s3.delete_bucket_policy(bucket) } else { s3.put_bucket_policy(bucket, &text) };
-    if let Err(error) = at.write(call).await {
-        if !at.unanswered {
-            replaced.0 = earlier;
-            replaced.save(at.env).await?;
+    let policy = (!next.statements().is_empty()).then_some(text.as_str());
+    if let Err(error) = attempt.write(H::write(env, host, policy)).await {
+        if !attempt.unanswered {
+            replaced.0 = replaced_before;
+            replaced.save(env).await?;
         }
-        return Err(diagnosis::principals(at, &next, error).await?);
+        return Err(diagnose_principals(attempt, &next, error).await?);
     }
-    at.entry.wait.iter_mut().for_each(|wait| wait.grace_since = None);
-    if holds(&read(at, bucket).await?) { Ok(()) } else { unconfirmed().halt() }
+    // Reads of this write get a grace period of their own.
+    if let Some(wait) = &mut attempt.entry.wait {
+        wait.grace_since = None;
+    }
+    if has_wanted(&read::<H>(attempt, host).await?) { Ok(()) } else { stale().halt() }
 }
 
-/// Leaves out our grants' principals, which read differently once their role is deleted. The `Sid` stands for them.
+fn with_statements(mut policy: PolicyDocument, sid: &str, wanted: &[Value]) -> PolicyDocument {
+    let mut statements = policy.statements();
+    statements.retain(|statement| !has_sid(statement, sid) && !is_grant_to_deleted_role(statement));
+    statements.extend_from_slice(wanted);
+    policy.0["Statement"] = statements.into();
+    policy
+}
+
+/// Ignores the principals of our grants, which read differently once their role is deleted. The `Sid` implies them.
 fn fingerprint(policy: &PolicyDocument) -> String {
     let mut statements = policy.statements();
-    statements.iter_mut().filter(|statement| is_grant(statement)).for_each(|grant| grant["Principal"] = "*".into());
+    for grant in statements.iter_mut().filter(|statement| is_grant(statement)) {
+        grant["Principal"] = "*".into();
+    }
     digest(&document_of(&statements).canonical_statements(), 32)
 }
 
-/// Of any deployment.
+/// Whether some deployment of `settle` wrote the statement.
 fn is_grant(statement: &Value) -> bool {
     let digits = statement["Sid"].as_str().and_then(|sid| sid.strip_prefix("Settle")?.get(..16));
     digits.is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
 }
 
-/// Its role was deleted. It allows nothing, and S3 takes no policy that still has it.
-fn is_dead_grant(statement: &Value) -> bool {
+/// Such a grant allows nothing, and AWS refuses any policy that still has it.
+fn is_grant_to_deleted_role(statement: &Value) -> bool {
     is_grant(statement) && statement["Principal"]["AWS"].as_str().is_some_and(|role| role.starts_with("AROA"))
 }
 
-async fn read(at: &Attempt<'_>, bucket: &str) -> Result<PolicyDocument, Halt> {
-    match at.env.s3().get_bucket_policy(bucket).await {
-        Err(error) if error.code == "NoSuchBucketPolicy" => Ok(document_of(&[])),
-        text => match serde_json::from_str(&text?) {
-            Ok(policy @ Value::Object(_)) => Ok(PolicyDocument(policy)),
-            _ => Err(Kind::Internal.fault(format!("the policy of bucket {bucket} is not a JSON object")).into()),
-        },
+async fn read<H: PolicyHost>(attempt: &Attempt<'_>, host: &str) -> Result<PolicyDocument, Halt> {
+    let Some(text) = H::read(attempt.env, host).await? else { return Ok(document_of(&[])) };
+    match serde_json::from_str(&text) {
+        Ok(policy @ Value::Object(_)) => Ok(PolicyDocument(policy)),
+        _ => Err(Kind::Internal.fault(format!("the policy of {} {host} is not a JSON object", H::NOUN)).into()),
     }
 }

@@ -1,2 +1,77 @@
-pub mod plan;
+//! Groups of EC2 instances that the deployment launches and owns.
+
+pub mod observe;
+mod plan;
 pub mod steps;
+
+use settle_spec::{Spec, name_in_arn};
+
+use crate::{
+    classify::found,
+    model::{AwsResult, HeldRole, Holding, InstanceState, Observed, Question, Step, Target, Time},
+    toolkit::{
+        Attempt, Consumer, Deletion, Draft, Removable, Removal, ResourceKind, RoleToRemove, Scene, identity::Presence,
+    },
+};
+
+pub struct Instances;
+
+impl ResourceKind for Instances {
+    fn sole_claims(&self, _: &Spec) -> Vec<Target> {
+        Vec::new()
+    }
+
+    fn questions(&self, scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
+        observe::questions(scene, known)
+    }
+
+    fn choose_identities(&self, _: &mut Draft<'_>) {}
+
+    fn plan(&self, draft: &mut Draft<'_>) {
+        plan::plan(draft);
+    }
+
+    fn complete_plan(&self, _: &mut Draft<'_>) {}
+}
+
+impl Removable for Instances {
+    fn presence(&self, draft: &Draft<'_>, holding: &Holding) -> Presence {
+        // If its launch was never answered, only the step that terminates it can look for it.
+        let Some(id) = holding.instance().and_then(|held| held.id.as_ref()) else { return Presence::Ours };
+        let is_gone = match draft.seen.instances.get(id) {
+            // One that is shutting down still uses its profile, so a step must wait for its end.
+            Some(view) => view.state == InstanceState::Terminated,
+            None => !holding.is_recent(draft.scene.now),
+        };
+        if is_gone { Presence::Missing } else { Presence::Ours }
+    }
+
+    fn is_replaced(&self, draft: &Draft<'_>, holding: &Holding) -> bool {
+        let group = draft.scene.spec.instances.get(&holding.address.key);
+        group.zip(holding.instance()).is_some_and(|(group, held)| held.index < group.count)
+    }
+
+    fn plan_removal(&self, removal: &mut Removal<'_, '_>, deletions: &[Deletion<'_>]) {
+        plan::terminate(removal, deletions);
+    }
+}
+
+#[async_trait::async_trait]
+impl Consumer for Instances {
+    /// An instance that stays keeps its profile and that profile's role, through [`Holding::needs`].
+    fn keeps_using(&self, _: &mut Draft<'_>, _: &Holding, _: &HeldRole) -> bool {
+        false
+    }
+
+    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> AwsResult<Vec<String>> {
+        // Outside a rollback, our profiles have been checked and emptied, and any other is among the foreign contents.
+        if role.contents.is_some() {
+            return Ok(Vec::new());
+        }
+        let profiles = found(attempt.env.iam_reader().profiles_of_role(name_in_arn(role.arn)).await)?;
+        steps::instances_on(attempt, &profiles.unwrap_or_default()).await
+    }
+
+    /// Instances need no drain.
+    fn record_missed_drain(&self, _: &Step, _: &mut [Holding], _: Time) {}
+}

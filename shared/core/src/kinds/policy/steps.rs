@@ -1,30 +1,26 @@
 use settle_spec::PolicyDocument;
 
-use crate::toolkit::{Attempt, Halt, Pause, StepResult, entities};
 use crate::{
-    Class,
-    classify::{classify, found},
-    limits::LONG_GRACE,
-    op::Owned,
-    ports::{AwsError, NewEntity, PolicyVersion, version_number},
-    target::Target,
+    classify::{Class, found},
+    model::{AwsError, LONG_GRACE, NewEntity, Owned, PolicyVersion, Target, version_number},
+    toolkit::{Attempt, Halt, Pause, StepResult, entity_steps},
 };
 
 const MAX_VERSIONS: usize = 5;
 
 pub async fn create(
-    at: &mut Attempt<'_>,
+    attempt: &mut Attempt<'_>,
     entity: &NewEntity,
     arn: &str,
     description: &str,
     document: &PolicyDocument,
 ) -> StepResult {
-    let iam = at.env.iam();
-    at.entry.memo.made = match at.write(iam.create_policy(entity, description, document)).await {
+    let iam = attempt.env.iam();
+    attempt.entry.memo.made = match attempt.write(iam.create_policy(entity, description, document)).await {
         Ok(()) => Some("v1".into()),
-        Err(error) if classify(&error) == Class::AlreadyExists => {
+        Err(error) if error.is(Class::AlreadyExists) => {
             let existing = found(iam.get_policy(arn).await)?;
-            entities::recognise(at, entity, existing.as_ref().map(|policy| &policy.tags), &error)?;
+            entity_steps::accept_if_ours(attempt, entity, existing.as_ref().map(|policy| &policy.tags), &error)?;
             existing.map(|policy| policy.default_version)
         }
         Err(error) => return Err(error.into()),
@@ -32,107 +28,116 @@ pub async fn create(
     Ok(())
 }
 
-pub async fn put_document(at: &mut Attempt<'_>, policy: &str, document: &PolicyDocument, prior: &str) -> StepResult {
-    let iam = at.env.iam();
+pub async fn put_document(
+    attempt: &mut Attempt<'_>,
+    policy: &str,
+    document: &PolicyDocument,
+    prior: &str,
+) -> StepResult {
+    let iam = attempt.env.iam();
     let versions = iam.policy_versions(policy).await?;
-    let highest = match at.entry.memo.highest_version {
+    let highest = match attempt.entry.memo.highest_version {
         Some(highest) => highest,
         None => {
             let listed = versions.iter().map(|version| version_number(&version.id));
             let highest = listed.fold(version_number(prior), u64::max);
-            at.entry.memo.highest_version = Some(highest);
-            at.remember().await?;
+            attempt.entry.memo.highest_version = Some(highest);
+            attempt.save_memo().await?;
             highest
         }
     };
-    // CreatePolicyVersion has no token, so look for an earlier attempt before using up another version.
+    // CreatePolicyVersion takes no client token, so look for the version that an earlier attempt may have made.
     if let Some(newer) = versions.iter().find(|version| version.is_default && version_number(&version.id) > highest)
         && iam.get_policy_version(policy, &newer.id).await?.same_meaning(document)
     {
-        at.entry.wrote = true;
-        at.entry.memo.made = Some(newer.id.clone());
+        attempt.entry.wrote = true;
+        attempt.entry.memo.made = Some(newer.id.clone());
         return Ok(());
     }
     if versions.len() >= MAX_VERSIONS {
-        delete_versions(at, policy, spare(&versions).into_iter().find(|id| id != prior)).await?;
+        let oldest = non_default(&versions).into_iter().find(|id| id != prior);
+        delete_versions(attempt, policy, Vec::from_iter(oldest)).await?;
     }
-    match at.write(iam.create_policy_version(policy, document)).await {
-        Ok(version) => at.entry.memo.made = Some(version),
-        Err(error) if classify(&error) == Class::Quota && error.message.contains("versions") => {
-            return stale_versions(error);
+    match attempt.write(iam.create_policy_version(policy, document)).await {
+        Ok(version) => attempt.entry.memo.made = Some(version),
+        Err(error) if error.is(Class::Quota) && error.message.contains("versions") => {
+            return wait_for_version_list(error);
         }
         Err(error) => return Err(error.into()),
     }
     Ok(())
 }
 
-pub async fn restore_version(at: &mut Attempt<'_>, policy: &str, version: &str) -> StepResult {
-    let iam = at.env.iam();
-    let Some(forward) = at.undoing.as_ref().map(|entry| entry.memo.clone()) else {
+pub async fn restore_version(attempt: &mut Attempt<'_>, policy: &str, version: &str) -> StepResult {
+    let iam = attempt.env.iam();
+    let Some(forward) = attempt.undoing.as_ref().map(|entry| entry.memo.clone()) else {
         // A later run is finishing the rollback, and cannot tell which versions were ours.
-        return Ok(at.write(iam.set_default_policy_version(policy, version)).await?);
+        return Ok(attempt.write(iam.set_default_policy_version(policy, version)).await?);
     };
-    // The memo is stored before the first write, so without it there was none.
+    // The step saves its memo before its first write. So if there is no memo, it wrote nothing.
     let Some(highest) = forward.highest_version else { return Ok(()) };
-    if !at.entry.wrote {
-        at.write(iam.set_default_policy_version(policy, version)).await?;
+    if !attempt.entry.wrote {
+        attempt.write(iam.set_default_policy_version(policy, version)).await?;
     }
     let mut ours: Vec<_> = iam.policy_versions(policy).await?.into_iter().map(|version| version.id).collect();
     ours.retain(|id| version_number(id) > highest && Some(id) != forward.made.as_ref());
-    delete_versions(at, policy, ours.into_iter().chain(forward.made)).await
+    ours.extend(forward.made);
+    delete_versions(attempt, policy, ours).await
 }
 
 /// Leaves room for the next version, so that the next run deletes nothing before its commit.
-pub async fn prune_versions(at: &mut Attempt<'_>, policy: &str) -> StepResult {
-    let versions = at.env.iam().policy_versions(policy).await?;
+pub async fn prune_versions(attempt: &mut Attempt<'_>, policy: &str) -> StepResult {
+    let versions = attempt.env.iam().policy_versions(policy).await?;
     let excess = versions.len().saturating_sub(MAX_VERSIONS - 1);
-    delete_versions(at, policy, spare(&versions).into_iter().take(excess)).await
+    delete_versions(attempt, policy, non_default(&versions).into_iter().take(excess).collect()).await
 }
 
-pub async fn delete(at: &mut Attempt<'_>, policy: &Owned, detached_from: &[Target]) -> StepResult {
-    let (iam, arn, target) = (at.env.iam(), &policy.arn, Target::policy(&policy.arn));
+pub async fn delete(attempt: &mut Attempt<'_>, policy: &Owned, detached_from: &[Target]) -> StepResult {
+    let (iam, arn, target) = (attempt.env.iam(), &policy.arn, Target::policy(&policy.arn));
     let existing = found(iam.get_policy(arn).await)?;
-    if !entities::is_ours(at, policy, &target, existing.as_ref().map(|view| (&view.tags, None)))? {
+    if !entity_steps::is_ours(attempt, policy, &target, existing.as_ref().map(|view| (&view.tags, None)))? {
         return Ok(());
     }
-    let error = match at.remove(&target, iam.delete_policy(arn)).await {
-        Err(Halt::Aws(error)) if classify(&error) == Class::StillInUse => error,
+    let error = match attempt.remove(&target, iam.delete_policy(arn)).await {
+        Err(Halt::Aws(error)) if error.is(Class::StillInUse) => error,
         other => return other,
     };
+    // IAM refuses to delete a policy that is attached, or that has more than one version.
     let holders = iam.policy_holders(arn).await?;
     let foreign: Vec<_> = (holders.iter())
         .filter(|holder| !detached_from.contains(&Target::principal(holder)))
         .map(|holder| format!("its attachment to {holder}"))
         .collect();
-    let versions = if foreign.is_empty() { spare(&iam.policy_versions(arn).await?) } else { Vec::new() };
+    let versions = if foreign.is_empty() { non_default(&iam.policy_versions(arn).await?) } else { Vec::new() };
     if versions.is_empty() {
-        return Err(entities::blocked(arn, &foreign, &error));
+        return Err(entity_steps::still_in_use(arn, &foreign, &error));
     }
-    delete_versions(at, arn, versions).await?;
-    match at.remove(&target, iam.delete_policy(arn)).await {
-        Err(Halt::Aws(error)) if classify(&error) == Class::StillInUse => Err(entities::blocked(arn, &[], &error)),
+    delete_versions(attempt, arn, versions).await?;
+    match attempt.remove(&target, iam.delete_policy(arn)).await {
+        Err(Halt::Aws(error)) if error.is(Class::StillInUse) => Err(entity_steps::still_in_use(arn, &[], &error)),
         other => other,
     }
 }
 
 /// The versions that are not the default, oldest first.
-fn spare(versions: &[PolicyVersion]) -> Vec<String> {
-    let mut ids: Vec<_> = versions.iter().filter(|version| !version.is_default).map(|v| v.id.clone()).collect();
+fn non_default(versions: &[PolicyVersion]) -> Vec<String> {
+    let mut ids: Vec<_> =
+        versions.iter().filter(|version| !version.is_default).map(|version| version.id.clone()).collect();
     ids.sort_by_key(|id| version_number(id));
     ids
 }
 
-async fn delete_versions(at: &mut Attempt<'_>, policy: &str, ids: impl IntoIterator<Item = String>) -> StepResult {
-    for id in ids.into_iter().collect::<Vec<_>>() {
-        match found(at.write(at.env.iam().delete_policy_version(policy, &id)).await) {
-            Err(error) if error.code == "DeleteConflict" => return stale_versions(error),
+async fn delete_versions(attempt: &mut Attempt<'_>, policy: &str, ids: Vec<String>) -> StepResult {
+    for id in ids {
+        match found(attempt.write(attempt.env.iam().delete_policy_version(policy, &id)).await) {
+            Err(error) if error.code == "DeleteConflict" => return wait_for_version_list(error),
             other => other?,
         };
     }
     Ok(())
 }
 
-fn stale_versions(error: AwsError) -> StepResult {
+fn wait_for_version_list(error: AwsError) -> StepResult {
     let pause = Pause::propagation("IAM's list of the policy's versions is out of date").on(&error);
     pause.then_fail(LONG_GRACE, error.into()).halt()
 }

@@ -1,30 +1,26 @@
 use settle_spec::name_in_arn;
 
-use crate::toolkit::{Attempt, Halt, Pause, StepResult, entities};
 use crate::{
-    Class, Kind,
-    classify::{classify, found},
-    limits::LONG_GRACE,
-    op::Owned,
-    ports::NewEntity,
-    target::Target,
+    classify::{Class, found},
+    model::{Kind, LONG_GRACE, NewEntity, Owned, Target},
+    toolkit::{Attempt, Halt, Pause, StepResult, entity_steps},
 };
 
-pub async fn create(at: &mut Attempt<'_>, entity: &NewEntity) -> StepResult {
-    let iam = at.env.iam();
-    match at.write(iam.create_profile(entity)).await {
-        Err(error) if classify(&error) == Class::AlreadyExists => {
+pub async fn create(attempt: &mut Attempt<'_>, entity: &NewEntity) -> StepResult {
+    let iam = attempt.env.iam();
+    match attempt.write(iam.create_profile(entity)).await {
+        Err(error) if error.is(Class::AlreadyExists) => {
             let existing = found(iam.get_profile(&entity.name).await)?;
-            entities::recognise(at, entity, existing.as_ref().map(|profile| &profile.tags), &error)
+            entity_steps::accept_if_ours(attempt, entity, existing.as_ref().map(|profile| &profile.tags), &error)
         }
         other => Ok(other?),
     }
 }
 
-pub async fn add_role(at: &mut Attempt<'_>, profile: &str, role: &str) -> StepResult {
-    let iam = at.env.iam();
-    let error = match at.write(iam.add_role_to_profile(name_in_arn(profile), name_in_arn(role))).await {
-        Err(error) if classify(&error) == Class::ProfileFull => error,
+pub async fn add_role(attempt: &mut Attempt<'_>, profile: &str, role: &str) -> StepResult {
+    let iam = attempt.env.iam();
+    let error = match attempt.write(iam.add_role_to_profile(name_in_arn(profile), name_in_arn(role))).await {
+        Err(error) if error.is(Class::ProfileFull) => error,
         other => return Ok(other?),
     };
     let pause = Pause::propagation("IAM says that the profile is full, and does not show yet with what").on(&error);
@@ -38,25 +34,22 @@ pub async fn add_role(at: &mut Attempt<'_>, profile: &str, role: &str) -> StepRe
     }
 }
 
-pub async fn remove_role(at: &mut Attempt<'_>, profile: &str, role: &str) -> StepResult {
-    let call = at.env.iam().remove_role_from_profile(name_in_arn(profile), name_in_arn(role));
-    at.remove(&Target::profile(profile), call).await
+pub async fn remove_role(attempt: &mut Attempt<'_>, profile: &str, role: &str) -> StepResult {
+    let call = attempt.env.iam().remove_role_from_profile(name_in_arn(profile), name_in_arn(role));
+    attempt.remove(&Target::profile(profile), call).await
 }
 
-pub async fn delete(at: &mut Attempt<'_>, profile: &Owned, our_role: &str) -> StepResult {
-    let (iam, name, target) = (at.env.iam(), name_in_arn(&profile.arn), Target::profile(&profile.arn));
+pub async fn delete(attempt: &mut Attempt<'_>, profile: &Owned, our_role: &str) -> StepResult {
+    let (iam, name, target) = (attempt.env.iam(), name_in_arn(&profile.arn), Target::profile(&profile.arn));
     let existing = found(iam.get_profile(name).await)?;
-    if !entities::is_ours(at, profile, &target, existing.as_ref().map(|view| (&view.tags, None)))? {
+    if !entity_steps::is_ours(attempt, profile, &target, existing.as_ref().map(|view| (&view.tags, None)))? {
         return Ok(());
     }
-    match at.remove(&target, iam.delete_profile(name)).await {
-        Err(Halt::Aws(error)) if classify(&error) == Class::StillInUse => {
-            let foreign = existing.and_then(|view| view.role).filter(|role| role != our_role);
-            Err(entities::blocked(
-                &profile.arn,
-                foreign.map(|role| format!("the role {role} in it")).as_slice(),
-                &error,
-            ))
+    match attempt.remove(&target, iam.delete_profile(name)).await {
+        Err(Halt::Aws(error)) if error.is(Class::StillInUse) => {
+            let foreign_role = existing.and_then(|view| view.role).filter(|role| role != our_role);
+            let foreign = foreign_role.map(|role| format!("the role {role} in it"));
+            Err(entity_steps::still_in_use(&profile.arn, foreign.as_slice(), &error))
         }
         other => other,
     }

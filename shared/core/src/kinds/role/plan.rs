@@ -1,57 +1,39 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use settle_spec::{GuardList, PolicyDocument, Principal, Role, Section};
+use settle_spec::{GuardList, Principal, Role, Section};
 
-use crate::kinds::attachment::plan::{self as attachments, Listed, PolicyList};
-use crate::toolkit::{
-    Draft,
-    field::{DRIFTED, Field, reason_with_dead_principals},
-    identity::{Identity, Origin},
-};
+use super::inline;
 use crate::{
-    Kind,
-    api::Change,
-    inventory::{HeldRole, Holding, Thing},
-    observe::Attached,
-    op::{Op, RoleContents},
-    plan::{Stage, Step, StepId},
-    ports::{RoleSettings, RoleView, Taggable},
-    store::owner_claimant,
+    kinds::attachment::reconcile::{Listed, PolicyList},
+    model::{
+        Attached, Change, HeldResource, HeldRole, Holding, Kind, Op, RoleContents, RoleSettings, RoleView, Stage,
+        owner_claimant,
+    },
+    toolkit::{Draft, Field, Identity, Origin, Prerequisites, explain_deleted_principal},
 };
 
-const MAX_INLINE_SIZE: usize = 10_240;
 const DEFAULT_SESSION: u32 = 3600;
 
-/// What every further step on a role comes after.
-#[derive(Clone)]
-pub struct Footing {
-    pub after: Vec<StepId>,
-    pub stage: Stage,
-}
-
-impl Footing {
-    pub fn bear(&self, step: Step) -> Step {
-        step.after(self.after.clone()).stage(self.stage)
+/// The spec's roles, each after the roles that it trusts. The spec's reader has refused any cycle of trusts.
+pub fn trusted_first<'a>(draft: &Draft<'a>) -> Vec<(Identity<'a>, &'a Role)> {
+    let mut waiting = Vec::new();
+    for (key, role) in &draft.scene.spec.roles {
+        let identity = draft.identities[&Section::Roles.at(key)].clone();
+        waiting.push((identity, role, draft.resolve(&role.trust).aws_principals()));
     }
-}
-
-/// A role that another trusts comes first. The spec has no cycle of them.
-pub fn plan(draft: &mut Draft<'_>) {
-    let roles = draft.scene.spec.roles.iter();
-    let mut open: Vec<_> = roles.map(|(key, role)| (draft.identities[&Section::Roles.at(key)].clone(), role)).collect();
-    let mut trusted: Vec<_> = open.iter().map(|(_, role)| draft.resolve(&role.trust).aws_principals()).collect();
-    while !open.is_empty() {
-        let is_free = |arns: &Vec<String>| open.iter().all(|(other, _)| !arns.contains(&other.entity.arn));
-        let next = trusted.iter().position(is_free).unwrap_or(0);
-        trusted.remove(next);
-        let (identity, role) = open.remove(next);
-        plan_role(draft, &identity, role);
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let any_is_waiting = |arns: &[String]| waiting.iter().any(|(other, ..)| arns.contains(&other.entity.arn));
+        let next = waiting.iter().position(|(.., trusted)| !any_is_waiting(trusted)).unwrap_or(0);
+        let (identity, role, _) = waiting.remove(next);
+        ordered.push((identity, role));
     }
+    ordered
 }
 
-fn plan_role<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, role: &Role) {
-    let recorded = identity.held.and_then(Holding::role);
+pub fn plan<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, role: &Role) {
+    let recorded = identity.recorded(Holding::role);
     let view = draft.seen.role(&identity.entity.arn).filter(|_| !identity.must_create());
     let boundary = role.permissions_boundary.as_ref().unwrap_or(&draft.scene.installation.guardrails.boundary);
     let mut held = HeldRole {
@@ -63,7 +45,7 @@ fn plan_role<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, role: &Role) {
             max_session_duration: role.max_session_duration.unwrap_or(DEFAULT_SESSION),
             permissions_boundary: Some(boundary.clone()),
         },
-        policies: role.policies.iter().map(|policy| draft.policy(policy, &identity.address)).collect(),
+        policies: role.policies.iter().map(|policy| draft.use_policy(policy, &identity.address)).collect(),
         inline_policies: role.inline_policies.iter().map(|(name, own)| (name.clone(), draft.resolve(own))).collect(),
         former_inline_policies: BTreeSet::new(),
         functions: recorded.map(|recorded| recorded.functions.clone()).unwrap_or_default(),
@@ -74,16 +56,16 @@ fn plan_role<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, role: &Role) {
         let message = format!("its trust policy has {size} characters, and this account's quota is {quota}");
         draft.refuse(Kind::Quota, &identity.address, message, "Shorten it, or raise the quota in Service Quotas.");
     }
-    let footing = match view {
+    let prerequisites = match view {
         Some(view) => update(draft, identity, &held.settings, view),
         None => create(draft, identity, &held),
     };
-    plan_managed(draft, identity, &held, &footing);
-    held.former_inline_policies = plan_inline(draft, identity, &held.inline_policies, &footing);
-    draft.hold(identity.held, &identity.token, &identity.address, role.entity.lifecycle, Thing::Role(held));
+    plan_managed_policies(draft, identity, &held.policies, &prerequisites);
+    held.former_inline_policies = inline::plan(draft, identity, &held.inline_policies, &prerequisites);
+    identity.hold(draft, role.entity.lifecycle, HeldResource::Role(held));
 }
 
-fn create<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, held: &HeldRole) -> Footing {
+fn create<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, held: &HeldRole) -> Prerequisites {
     let contents = RoleContents {
         policies: held.policies.iter().cloned().collect(),
         inline_policies: held.inline_policies.keys().cloned().collect(),
@@ -95,38 +77,43 @@ fn create<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, held: &HeldRole) -
         shown["description"] = Value::Null;
     }
     let after = draft.principals_made_by(&held.settings.trust);
-    let created = identity.create(draft, "role", op, Op::DeleteRole { role: identity.owned(), contents }, shown, after);
+    let created = identity.create(draft, op, Op::DeleteRole { role: identity.owned(), contents }, shown, after);
     draft.note_change(&identity.target(), &identity.address, created);
-    let footing = Footing { after: vec![created], stage: Stage::Make };
-    // If it was there after all, it has the recorded settings, which may not be the wanted ones.
-    if let Some(recorded) = identity.held.and_then(Holding::role).filter(|_| draft.is_recent(identity.held)) {
-        plan_settings(draft, identity, &held.settings, &recorded.settings, &footing);
+    let prerequisites = Prerequisites::after(Some(created));
+    // If it is there after all, it has the recorded settings, which may not be the wanted ones.
+    if let Some(recorded) = identity.recently_recorded(Holding::role) {
+        plan_settings(draft, identity, &held.settings, &recorded.settings, &prerequisites);
     }
-    footing
+    prerequisites
 }
 
-fn update<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, wanted: &RoleSettings, view: &RoleView) -> Footing {
-    let role = identity.entity.arn.clone();
-    let retagged = identity.retag(draft, Taggable::Role(identity.entity.name().into()), &view.tags);
-    let mut footing = Footing { after: retagged.into_iter().collect(), stage: Stage::Make };
-    let recorded = identity.held.and_then(Holding::role).map(|held| &held.settings.permissions_boundary);
-    let (observed, recent) = (&view.settings.permissions_boundary, draft.is_recent(identity.held));
-    let field = Field { wanted: &wanted.permissions_boundary, observed, recorded, recent };
+fn update<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, wanted: &RoleSettings, view: &RoleView) -> Prerequisites {
+    let mut prerequisites = Prerequisites::after(identity.retag(draft, &view.tags));
+    let field = Field {
+        wanted: &wanted.permissions_boundary,
+        observed: &view.settings.permissions_boundary,
+        recorded: identity.recorded(Holding::role).map(|held| &held.settings.permissions_boundary),
+        recent: identity.is_recent,
+    };
     if let (Some(edit), Some(boundary)) = (field.edit(), &wanted.permissions_boundary) {
-        let set = |boundary: &String| Op::SetBoundary { role: role.clone(), boundary: boundary.clone() };
-        let undo = edit.prior.and_then(Option::as_ref);
-        undo.inspect(|prior| draft.permit(GuardList::Boundaries, prior, &identity.address));
-        // A boundary can never be removed, so a first one comes after the commit, and so must all that needs it.
-        if edit.prior == Some(&None) {
-            footing.stage = Stage::Revoke;
+        let set = |boundary: &String| Op::SetBoundary { role: identity.entity.arn.clone(), boundary: boundary.clone() };
+        match edit.prior {
+            // A rollback would set the old boundary again, so it must be an allowed one.
+            Some(Some(prior)) => draft.require_listed(GuardList::Boundaries, prior, &identity.address),
+            // We may never remove a boundary, so a first one cannot be undone. It comes after the commit, and so does
+            // every step that needs it.
+            Some(None) => prerequisites.stage = Stage::Revoke,
+            None => {}
         }
-        let step =
-            (identity.step(Change::Update, "set its permissions boundary").op(set(boundary)).undo(undo.map(set)))
-                .shows(json!({"permissionsBoundary": edit.before}), json!({"permissionsBoundary": boundary}));
-        footing.after = vec![draft.add_change(&identity.target(), footing.bear(step.because(edit.reason)))];
+        let step = (identity.step(Change::Update, "set its permissions boundary"))
+            .op(set(boundary))
+            .undo(edit.prior.and_then(Option::as_ref).map(set))
+            .shows(json!({"permissionsBoundary": edit.before}), json!({"permissionsBoundary": boundary}))
+            .because(edit.reason);
+        prerequisites.after = vec![draft.add_change(&identity.target(), prerequisites.apply_to(step))];
     }
-    plan_settings(draft, identity, wanted, &view.settings, &footing);
-    footing
+    plan_settings(draft, identity, wanted, &view.settings, &prerequisites);
+    prerequisites
 }
 
 fn plan_settings(
@@ -134,129 +121,88 @@ fn plan_settings(
     identity: &Identity<'_>,
     wanted: &RoleSettings,
     observed: &RoleSettings,
-    footing: &Footing,
+    prerequisites: &Prerequisites,
 ) {
-    let (role, recent) = (&identity.entity.arn, draft.is_recent(identity.held));
-    let recorded = identity.held.and_then(Holding::role).map(|held| &held.settings);
-    let field = Field { wanted, observed, recorded, recent };
+    let role = &identity.entity.arn;
+    let recorded = identity.recorded(Holding::role).map(|held| &held.settings);
+    let field = Field { wanted, observed, recorded, recent: identity.is_recent };
 
     if let Some(edit) = field.edit_by(|a, b| a.trust.same_meaning(&b.trust)) {
         let set = |settings: &RoleSettings| Op::SetTrust { role: role.clone(), trust: settings.trust.clone() };
-        let reason = reason_with_dead_principals(&edit.before.trust, edit.reason);
-        // IAM would refuse a dead principal, so a trust that has one cannot be put back.
-        let undo = edit.prior.filter(|_| reason == edit.reason).map(set);
-        let step = (identity.step(Change::Update, "set its trust policy").op(set(wanted)).undo(undo))
+        let step = (identity.step(Change::Update, "set its trust policy"))
+            .op(set(wanted))
             .after(draft.principals_made_by(&wanted.trust))
             .shows(json!({"trust": edit.before.trust}), json!({"trust": wanted.trust}));
-        draft.add_change(&identity.target(), footing.bear(step.because(reason)));
+        let step = match explain_deleted_principal(&edit.before.trust) {
+            Some(reason) => step.because(reason),
+            None => step.undo(edit.prior.map(set)).because(edit.reason),
+        };
+        draft.add_change(&identity.target(), prerequisites.apply_to(step));
     }
-    let details =
-        |s: &RoleSettings| json!({"description": s.description, "maxSessionDuration": s.max_session_duration});
+
+    let details = |settings: &RoleSettings| json!({"description": settings.description, "maxSessionDuration": settings.max_session_duration});
     if let Some(edit) = field.edit_by(|a, b| details(a) == details(b)) {
         let set = |settings: &RoleSettings| Op::SetRoleDetails {
             role: role.clone(),
             description: settings.description.clone(),
             max_session: settings.max_session_duration,
         };
-        let step = identity.step(Change::Update, "set its description and session length").op(set(wanted));
-        draft
-            .add(footing.bear(
-                step.undo(edit.prior.map(set)).shows(details(edit.before), details(wanted)).because(edit.reason),
-            ));
+        let step = (identity.step(Change::Update, "set its description and session length"))
+            .op(set(wanted))
+            .undo(edit.prior.map(set))
+            .shows(details(edit.before), details(wanted))
+            .because(edit.reason);
+        draft.add(prerequisites.apply_to(step));
     }
 }
 
-fn plan_managed(draft: &mut Draft<'_>, identity: &Identity<'_>, held: &HeldRole, footing: &Footing) {
-    let mut attached = draft.seen.attached.get(&identity.target()).cloned().unwrap_or_default();
-    if identity.must_create() {
-        attached = if identity.origin == Origin::Vanished {
-            Attached { policies: Vec::new(), ..attached }
-        } else {
-            Attached::default()
-        };
-    }
+/// The role is ours, so every policy that the spec does not list comes off, unless another deployment needs it.
+fn plan_managed_policies(
+    draft: &mut Draft<'_>,
+    identity: &Identity<'_>,
+    wanted: &BTreeSet<String>,
+    prerequisites: &Prerequisites,
+) {
+    let seen = draft.seen.attached.get(&identity.target()).cloned().unwrap_or_default();
+    let attached = match identity.origin {
+        Origin::Held | Origin::Adopted => seen,
+        // Its policies went with it, and the claims on them remain.
+        Origin::Vanished => Attached { policies: Vec::new(), ..seen },
+        Origin::New | Origin::Replacement { .. } => Attached::default(),
+    };
     let claimant = owner_claimant(draft.scene.deployment);
-    let recent = draft.is_recent(identity.held);
     let listed = |policy: &String| Listed {
         policy: policy.clone(),
         address: identity.address.clone(),
         token: identity.token.clone(),
-        recent,
+        recent: identity.is_recent,
     };
-    let extra = attached.policies.iter().filter(|policy| !attached.is_claimed_by_others(policy, &claimant));
-    let unwanted: BTreeSet<_> =
-        extra.chain(attached.claimed_by(&claimant)).filter(|p| !held.policies.contains(*p)).collect();
+    let unclaimed_by_others =
+        attached.policies.iter().filter(|policy| !attached.is_claimed_by_others(policy, &claimant));
+    let mut unwanted: BTreeSet<_> = unclaimed_by_others.chain(attached.claimed_by(&claimant)).collect();
+    unwanted.retain(|policy| !wanted.contains(*policy));
     let list = PolicyList {
         principal: Principal::role(identity.entity.name()),
         attached: &attached,
         claimant: &claimant,
         as_owner: true,
-        wanted: held.policies.iter().map(listed).collect(),
+        wanted: wanted.iter().map(listed).collect(),
         unwanted: unwanted.into_iter().map(listed).collect(),
-        footing,
     };
-    attachments::reconcile(draft, &list);
+    list.reconcile(draft, prerequisites);
 }
 
-/// Returns the names that it deletes.
-fn plan_inline(
-    draft: &mut Draft<'_>,
-    identity: &Identity<'_>,
-    wanted: &BTreeMap<String, PolicyDocument>,
-    footing: &Footing,
-) -> BTreeSet<String> {
-    let (role, target, recent) = (&identity.entity.arn, identity.target(), draft.is_recent(identity.held));
-    let observed = draft.seen.inline_policies.get(&target).filter(|_| !identity.must_create());
-    let recorded = identity.held.and_then(Holding::role).map(|held| &held.inline_policies);
-    let names: BTreeSet<_> = observed.into_iter().chain(recorded).chain([wanted]).flat_map(BTreeMap::keys).collect();
-    let set = |name: &String, document: &Option<&PolicyDocument>| match document {
-        Some(document) => Op::PutInlinePolicy { role: role.clone(), name: name.clone(), document: (*document).clone() },
-        None => Op::DeleteInlinePolicy { role: role.clone(), name: name.clone() },
-    };
-    let size = |document: &Option<&PolicyDocument>| document.map_or(0, PolicyDocument::size);
-    let (mut puts, mut deletes, mut deleted_size) = (Vec::new(), Vec::new(), 0);
-    for name in names {
-        let (wanted, recorded) = (wanted.get(name), recorded.map(|recorded| recorded.get(name)));
-        let observed = observed.and_then(|observed| observed.get(name));
-        let field = Field { wanted: &wanted, observed: &observed, recorded: recorded.as_ref(), recent };
-        let Some(edit) = field.edit_by(|a, b| a.zip(*b).map_or(a.is_none() && b.is_none(), |(a, b)| a.same_meaning(b)))
-        else {
-            continue;
-        };
-        let shown =
-            |document: &Option<&PolicyDocument>| json!(document.map(|own| json!({"name": name, "document": own})));
-        let (change, verb) = if wanted.is_some() { (Change::Attach, "put") } else { (Change::Detach, "delete") };
-        let change = if wanted.is_some() && edit.before.is_some() { Change::Update } else { change };
-        let reason = match identity.origin {
-            Origin::New | Origin::Replacement { .. } => "the spec lists it",
-            Origin::Vanished => DRIFTED,
-            _ => edit.reason,
-        };
-        let step = (identity.step(change, format!("{verb} inline policy {name}")).op(set(name, &wanted)))
-            .undo(edit.prior.map(|prior| set(name, prior)))
-            .shows(shown(edit.before), shown(&wanted));
-        let step = footing.bear(step.because(reason));
-        if wanted.is_some() {
-            puts.push((size(&wanted) as isize - size(edit.before) as isize, step));
-        } else {
-            deleted_size += size(edit.before);
-            deletes.push((name.clone(), step));
+/// A rollback must tell a stale read of a new role in our own profile from somebody else's use of that role.
+pub fn complete_undos(draft: &mut Draft<'_>) {
+    let ops: Vec<_> = draft.plan.ops().map(|(_, op)| op.clone()).collect();
+    for step in &mut draft.plan.steps {
+        let Some(Op::DeleteRole { role: created, contents }) = &mut step.undo else { continue };
+        for op in &ops {
+            if let Op::AddRoleToProfile { profile, role } = op
+                && *role == created.arn
+            {
+                contents.profiles.push(profile.clone());
+            }
         }
     }
-    let total: usize = wanted.values().map(PolicyDocument::size).sum();
-    if total > MAX_INLINE_SIZE {
-        let message =
-            format!("with their ARNs filled in its inline policies have {total} characters, of {MAX_INLINE_SIZE}");
-        draft.refuse(Kind::Quota, &identity.address, message, "Move one of them to `policies`.");
-    }
-    let needs_room = !puts.is_empty() && total + deleted_size > MAX_INLINE_SIZE;
-    let (names, deletes) = deletes.into_iter().unzip();
-    let mut after = attachments::take_away(draft, &target, deletes, needs_room, "the inline policies' size limit");
-    // Those that shrink go first, in turn, so that the total never passes the limit on the way.
-    puts.sort_by_key(|(growth, _)| *growth);
-    for (growth, step) in puts {
-        let id = draft.add_change(&target, step.after(after.clone()));
-        after.extend((growth < 0).then_some(id));
-    }
-    names
 }

@@ -1,0 +1,136 @@
+//! Decides from the end of an attempt whether the step is done, has failed, or is tried again, and when.
+
+use super::schedule::SHORT_WAIT;
+use crate::{
+    classify::{Class, classify},
+    model::{
+        AwsError, CREDENTIALS_GRACE, Entry, Fault, MAX_STUMBLES, OpInfo, SHORT_GRACE, Signal, Step, TaskError, Time,
+        Wait, WaitCause, digest,
+    },
+    toolkit::{Attempt, Halt, Pause, StepResult, WaitLimit},
+};
+
+/// Updates the attempt's journal entry. An `Err` is the signal that the state machine's Retry or Catch matches.
+pub fn record_result(
+    attempt: &mut Attempt<'_>,
+    step: &Step,
+    info: &OpInfo,
+    result: StepResult,
+    retry_in_wave: bool,
+) -> Result<(), TaskError> {
+    let is_server_fault = matches!(&result, Err(Halt::Aws(error)) if error.is(Class::ServerFault));
+    attempt.entry.faults_in_a_row = if is_server_fault { attempt.entry.faults_in_a_row + 1 } else { 0 };
+    let pause = match result {
+        Ok(()) | Err(Halt::Overtaken) => return end_step(attempt, step, info, None),
+        Err(Halt::Fail(fault)) => return end_step(attempt, step, info, Some(fault)),
+        Err(Halt::Pause(pause)) => *pause,
+        Err(Halt::Aws(error)) => match pause_for(attempt, info, &error) {
+            Some(pause) => pause,
+            None => return end_step(attempt, step, info, Some(error.into())),
+        },
+    };
+    if let WaitLimit::FailAfter(_, fault) = &pause.limit
+        && pause.is_over(attempt)
+    {
+        return end_step(attempt, step, info, Some(fault.clone()));
+    }
+    let signal = record_wait(attempt, pause, retry_in_wave);
+    if attempt.unanswered && !info.has_client_token {
+        // A second call could race with the first, so the next try waits until the first can no longer land.
+        attempt.entry.retry_at = attempt.entry.in_doubt_until;
+        return Ok(());
+    }
+    signal
+}
+
+fn end_step(attempt: &mut Attempt<'_>, step: &Step, info: &OpInfo, fault: Option<Fault>) -> Result<(), TaskError> {
+    let now = attempt.env.now();
+    add_up_waiting_time(&mut attempt.entry, now);
+    attempt.entry.ended_at = Some(now);
+    let Some(fault) = fault else { return Ok(()) };
+    if info.is_optional {
+        attempt.entry.memo.warning = Some(fault.message.clone());
+        return Ok(());
+    }
+    let fault = attempt.entry.fault.insert(fault.at(&step.resource));
+    Err(Signal::Failed.because(fault))
+}
+
+/// How to wait out an error that the op did not handle itself. `None` if waiting will not help.
+fn pause_for(attempt: &Attempt<'_>, info: &OpInfo, error: &AwsError) -> Option<Pause> {
+    use Class::*;
+    let pause = |cause, what: &str| Pause::new(cause, what).on(error);
+    let fault = || Fault::from(error.clone());
+    let action = &error.action;
+    Some(match classify(error) {
+        Contention => pause(WaitCause::Contention, "another change to it is in progress"),
+        Throttled => pause(WaitCause::Throttling, &format!("AWS is throttling {action}")),
+        ServerFault if attempt.entry.faults_in_a_row < MAX_STUMBLES => {
+            pause(WaitCause::Throttling, &format!("{action} got no clear answer, and may yet take effect"))
+        }
+        Credentials => {
+            pause(WaitCause::Transition, "AWS rejects the function's credentials").then_fail(CREDENTIALS_GRACE, fault())
+        }
+        ServerFault | Denied | Invalid | Quota | Capacity | Success => return None,
+        NotFound if info.lease.iter().chain(&info.needs).any(|target| attempt.is_fresh(target)) => {
+            pause(WaitCause::Propagation, "AWS cannot see what was just created yet")
+        }
+        NotFound | AlreadyExists | StillInUse | ProfileFull | ProfileUnseen | ProfileEmpty | PrincipalUnseen
+        | RoleUnassumable | RoleUnderprivileged | AssociationChanged | TokenUsed => {
+            pause(WaitCause::Propagation, "AWS may not have caught up yet").then_fail(SHORT_GRACE, fault())
+        }
+    })
+}
+
+/// Records the wait, and when to try again.
+pub fn record_wait(attempt: &mut Attempt<'_>, pause: Pause, retry_in_wave: bool) -> Result<(), TaskError> {
+    let (now, entry) = (attempt.env.now(), &mut attempt.entry);
+    add_up_waiting_time(entry, now);
+    let before = entry.wait.as_ref();
+    let has_grace = !matches!(pause.limit, WaitLimit::Deadline);
+    let grace_since = before.filter(|wait| wait.what == pause.what).and_then(|wait| wait.grace_since);
+    let wait = Wait {
+        since: before.map_or(now, |wait| wait.since),
+        grace_since: grace_since.or(has_grace.then_some(now)),
+        tries: before.filter(|wait| wait.cause == pause.cause).map_or(1, |wait| wait.tries + 1),
+        last_seen_at: now,
+        what: pause.what,
+        cause: pause.cause,
+        error: pause.error,
+    };
+    entry.retry_at = Some(Time(now.0 + retry_delay_millis(&wait, &entry.key.partition, now)));
+    let wait = entry.wait.insert(wait);
+    match wait.cause {
+        WaitCause::Contention => Err(Signal::Busy.because(&wait.what)),
+        WaitCause::Throttling => Err(Signal::Throttled.because(&wait.what)),
+        WaitCause::Propagation | WaitCause::Transition if retry_in_wave => Err(Signal::NotYet.because(&wait.what)),
+        WaitCause::Propagation | WaitCause::Transition => Ok(()),
+    }
+}
+
+/// How long until a later wave takes the step up again, once the Task's own retries are spent.
+fn retry_delay_millis(wait: &Wait, run: &str, now: Time) -> u64 {
+    let longest_backoff = match wait.cause {
+        WaitCause::Propagation | WaitCause::Transition if now < wait.since.plus(SHORT_WAIT) => return 900,
+        WaitCause::Propagation | WaitCause::Transition => return 2900,
+        // A lease is held for a fraction of a second, unless its holder has died.
+        WaitCause::Contention if now < wait.since.plus(SHORT_GRACE) => 1000,
+        WaitCause::Contention => 3000,
+        WaitCause::Throttling => 30_000,
+    };
+    let backoff = (500 << wait.tries.min(8)).min(longest_backoff);
+    // The core has no randomness, so the jitter is a hash. Runs that were refused together differ in their ids.
+    let jitter = u64::from_str_radix(&digest(&(run, now.0), 8), 16).unwrap_or(0);
+    backoff / 2 + jitter % (backoff / 2)
+}
+
+/// The totals go into the run's metrics.
+fn add_up_waiting_time(entry: &mut Entry, now: Time) {
+    let Some(wait) = &entry.wait else { return };
+    let millis = now.since(wait.last_seen_at).as_millis() as u64;
+    match wait.cause {
+        WaitCause::Propagation => entry.propagation_millis += millis,
+        WaitCause::Contention => entry.lease_millis += millis,
+        WaitCause::Transition | WaitCause::Throttling => {}
+    }
+}

@@ -1,0 +1,85 @@
+//! Tells "not yet" from "never" when Lambda refuses a role. An `Err` means that the lookup in IAM failed.
+
+use settle_spec::{Principal, name_in_arn};
+
+use crate::{
+    classify::{Class, found},
+    model::{AwsError, AwsResult, Fault, Holding, Kind, SHORT_GRACE, Target},
+    toolkit::{Attempt, Halt, Pause, wait_if_new},
+};
+
+pub async fn diagnose_execution_role(attempt: &Attempt<'_>, arn: &str, error: AwsError) -> AwsResult<Halt> {
+    Ok(if error.is(Class::RoleUnassumable) {
+        diagnose_trust(attempt, arn, &error).await?.into()
+    } else if error.is(Class::RoleUnderprivileged) {
+        diagnose_permissions(attempt, arn, &error).await?.into()
+    } else {
+        error.into()
+    })
+}
+
+async fn diagnose_trust(attempt: &Attempt<'_>, arn: &str, error: &AwsError) -> AwsResult<Pause> {
+    let pause = Pause::propagation("Lambda cannot assume the role yet").on(error);
+    if attempt.is_fresh(&Target::role(arn)) {
+        return Ok(pause);
+    }
+    Ok(match found(attempt.env.iam_reader().get_role(name_in_arn(arn)).await)? {
+        None => pause.then_fail(SHORT_GRACE, wrong_role(arn, "does not exist").hint("Check its ARN, or create it.")),
+        Some(role) if !role.settings.trust.trusts_service("lambda") => {
+            pause.then_fail(0, wrong_role(arn, "does not trust Lambda").hint("Add lambda.amazonaws.com to its trust."))
+        }
+        Some(role) => wait_if_new(attempt, pause, Some(role.created_at), error),
+    })
+}
+
+async fn diagnose_permissions(attempt: &Attempt<'_>, arn: &str, error: &AwsError) -> AwsResult<Pause> {
+    let pause = Pause::propagation("Lambda cannot see the role's permissions yet").on(error);
+    let Some(action) = missing_action(&error.message) else { return Ok(wait_if_new(attempt, pause, None, error)) };
+    if !role_allows(attempt, name_in_arn(arn), &action).await? {
+        let fault = wrong_role(arn, &format!("has no policy that allows {action}, which the function needs"));
+        return Ok(pause.then_fail(SHORT_GRACE, fault.hint(format!("Allow {action} in one of its policies."))));
+    }
+    let written_at = attempt.is_fresh(&Target::role(arn)).then(|| attempt.env.now());
+    Ok(wait_if_new(attempt, pause, written_at, error))
+}
+
+fn wrong_role(arn: &str, why: &str) -> Fault {
+    Kind::Invalid.fault(format!("the role {arn} {why}"))
+}
+
+/// Finds `sqs:SendMessage` in "... does not have permissions to call SendMessage on SQS".
+fn missing_action(message: &str) -> Option<String> {
+    let mut words = message.split_once("permissions to call ")?.1.split_whitespace();
+    let (call, _on, service) = (words.next()?, words.next()?, words.next()?);
+    Some(format!("{}:{call}", service.trim_end_matches('.').to_ascii_lowercase()))
+}
+
+/// Takes our own documents from the plan, since a read of them may be stale, and all others from IAM.
+async fn role_allows(attempt: &Attempt<'_>, role: &str, action: &str) -> AwsResult<bool> {
+    let (iam, holdings) = (attempt.env.iam_reader(), &attempt.plan.holdings);
+    let (mut inline, mut attached) = (Vec::new(), Vec::new());
+    if let Some(held) = holdings.iter().filter_map(Holding::role).find(|held| held.entity.name() == role) {
+        inline.extend(held.inline_policies.values().cloned());
+        attached.extend(held.policies.iter().cloned());
+    } else {
+        for name in iam.inline_policy_names(role).await? {
+            inline.push(iam.get_inline_policy(role, &name).await?);
+        }
+        attached.extend(iam.attached_policies(&Principal::role(role)).await?);
+        let ours = holdings.iter().filter_map(Holding::attachment).filter(|held| held.principal.name == role);
+        attached.extend(ours.map(|held| held.policy.clone()));
+    }
+    if inline.iter().any(|document| document.allows_action(action)) {
+        return Ok(true);
+    }
+    for arn in attached {
+        let document = match holdings.iter().filter_map(Holding::policy).find(|held| held.entity.arn == arn) {
+            Some(held) => held.document.clone(),
+            None => iam.get_policy_version(&arn, &iam.get_policy(&arn).await?.default_version).await?,
+        };
+        if document.allows_action(action) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,27 @@
+use settle_spec::PolicyDocument;
+
+use super::host::PolicyHost;
+use crate::{
+    model::{AwsResult, HeldGrant, Question, statements_with_sid},
+    toolkit::{Reader, Scene, outside_arns, reread_until_shown},
+};
+
+pub fn questions<H: PolicyHost>(scene: &Scene<'_>) -> Vec<Question> {
+    let (hosts, roles): (Vec<_>, Vec<_>) = H::grants(scene.spec).values().map(H::host_and_role).unzip();
+    let hosts = scene.to_read(H::held).map(|held| held.host.as_str()).chain(hosts);
+    hosts.map(H::question).chain(outside_arns(roles.into_iter()).map(Question::role)).collect()
+}
+
+pub async fn read<H: PolicyHost>(reader: &mut Reader<'_>, host: &str) -> AwsResult<()> {
+    let (env, recent) = (reader.env, reader.recent(&H::target(host), H::held));
+    let read = || async {
+        Ok(H::read(env, host).await?.and_then(|text| serde_json::from_str(&text).ok().map(PolicyDocument)))
+    };
+    let shows = |policy: &Option<PolicyDocument>, held: &HeldGrant| {
+        policy.as_ref().is_some_and(|policy| statements_with_sid(policy, &held.sid).same_meaning(&held.document()))
+    };
+    if let Some(policy) = reread_until_shown(read, &recent, shows).await? {
+        H::policies_mut(&mut reader.answer).insert(host.into(), policy);
+    }
+    Ok(())
+}

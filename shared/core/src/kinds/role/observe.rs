@@ -1,0 +1,59 @@
+use std::collections::BTreeMap;
+
+use settle_spec::{PolicyDocument, Principal};
+
+use crate::{
+    model::{AwsResult, Holding, Observed, Question, Target},
+    toolkit::{Reader, Scene, identity::fixed_name, policy_questions, reread_until_shown},
+};
+
+/// A generated name that is not held yet needs no read, since it has never been used.
+pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
+    let roles = &scene.spec.roles;
+    let mut questions = policy_questions(scene, roles.values().flat_map(|role| &role.policies));
+    if !roles.is_empty() {
+        questions.push(Question::Quotas);
+    }
+    let fixed_names = || roles.values().filter_map(|role| fixed_name(&role.entity));
+    questions.extend(fixed_names().map(Question::role));
+    let held = scene.to_read(Holding::role).map(|held| held.entity.name());
+    for name in held.chain(fixed_names().filter(|name| known.role(name).is_some())) {
+        let attached = Question::Attached(Principal::role(name));
+        questions.extend([Question::role(name), Question::InlinePolicies(name.into()), attached]);
+    }
+    questions
+}
+
+pub async fn read(reader: &mut Reader<'_>, name: &str) -> AwsResult<()> {
+    let target = Target::role(name);
+    let recent = reader.recent(&target, Holding::role);
+    let view = reread_until_shown(
+        || reader.env.iam_reader().get_role(name),
+        &recent,
+        |view, held| view.settings.same_as(&held.settings) && held.entity.is_tagged_in(&view.tags),
+    );
+    if let Some(view) = view.await? {
+        reader.answer.roles.insert(target, view);
+    }
+    Ok(())
+}
+
+pub async fn read_inline_policies(reader: &mut Reader<'_>, role: &str) -> AwsResult<()> {
+    let (iam, target) = (reader.env.iam_reader(), Target::role(role));
+    let recent = reader.recent(&target, Holding::role).first().map(|held| &held.inline_policies);
+    let names = reread_until_shown(
+        || iam.inline_policy_names(role),
+        recent.as_slice(),
+        |names, held| names.len() == held.len() && names.iter().all(|name| held.contains_key(name)),
+    );
+    let mut documents = BTreeMap::new();
+    for name in names.await?.unwrap_or_default() {
+        let written = recent.and_then(|held| held.get(&name));
+        let read = || iam.get_inline_policy(role, &name);
+        if let Some(document) = reread_until_shown(read, written.as_slice(), PolicyDocument::same_meaning).await? {
+            documents.insert(name, document);
+        }
+    }
+    reader.answer.inline_policies.insert(target, documents);
+    Ok(())
+}

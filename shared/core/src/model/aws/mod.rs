@@ -1,0 +1,18 @@
+//! The values that pass through the ports.
+
+mod ec2;
+mod error;
+mod iam;
+mod lambda;
+mod secret_url;
+
+pub use ec2::*;
+pub use error::*;
+pub use iam::*;
+pub use lambda::*;
+pub use secret_url::*;
+
+/// The number in `v3` or `3`; zero for `$LATEST`.
+pub fn version_number(version: &str) -> u64 {
+    version.trim_start_matches('v').parse().unwrap_or(0)
+}

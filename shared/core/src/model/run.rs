@@ -1,0 +1,88 @@
+//! One attempt to apply, destroy, retire or release a deployment.
+
+use serde::{Deserialize, Serialize};
+use settle_spec::Spec;
+
+use super::{
+    api::{Action, Door, Outputs, Phase, Status, Warning},
+    blob::Blob,
+    fault::Fault,
+    inventory::Holding,
+    observed::Observed,
+    plan::Plan,
+    protocol::Execution,
+    stack::StackCall,
+    time::Time,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub id: String,
+    pub deployment: String,
+    pub action: Action,
+    pub door: Door,
+    pub requested_by: String,
+    pub idempotency_key: Option<String>,
+    pub requested_at: Time,
+    pub spec: Option<Blob<Spec>>,
+    pub approved_digest: Option<String>,
+    pub stack: Option<StackCall>,
+    /// What an [`Action::Sweep`] is to delete: resources that appeared after their run had rolled back.
+    pub strays: Vec<Holding>,
+    #[serde(flatten)]
+    pub progress: Progress,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Progress {
+    pub phase: Phase,
+    pub epoch: u32,
+    pub restarts: u32,
+    /// The sort key of its place in the line.
+    pub ticket: Option<String>,
+    pub started_at: Option<Time>,
+    pub committed_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    /// The spec's deadline at first. The commit or a rollback replaces it with the cleanup's.
+    pub deadline: Option<Time>,
+    /// What planning has read so far, when one invocation was not enough.
+    pub observed: Option<Blob<Observed>>,
+    pub plan: Option<Blob<Plan>>,
+    /// If this is set before the commit, no further step goes forward.
+    pub fault: Option<Fault>,
+    #[serde(rename = "verdict")]
+    pub final_status: Option<Status>,
+    pub warnings: Vec<Warning>,
+    pub outputs: Outputs,
+}
+
+impl Run {
+    pub fn execution(&self) -> Execution {
+        Execution { deployment: self.deployment.clone(), run: self.id.clone(), epoch: self.progress.epoch }
+    }
+
+    pub fn status(&self) -> Status {
+        self.progress.final_status.unwrap_or(match self.progress.phase {
+            Phase::Queued => Status::Queued,
+            Phase::RollBack if self.progress.plan.is_some() => Status::RollingBack,
+            Phase::Plan | Phase::Make | Phase::Retire | Phase::RollBack | Phase::Over => Status::Running,
+        })
+    }
+
+    /// Whether it has neither committed nor begun to roll back, and so can still be cancelled.
+    pub fn is_going_forward(&self) -> bool {
+        matches!(self.progress.phase, Phase::Queued | Phase::Plan | Phase::Make)
+    }
+
+    pub fn is_late(&self, now: Time) -> bool {
+        self.progress.deadline.is_some_and(|deadline| now >= deadline)
+    }
+
+    pub fn end(&mut self, status: Status, now: Time) {
+        self.progress.phase = Phase::Over;
+        self.progress.final_status = Some(status);
+        self.progress.ended_at = Some(now);
+    }
+}

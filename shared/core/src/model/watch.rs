@@ -1,0 +1,37 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    inventory::{HeldResource::*, Holding, Ownership},
+    target::Target,
+};
+
+/// An entry in the index from a resource to the deployments that own, changed or use it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Watch {
+    pub deployment: String,
+    pub owns: bool,
+    /// For a role: the functions that this deployment keeps on it.
+    pub functions: BTreeSet<String>,
+}
+
+impl Watch {
+    /// The entries that a deployment with these holdings has.
+    pub fn for_holdings(deployment: &str, holdings: &[Holding]) -> BTreeMap<Target, Self> {
+        let mut watches = BTreeMap::new();
+        let empty = || Self { deployment: deployment.into(), ..Self::default() };
+        for holding in holdings {
+            watches.entry(holding.target()).or_insert_with(empty).owns |= holding.ownership() == Ownership::Owned;
+            match &holding.held {
+                Function(function) => {
+                    let on_role = watches.entry(Target::role(&function.role)).or_insert_with(empty);
+                    on_role.functions.insert(function.name.clone());
+                }
+                Policy(_) | Role(_) | Profile(_) | Instance(_) | Attachment(_) | Association(_) | Grant(_) => {}
+            }
+        }
+        watches
+    }
+}

@@ -1,0 +1,203 @@
+//! Reads and writes records of any type.
+
+use std::ops;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    env::Env,
+    model::{AwsError, AwsResult, FIRST_FORMAT, Format, MAX_SWAPS, NEWEST_FORMAT, Time, to_json},
+    ports::{Expect, Item, Key, Query, Write},
+};
+
+const QUERY_PAGE: usize = 1000;
+pub const WRITES_PER_BATCH: usize = 100;
+
+/// A record, and what a write to it must expect to find.
+#[derive(Clone, Debug)]
+pub struct Stored<T> {
+    pub key: Key,
+    pub value: T,
+    pub expect: Expect,
+}
+
+impl<T> Stored<T> {
+    pub fn new(key: Key, value: T) -> Self {
+        Self { key, value, expect: Expect::Absent }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.expect != Expect::Absent
+    }
+}
+
+impl<T: Record> Stored<T> {
+    /// `false` when somebody else wrote it first.
+    pub async fn save(&mut self, env: &Env) -> AwsResult<bool> {
+        self.save_with(Batch::new(env)).await
+    }
+
+    /// Writes it in one transaction with what `batch` holds.
+    pub async fn save_with(&mut self, mut batch: Batch<'_>) -> AwsResult<bool> {
+        batch.put(self);
+        let saved = batch.commit().await?;
+        if saved {
+            self.expect = Expect::Revision(batch.revision);
+        }
+        Ok(saved)
+    }
+}
+
+impl<T> ops::Deref for Stored<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> ops::DerefMut for Stored<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
+
+pub trait Record: Serialize + DeserializeOwned + Send + Sync {
+    /// When the table may drop it, if it is written at `now`.
+    fn expires_at(&self, _now: Time) -> Option<Time> {
+        None
+    }
+
+    /// The lowest format that holds all of this value.
+    fn format(&self) -> Format {
+        FIRST_FORMAT
+    }
+}
+
+pub async fn get<T: Record>(env: &Env, key: &Key) -> AwsResult<Option<Stored<T>>> {
+    env.table.get(key).await?.map(decode_item).transpose()
+}
+
+pub async fn get_or_default<T: Record + Default>(env: &Env, key: Key) -> AwsResult<Stored<T>> {
+    Ok(get(env, &key).await?.unwrap_or_else(|| Stored::new(key, T::default())))
+}
+
+pub async fn query<T: Record>(env: &Env, query: &Query<'_>) -> AwsResult<Vec<Stored<T>>> {
+    env.table.query(query).await?.into_iter().map(decode_item).collect()
+}
+
+pub async fn first<T: Record>(env: &Env, partition: &str, limit: usize) -> AwsResult<Vec<Stored<T>>> {
+    query(env, &Query { partition, prefix: "", after: None, descending: false, limit }).await
+}
+
+pub async fn all<T: Record>(env: &Env, partition: &str, prefix: &str) -> AwsResult<Vec<Stored<T>>> {
+    let mut records: Vec<Stored<T>> = Vec::new();
+    loop {
+        let after = records.last().map(|last| last.key.sort.as_str());
+        let page = query(env, &Query { partition, prefix, after, descending: false, limit: QUERY_PAGE }).await?;
+        let is_last = page.len() < QUERY_PAGE;
+        records.extend(page);
+        if is_last {
+            return Ok(records);
+        }
+    }
+}
+
+/// Reads, edits and writes, and starts again if another writer got in between. `edit` returns whether to write.
+pub async fn update<T: Record>(
+    env: &Env,
+    key: &Key,
+    mut edit: impl FnMut(&mut T) -> bool + Send,
+) -> AwsResult<Option<Stored<T>>> {
+    for _ in 0..MAX_SWAPS {
+        let Some(mut record) = get(env, key).await? else { return Ok(None) };
+        if !edit(&mut record.value) || record.save(env).await? {
+            return Ok(Some(record));
+        }
+    }
+    Err(contended())
+}
+
+pub async fn remove<T>(env: &Env, record: &Stored<T>) -> AwsResult<bool> {
+    env.table.write(&[Write::Delete(record.key.clone(), record.expect.clone())]).await
+}
+
+pub fn contended() -> AwsError {
+    AwsError::new("dynamodb:PutItem", 400, "TransactionConflictException", "other writers kept changing the record")
+}
+
+pub(super) fn unreadable(key: &Key, why: impl std::fmt::Display) -> AwsError {
+    AwsError::new("dynamodb:GetItem", 400, "UnreadableItem", format!("item {} / {}: {why}", key.partition, key.sort))
+}
+
+/// Every stored value is read through here, blobs too. So this is the place to migrate one of an older format.
+pub(super) fn decode<T: Record>(key: &Key, format: Format, body: &str) -> AwsResult<T> {
+    if format > NEWEST_FORMAT {
+        return Err(unreadable(key, format!("format {format} comes from a newer release of settle")));
+    }
+    serde_json::from_str(body).map_err(|error| unreadable(key, error))
+}
+
+fn decode_item<T: Record>(item: Item) -> AwsResult<Stored<T>> {
+    let value = decode(&item.key, item.format, &item.body)?;
+    Ok(Stored { key: item.key, value, expect: Expect::Revision(item.revision) })
+}
+
+/// Writes that happen together or not at all.
+pub struct Batch<'a> {
+    env: &'a Env,
+    revision: String,
+    writes: Vec<Write>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(env: &'a Env) -> Self {
+        Self { env, revision: env.host.unique(), writes: Vec::new() }
+    }
+
+    pub fn put<T: Record>(&mut self, record: &Stored<T>) {
+        let (body, expires_at) = (to_json(&record.value), record.expires_at(self.env.now()));
+        self.put_text(record.key.clone(), record.format(), body, expires_at, record.expect.clone());
+    }
+
+    pub fn overwrite<T: Record>(&mut self, key: Key, value: T) {
+        self.put(&Stored { key, value, expect: Expect::Anything });
+    }
+
+    pub(super) fn put_text(
+        &mut self,
+        key: Key,
+        format: Format,
+        body: String,
+        expires_at: Option<Time>,
+        expect: Expect,
+    ) {
+        let item = Item { key, format, revision: self.revision.clone(), body, expires_at };
+        self.writes.push(Write::Put(item, expect));
+    }
+
+    pub fn delete(&mut self, key: Key) {
+        self.writes.push(Write::Delete(key, Expect::Anything));
+    }
+
+    /// `false` when an expectation did not hold.
+    pub async fn commit(&self) -> AwsResult<bool> {
+        let answer = self.env.table.write(&self.writes).await;
+        // The write may have worked and lost its reply. Then the first item has this batch's revision.
+        if let (Ok(false) | Err(_), Some(Write::Put(first, _))) = (&answer, self.writes.first()) {
+            let stored = self.env.table.get(&first.key).await.map_err(|error| answer.clone().err().unwrap_or(error))?;
+            if stored.is_some_and(|item| item.revision == self.revision) {
+                return Ok(true);
+            }
+        }
+        answer
+    }
+
+    /// For unconditional writes, of any number, that need not happen together.
+    pub async fn commit_in_parts(&self) -> AwsResult<()> {
+        for part in self.writes.chunks(WRITES_PER_BATCH) {
+            self.env.table.write(part).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! Loads deployments and their runs.
+
+use std::sync::Arc;
+
+use settle_spec::Spec;
+
+use super::{
+    keys::{DEPLOYMENTS, RUN_PREFIX, deployment_partition, key},
+    record::{Record, Stored, get, get_or_default, unreadable},
+};
+use crate::{
+    env::Env,
+    model::{AwsResult, Blob, Deployment, Format, Inventory, Plan, RUN_RETENTION, Run, Time, format_of_holdings},
+    ports::Key,
+};
+
+impl Record for Deployment {}
+
+impl Deployment {
+    pub async fn load(env: &Env, name: &str) -> AwsResult<Stored<Self>> {
+        get_or_default(env, key(DEPLOYMENTS, name)).await
+    }
+
+    pub async fn read_inventory(&self, env: &Env) -> AwsResult<Arc<Inventory>> {
+        Blob::read_or_default(&self.inventory, env).await
+    }
+}
+
+impl Record for Run {
+    fn expires_at(&self, _now: Time) -> Option<Time> {
+        // A week early, so that no run is listed after its plan and journal have expired.
+        self.progress.ended_at.map(|_| self.requested_at.plus(RUN_RETENTION - 7 * 86_400))
+    }
+
+    fn format(&self) -> Format {
+        format_of_holdings(&self.strays)
+    }
+}
+
+impl Run {
+    pub fn key(deployment: &str, id: &str) -> Key {
+        key(deployment_partition(deployment), format!("{RUN_PREFIX}{id}"))
+    }
+
+    pub async fn load(env: &Env, deployment: &str, id: &str) -> AwsResult<Stored<Self>> {
+        let key = Self::key(deployment, id);
+        get(env, &key).await?.ok_or_else(|| unreadable(&key, "no such run"))
+    }
+
+    pub async fn read_plan(&self, env: &Env) -> AwsResult<Arc<Plan>> {
+        Blob::read_or_default(&self.progress.plan, env).await
+    }
+
+    pub async fn read_spec(&self, env: &Env) -> AwsResult<Arc<Spec>> {
+        Blob::read_or_default(&self.spec, env).await
+    }
+}

@@ -1,0 +1,60 @@
+//! Reads for a plan. AWS's replicas disagree for a while, so a read that contradicts a recent write is repeated.
+
+use super::scene::Scene;
+use crate::{
+    classify::found,
+    env::Env,
+    model::{AwsResult, Holding, Observed, REREADS, Target, Watch},
+    store::SoleClaim,
+};
+
+/// Gathers the answer to one question.
+pub struct Reader<'a> {
+    pub env: &'a Env,
+    pub scene: &'a Scene<'a>,
+    pub answer: Observed,
+}
+
+impl<'a> Reader<'a> {
+    /// What we wrote to the target so recently that a read may not show it yet.
+    pub fn recent<T>(&self, target: &Target, pick: impl Fn(&'a Holding) -> Option<&'a T>) -> Vec<&'a T> {
+        let recent = self.scene.holdings.iter().filter(|holding| holding.is_recent(self.scene.now));
+        recent.filter(|holding| holding.target() == *target).filter_map(pick).collect()
+    }
+
+    /// Finds the deployment that has claimed the target, or else another one that owns it.
+    pub async fn read_claimant(&mut self, target: &Target) -> AwsResult<()> {
+        let mut claimant = SoleClaim::holder(self.env, target).await?;
+        if claimant.is_none() {
+            let mut watches = Watch::all_on(self.env, target).await?.into_iter();
+            let owner = watches.find(|watch| watch.owns && watch.deployment != self.scene.deployment);
+            claimant = owner.map(|owner| owner.deployment);
+        }
+        self.answer.claimants.extend(claimant.map(|claimant| (target.clone(), claimant)));
+        Ok(())
+    }
+}
+
+/// Returns the first answer that `agrees`, or else the last one. "Not found" is the answer `None`.
+pub async fn reread<T, F: Future<Output = AwsResult<T>>>(
+    read: impl Fn() -> F,
+    agrees: impl Fn(Option<&T>) -> bool,
+) -> AwsResult<Option<T>> {
+    let mut answer = None;
+    for _ in 0..REREADS {
+        answer = found(read().await)?;
+        if agrees(answer.as_ref()) {
+            break;
+        }
+    }
+    Ok(answer)
+}
+
+/// Rereads until the answer `shows` each of our recent writes.
+pub async fn reread_until_shown<T, Held, F: Future<Output = AwsResult<T>>>(
+    read: impl Fn() -> F,
+    recent: &[&Held],
+    shows: impl Fn(&T, &Held) -> bool,
+) -> AwsResult<Option<T>> {
+    reread(read, |answer| recent.iter().all(|held| answer.is_some_and(|answer| shows(answer, held)))).await
+}

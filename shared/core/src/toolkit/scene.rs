@@ -1,0 +1,99 @@
+//! The inputs of a plan, apart from what AWS shows.
+
+use settle_spec::{Account, Options, Spec};
+
+use crate::{
+    env::{Env, Installation},
+    model::{Action, Deployment, Holding, Inventory, Time},
+};
+
+pub struct Scene<'a> {
+    pub installation: &'a Installation,
+    /// Where the deployment's resources are.
+    pub account: &'a Account,
+    pub deployment: &'a str,
+    pub seed: &'a str,
+    pub now: Time,
+    pub unsettled_since: Option<Time>,
+    pub goal: Goal,
+    /// Empty unless the goal is to apply it.
+    pub spec: &'a Spec,
+    pub options: Options,
+    pub holdings: &'a [Holding],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// With `stack_decides`, nothing is deleted, because the stack's other resources may still use it.
+    Apply {
+        stack_decides: bool,
+    },
+    Destroy,
+    Retire,
+    Sweep,
+    Release,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(
+        env: &'a Env,
+        name: &'a str,
+        deployment: &'a Deployment,
+        goal: Goal,
+        spec: &'a Spec,
+        inventory: &'a Inventory,
+    ) -> Self {
+        // Only an apply brings options of its own. A destroy drains and settles as the spec that it removes asked.
+        let committed = inventory.spec.as_ref().filter(|_| !goal.is_apply());
+        Self {
+            installation: &env.installation,
+            account: env.account(),
+            deployment: name,
+            seed: &deployment.seed,
+            now: env.now(),
+            unsettled_since: deployment.unsettled_since,
+            goal,
+            spec,
+            options: committed.unwrap_or(spec).options.clone(),
+            holdings: &inventory.holdings,
+        }
+    }
+
+    /// What `pick` finds in the holdings, such as `Holding::role`.
+    pub fn held<T: 'a>(&self, pick: fn(&Holding) -> Option<&T>) -> impl Iterator<Item = &'a T> + use<'a, T> {
+        self.holdings.iter().filter_map(pick)
+    }
+
+    /// The same, but only from holdings that this plan may change. The others need not be read.
+    pub fn to_read<T: 'a>(&self, pick: fn(&Holding) -> Option<&T>) -> impl Iterator<Item = &'a T> + use<'a, T> {
+        let converges = self.goal.converges();
+        self.holdings.iter().filter(move |holding| converges || !holding.is_live()).filter_map(pick)
+    }
+
+    /// Whether the deployment already has this policy on something, so that it need not be looked up.
+    pub fn has_attached(&self, policy: &str) -> bool {
+        self.held(Holding::role).any(|role| role.policies.contains(policy))
+            || self.held(Holding::attachment).any(|attachment| attachment.policy == policy)
+    }
+}
+
+impl Goal {
+    pub fn new(action: Action, stack_decides: bool) -> Self {
+        match action {
+            Action::Apply => Self::Apply { stack_decides },
+            Action::Destroy => Self::Destroy,
+            Action::Retire => Self::Retire,
+            Action::Sweep => Self::Sweep,
+            Action::Release => Self::Release,
+        }
+    }
+
+    pub fn is_apply(self) -> bool {
+        matches!(self, Self::Apply { .. })
+    }
+
+    /// Whether live resources are brought in line with the spec.
+    pub fn converges(self) -> bool {
+        matches!(self, Self::Apply { .. } | Self::Destroy)
+    }
+}

@@ -133,7 +133,9 @@ fn fingerprint(mut function: FunctionConfiguration) -> String {
     function.layers.take_if(|layers| layers.is_empty());
     function.vpc_config.take_if(|network| network.subnet_ids().is_empty());
     if let Some(network) = &mut function.vpc_config {
-        network.subnet_ids.iter_mut().chain(&mut network.security_group_ids).for_each(|ids| ids.sort());
+        for ids in network.subnet_ids.iter_mut().chain(&mut network.security_group_ids) {
+            ids.sort();
+        }
     }
     if let Some(snap_start) = &mut function.snap_start {
         snap_start.optimization_status = None;

@@ -30,8 +30,7 @@ fn format_of_sections(sections: impl Iterator<Item = Section>) -> Format {
 }
 
 pub fn format_of_spec(spec: &Spec) -> Format {
-    let written = spec.to_document();
-    format_of_sections(Section::ALL.into_iter().filter(|section| written.get(section.as_str()).is_some()))
+    format_of_sections(spec.addresses().map(|address| address.section))
 }
 
 pub fn format_of_holdings(holdings: &[Holding]) -> Format {

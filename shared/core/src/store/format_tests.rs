@@ -1,14 +1,34 @@
-//! Most fields have defaults, so a renamed one would be read without an error, and lost.
+//! What a release stores must stay readable, and what a newer release stores must not be misread.
 
-use serde::{Serialize, de::DeserializeOwned};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
+
+use futures::executor::block_on;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use settle_spec::Spec;
+use settle_spec::{Account, Guardrails, Spec};
 
-use super::{claims::SoleClaim, line::Ticket, reminders::Reminder};
-use crate::model::{AttachmentClaim, Deployment, Entry, Inventory, Observed, Plan, Run, Watch};
+use super::{
+    claims::SoleClaim,
+    keys::key,
+    line::Ticket,
+    record::{Record, Stored, get},
+    reminders::Reminder,
+};
+use crate::{
+    env::{Env, Installation},
+    model::{
+        AttachmentClaim, AwsResult, Blob, Deployment, Entry, Format, Inventory, NEWEST_FORMAT, Observed, Plan, Run,
+        Time, Watch,
+    },
+    ports::{Host, Item, Key, Metric, Query, Table, Write},
+};
 
 const FORMAT_1: &str = include_str!("../../../../tests/fixtures/format-1/items.jsonl");
 
+/// Most fields have defaults, so a renamed one would be read without an error, and lost.
 #[test]
 fn reading_and_writing_an_item_of_format_1_loses_no_field() {
     let items: Vec<Value> = FORMAT_1.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
@@ -35,6 +55,81 @@ fn reading_and_writing_an_item_of_format_1_loses_no_field() {
         };
         assert_keeps(&rewrite(body(item)), &body(item), &format!("{} {}", item["pk"], item["sk"]));
     }
+}
+
+#[test]
+fn items_and_blobs_are_stamped_with_their_own_format_and_a_newer_one_is_refused() {
+    for format in [1, NEWEST_FORMAT + 1] {
+        let table = Arc::new(MemoryTable::default());
+        let (env, value) = (table.env(), Versioned { format, text: "x".repeat(400_000) });
+        block_on(Stored::new(key("p", "s"), value.clone()).save(&env)).unwrap();
+        let blob = block_on(Blob::write(&env, "shop", "run", &value, None)).unwrap();
+
+        let stamps: Vec<_> = table.0.lock().unwrap().values().map(|item| item.format).collect();
+        assert_eq!(stamps, [format; 3], "one item, and a blob of two chunks");
+        let item_error = block_on(get::<Versioned>(&env, &key("p", "s"))).err();
+        for error in [item_error, block_on(blob.read(&env)).err()] {
+            assert_eq!(error.is_some_and(|error| error.message.contains("newer release")), format > NEWEST_FORMAT);
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Versioned {
+    format: Format,
+    text: String,
+}
+
+impl Record for Versioned {
+    fn format(&self) -> Format {
+        self.format
+    }
+}
+
+#[derive(Default)]
+struct MemoryTable(Mutex<BTreeMap<Key, Item>>);
+
+impl MemoryTable {
+    fn env(self: &Arc<Self>) -> Env {
+        let installation = Installation {
+            id: "id".into(),
+            name: "settle".into(),
+            account: Account { id: "123456789012".into(), region: "us-east-1".into(), partition: "aws".into() },
+            guardrails: Guardrails::default(),
+            paused: false,
+            max_concurrent_runs: 1,
+        };
+        Env::new(installation, self.clone(), self.clone())
+    }
+}
+
+#[async_trait::async_trait]
+impl Table for MemoryTable {
+    async fn get(&self, key: &Key) -> AwsResult<Option<Item>> {
+        Ok(self.0.lock().unwrap().get(key).cloned())
+    }
+
+    async fn query(&self, _: &Query<'_>) -> AwsResult<Vec<Item>> {
+        unreachable!("these tests read by key")
+    }
+
+    async fn write(&self, writes: &[Write]) -> AwsResult<bool> {
+        let [Write::Put(item, _)] = writes else { unreachable!("these tests put one item at a time") };
+        self.0.lock().unwrap().insert(item.key.clone(), item.clone());
+        Ok(true)
+    }
+}
+
+impl Host for MemoryTable {
+    fn now(&self) -> Time {
+        Time::default()
+    }
+
+    fn unique(&self) -> String {
+        "0123456789abcdef".into()
+    }
+
+    fn metric(&self, _: Metric, _: f64) {}
 }
 
 fn body(item: &Value) -> Value {

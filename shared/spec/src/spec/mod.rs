@@ -44,6 +44,11 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// The address of every resource.
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        self.entries().map(|(address, _)| address)
+    }
+
     /// Every policy, role and instance profile.
     pub fn entities(&self) -> impl Iterator<Item = (Address, &Entity)> {
         let policies = self.policies.iter().map(|(key, policy)| (Section::Policies.at(key), &policy.entity));

@@ -89,6 +89,18 @@ impl Sim {
 }
 
 impl World {
+    /// The account is as it began, but for what neighbours added and what was adopted.
+    pub(crate) fn check_restored(&mut self, before: &[String]) {
+        let after = self.aws.facts();
+        let is_adoptable = |fact: &String| fact.starts_with("old-") || fact.starts_with("role old-");
+        let lost = before.iter().chain(&self.audit.theirs).filter(|fact| !after.contains(fact) && !is_adoptable(fact));
+        let left = after.iter().filter(|fact| !before.contains(fact) && !self.audit.theirs.contains(*fact));
+
+        let findings: Vec<_> =
+            lost.map(|fact| format!("lost {fact}")).chain(left.map(|fact| format!("left {fact}"))).collect();
+        findings.into_iter().for_each(|finding| self.broken(format!("promise 2: destroying everything {finding}")));
+    }
+
     /// An execution, a lock, a lease, a place in line or a duty of the reaper.
     pub fn unfinished(&self) -> Option<String> {
         if let Some(execution) = self.executions.running().pop() {

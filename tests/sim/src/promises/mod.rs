@@ -4,6 +4,11 @@
 
 mod at_rest;
 mod conformance;
+mod ending;
+mod in_use;
+mod ownership;
+mod ready;
+mod rollback;
 mod writes;
 
 use std::{
@@ -77,7 +82,7 @@ impl Audit {
     /// Call it before sending the spec.
     pub fn expect(&mut self, deployment: &str, idempotency_key: &str, spec: &Spec) {
         let asked = &mut self.deployments.entry(deployment.into()).or_default().asked;
-        asked.extend(writes::named_in(spec));
+        asked.extend(ownership::named_in(spec));
         self.sent.insert(idempotency_key.into(), Arc::new(spec.clone()));
     }
 
@@ -141,7 +146,7 @@ impl Sim {
             Status::Failed | Status::Cancelled => world.check_rolled_back(key, &view),
             _ => Vec::new(),
         };
-        for finding in findings.into_iter().chain(check_explained(&view)) {
+        for finding in findings.into_iter().chain(ending::check_explained(&view)) {
             world.broken(format!("{finding} [{} {}]", key.0, key.1));
         }
         world.audit.runs.entry(key.clone()).and_modify(|run| run.is_over = true);
@@ -156,72 +161,4 @@ impl World {
             self.audit.deployments.entry(key.0.clone()).or_default().committed = run.spec.clone();
         }
     }
-
-    /// Promise 1.
-    fn check_ready(&mut self, key: &RunKey, view: &RunView) -> Vec<String> {
-        let (run, watched) = (&self.audit.runs[key], &self.audit.deployments[&key.0]);
-        if run.action != Action::Apply {
-            return Vec::new();
-        }
-        // A role that was replaced serves nobody.
-        let still_matters = |change: &&PermissionChange| match &change.about {
-            Subject::Role(name) if self.aws.owner(&change.about) == Some(&key.0) => {
-                view.outputs.roles.values().any(|role| role.name == *name)
-            }
-            about => matches!(about, Subject::Attachment(..)) || self.aws.tags_of(about).is_some(),
-        };
-        let young = watched.permission_changes.iter().filter(|it| self.is_young(it, &run.spec)).filter(still_matters);
-        let mut findings: Vec<_> =
-            young.map(|it| format!("promise 1: succeeded too soon after {}", it.description)).collect();
-        if watched.disturbed_at.is_none_or(|at| at + self.aws.delays.iam.1 < run.started_at) {
-            let differences = conformance::differences(self, &run.spec, &view.outputs);
-            findings.extend(differences.into_iter().map(|it| format!("promise 1: succeeded, but {it}")));
-        }
-        findings
-    }
-
-    /// Two clocks can be apart by twice the skew.
-    fn is_young(&self, change: &PermissionChange, spec: &Spec) -> bool {
-        self.aws.now + 2 * self.faults.skew < change.at + Millis::from(spec.options.settle.min(change.settle)) * 1000
-    }
-
-    /// Promise 2.
-    fn check_rolled_back(&self, key: &RunKey, view: &RunView) -> Vec<String> {
-        // An attachment stays for another claimant, and a tombstone sees to what lands late.
-        let is_excused = |subject: &Subject| match subject {
-            Subject::Attachment(..) => {
-                self.audit.deployments.iter().any(|(name, other)| *name != key.0 && other.asked.contains(subject))
-            }
-            _ => self.audit.overdue.contains(subject),
-        };
-        // What was wrong before it began, by drift or a run that could not finish, it may have put right.
-        let run = &self.audit.runs[key];
-        let is_disturbed = self.audit.deployments.get(&key.0).is_some_and(|it| it.disturbed_at.is_some());
-        let is_clean = |run: &RunView| {
-            run.status == Status::Succeeded && !run.warnings.iter().any(|it| it.message.starts_with("could not"))
-        };
-        let earlier = self.audit.ended.iter().filter(|it| it.deployment == key.0 && !is_clean(it));
-        let earlier: Vec<_> = earlier.map(|it| &self.audit.runs[&(key.0.clone(), it.id.clone())].net).collect();
-        let says_so = view.warnings.iter().any(|warning| warning.message.contains("was not rolled back"));
-        let was_wrong = |subject: &Subject| {
-            let mut writes = earlier.iter().flat_map(|net| net.values()).filter(|(_, it)| it == subject);
-            let follows_a_failure = !earlier.is_empty();
-            says_so && (is_disturbed || follows_a_failure)
-                || is_disturbed && follows_a_failure
-                || writes.any(|(left, _)| *left != 0)
-        };
-        let left = run.net.iter().filter(|(_, (count, it))| *count != 0 && !is_excused(it) && !was_wrong(it));
-        left.map(|(fact, (count, _))| format!("promise 2: the rollback left {count:+} {fact}")).collect()
-    }
-}
-
-/// Promise 4.
-fn check_explained(view: &RunView) -> Option<String> {
-    let is_explained = match (view.status, &view.error) {
-        (Status::Stuck, Some(error)) => !error.remaining.is_empty(),
-        (Status::Failed | Status::Cancelled, Some(error)) => !error.message.is_empty(),
-        (Status::Succeeded | Status::Superseded, _) => true,
-        _ => false,
-    };
-    (!is_explained).then(|| format!("promise 4: the run is {:?} with the error {:?}", view.status, view.error))
 }

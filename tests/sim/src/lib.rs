@@ -14,12 +14,14 @@ mod outsiders;
 mod ports;
 mod process;
 mod promises;
+mod sabotage;
 mod scenario;
 mod shape;
 mod world;
 
 pub use faults::{Mishap, RateLimits, Rule};
 pub use process::{Actor, RunKey};
-pub use scenario::{Sabotage, Tally, run_seed};
+pub use sabotage::Sabotage;
+pub use scenario::{Tally, run_seed};
 pub use shape::{GENES, Shape};
 pub use world::{Broken, Sim, Usage, World, simulate, sleep};

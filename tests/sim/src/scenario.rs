@@ -11,19 +11,11 @@ use settle_core::{
 };
 
 use crate::{
-    Broken, Mishap, Shape, Sim, World,
+    Broken, Mishap, Sabotage, Shape, Sim, World,
     account::TENANTS,
     aws::{Delays, Span},
     simulate, sleep,
 };
-
-/// A safeguard to take away, to show that the checkers notice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sabotage {
-    Lease,
-    ClientToken,
-    Drain,
-}
 
 /// What happened, by name: each status that a run ended in, each mishap, and so on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,7 +32,8 @@ impl Tally {
 pub fn run_seed(seed: u64, sabotage: Option<Sabotage>, trace: bool) -> Result<Tally, Broken> {
     simulate(seed, trace, async |sim| {
         let before = sim.with(|world| {
-            world.choose_weather(sabotage);
+            world.choose_weather();
+            world.sabotage(sabotage);
             world.aws.facts()
         });
         let tenants = &TENANTS[..[1, 1, 1, 2, 2, 3][sim.random(0..6) as usize]];
@@ -163,7 +156,7 @@ async fn converge_and_destroy(sim: &Sim, tenant: &str) {
 
 impl World {
     /// Each seed turns on only some of the faults, so that none is always drowned out by the others.
-    fn choose_weather(&mut self, sabotage: Option<Sabotage>) {
+    fn choose_weather(&mut self) {
         use Mishap::*;
         let rng = &mut self.aws.rng;
         let mut span = |choices: &[(u64, u64)]| choices.choose(rng).map_or_else(Span::default, |it| Span(it.0, it.1));
@@ -196,9 +189,6 @@ impl World {
         self.aws.ec2.failed_boots = rate(&[0.0, 0.1]);
         self.aws.ec2.sold_out.extend((rate(&[1.0]) > 0.0).then(|| "t3.scarce".to_owned()));
         self.installation.max_concurrent_runs = if rate(&[1.0, 0.0]) > 0.0 { 1 } else { 20 };
-        self.table.drops_leases = sabotage == Some(Sabotage::Lease);
-        self.aws.ec2.ignores_tokens = sabotage == Some(Sabotage::ClientToken);
-        self.aws.hides_timeouts = sabotage == Some(Sabotage::Drain);
         let faults = &self.faults;
         self.note(format_args!(
             "{:?}\n{:?}\n{:?}\nskew {}",

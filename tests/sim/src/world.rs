@@ -14,7 +14,7 @@ use settle_core::{Env, Installation};
 use tokio::time::Instant;
 
 use crate::{
-    account,
+    Sabotage, account,
     aws::{Aws, Millis, Table},
     faults::Faults,
     machine::Executions,
@@ -73,6 +73,7 @@ pub struct World {
     pub(crate) warm: Option<Env>,
     /// Until when IAM refuses another write to each entity.
     pub(crate) busy_until: BTreeMap<String, Millis>,
+    pub(crate) sabotage: Option<Sabotage>,
     trace: bool,
 }
 
@@ -116,6 +117,7 @@ impl World {
             usage: Usage::default(),
             warm: None,
             busy_until: BTreeMap::new(),
+            sabotage: None,
             trace,
         }
     }

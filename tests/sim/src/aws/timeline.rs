@@ -21,6 +21,11 @@ impl<K: Ord + Clone, V: Clone> Timelines<K, V> {
         value_at(self.0.get(key)?, moment)
     }
 
+    /// The first value that the key ever had.
+    pub fn first_known(&self, key: &K) -> Option<&V> {
+        self.0.get(key)?.iter().find_map(|(_, value)| value.as_ref())
+    }
+
     /// The present value, or else the one that was deleted.
     pub fn last_known(&self, key: &K) -> Option<&V> {
         self.0.get(key)?.iter().rev().find_map(|(_, value)| value.as_ref())

@@ -70,7 +70,8 @@ impl Interpreter<'_> {
                 Ok((chosen.map_or(&state.exit, |choice| &choice.exit), None))
             }
             Kind::Wait { seconds } => {
-                sleep(self.evaluate(seconds, &scope)?.as_u64().unwrap_or_default() * 1000).await;
+                let length = self.evaluate(seconds, &scope)?.as_u64().unwrap_or_default() * 1000;
+                sleep(self.sim.with(|world| world.sabotage_wait(length))).await;
                 Ok((&state.exit, None))
             }
             Kind::Map { items, max_concurrency, item_processor } => {

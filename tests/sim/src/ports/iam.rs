@@ -11,7 +11,9 @@ impl IamReader for Process {
     }
 
     async fn get_role(&self, role: &str) -> AwsResult<RoleView> {
-        self.read("iam:GetRole", |aws| aws.get_role(role)).await
+        let mut view = self.read("iam:GetRole", |aws| aws.get_role(role)).await?;
+        self.sim.world().sabotage_role_view(&mut view);
+        Ok(view)
     }
 
     async fn profiles_of_role(&self, role: &str) -> AwsResult<Vec<String>> {

@@ -67,7 +67,10 @@ impl Process {
 
     async fn write_once(&self, writes: &[Write]) -> AwsResult<bool> {
         const ACTION: &str = "dynamodb:PutItem";
-        let writes = writes.to_vec();
+        let mut writes = writes.to_vec();
+        for write in &mut writes {
+            self.sim.world().sabotage_table_write(write);
+        }
         self.post(ACTION, &[], move |process| {
             let mut world = process.sim.world();
             for write in &writes {

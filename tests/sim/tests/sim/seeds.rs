@@ -3,20 +3,26 @@ use proptest::{
     prelude::*,
     test_runner::{Config, RngAlgorithm, TestRng, TestRunner},
 };
+use serde_json::json;
 use settle_sim::{
-    GENES, Sabotage, Shape, Sim, Tally, run_seed,
+    Broken, GENES, Sabotage, Shape, Sim, Tally,
+    account::{PATH, create_outside_role},
+    run_seed,
     scale::{Load, measure},
+    simulate,
 };
 
 use crate::support::*;
+
+fn keeps_every_promise(seed: u64) -> Tally {
+    run_seed(seed, None, false).unwrap_or_else(|broken| panic!("{broken}\nreplay: settle-soak --seed {seed}"))
+}
 
 #[test]
 fn five_hundred_seeds_keep_every_promise() {
     let mut tally = Tally::default();
     for seed in 0..500 {
-        tally.add(
-            run_seed(seed, None, false).unwrap_or_else(|broken| panic!("{broken}\nreplay: settle-soak --seed {seed}")),
-        );
+        tally.add(keeps_every_promise(seed));
     }
     let mishaps = [
         "Deny",
@@ -45,24 +51,58 @@ fn a_seed_replays_exactly() {
     }
 }
 
-fn is_caught(sabotage: Sabotage, promise: &str) -> bool {
-    let findings = (0..500).filter_map(|seed| run_seed(seed, Some(sabotage), false).err()).flat_map(|it| it.findings);
-    findings.into_iter().any(|finding| finding.starts_with(promise))
+/// Some seed breaks the promise under the sabotage, and keeps every promise without it.
+fn assert_caught(sabotage: Sabotage, finding: &str) {
+    let is_caught = |seed: &u64| run_seed(*seed, Some(sabotage), false).is_err_and(|broken| has(&broken, finding));
+    let seed = (0..500).find(is_caught).unwrap_or_else(|| panic!("no seed caught {sabotage:?}"));
+    println!("seed {seed} caught {sabotage:?}");
+    keeps_every_promise(seed);
+}
+
+fn has(broken: &Broken, start: &str) -> bool {
+    broken.findings.iter().any(|finding| finding.starts_with(start))
 }
 
 #[test]
-fn without_the_lease_a_role_gets_two_writers() {
-    assert!(is_caught(Sabotage::Lease, "promise 5"));
+fn without_the_settle_pause_a_workload_starts_on_a_young_permission() {
+    assert_caught(Sabotage::Settle, "promise 1: a workload starts too soon");
 }
 
 #[test]
-fn without_the_client_token_an_instance_gets_a_twin() {
-    assert!(is_caught(Sabotage::ClientToken, "promise 6"));
+fn without_an_undo_a_failed_run_leaves_its_edit() {
+    assert_caught(Sabotage::Undo, "promise 2: the rollback left");
 }
 
 #[test]
 fn without_the_drain_a_role_goes_from_under_an_invocation() {
-    assert!(is_caught(Sabotage::Drain, "promise 3"));
+    assert_caught(Sabotage::Drain, "promise 3");
+}
+
+#[test]
+fn without_the_lease_a_role_gets_two_writers() {
+    assert_caught(Sabotage::Lease, "promise 5");
+}
+
+#[test]
+fn without_the_client_token_an_instance_gets_a_twin() {
+    assert_caught(Sabotage::ClientToken, "promise 6");
+}
+
+/// No random story has somebody else take a name of ours, so this one is written out.
+#[test]
+fn without_the_ownership_token_somebody_elses_role_is_deleted() {
+    let destroy_after_the_name_is_taken = |sabotage| {
+        simulate(1, true, async |sim| {
+            sim.world().sabotage(sabotage);
+            apply(sim, &json!({"roles": {"app": {"name": "taken", "trust": ["ec2.amazonaws.com"]}}})).await;
+            sim.world().aws.delete_role("taken").unwrap();
+            create_outside_role(&mut sim.world().aws, "taken", PATH, &["ec2"]).unwrap();
+            destroy(sim).await;
+        })
+    };
+    let broken = destroy_after_the_name_is_taken(Some(Sabotage::OwnershipToken)).unwrap_err();
+    assert!(has(&broken, "promise 7: it is not ours, and no spec names it, in iam:DeleteRole"), "{broken}");
+    destroy_after_the_name_is_taken(None).unwrap();
 }
 
 #[test]

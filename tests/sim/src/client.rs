@@ -56,9 +56,12 @@ impl Sim {
 
     pub async fn cancel(&self, run: &RunView) -> Option<Result<RunView, Rejection>> {
         self.world().note(format_args!("cancel {} {}", run.deployment, run.id));
-        self.invoke(Actor::outside_runs("http"), async |env| desk::cancel(&env, &run.deployment, &run.id).await)
-            .await
-            .ok()
+        let cancel = async |env| desk::cancel(&env, &run.deployment, &run.id).await;
+        let answer = self.invoke(Actor::outside_runs("http"), cancel).await.ok()?;
+        if answer.is_ok() {
+            self.world().notice_cancel((run.deployment.clone(), run.id.clone()));
+        }
+        Some(answer)
     }
 
     /// The run once it is over. One that takes a day is reported, and returned as it is.

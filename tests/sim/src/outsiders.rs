@@ -80,6 +80,14 @@ impl World {
         }
     }
 
+    /// Changes what the deployment manages, and puts each field that changes on the checks' record.
+    pub fn as_vandal<T>(&mut self, deployment: &str, change: impl FnOnce(&mut Aws) -> T) -> T {
+        let before = self.aws.fields();
+        let result = self.aws.truly(change);
+        self.record_vandalism(deployment, before.edits_to(&self.aws.fields()));
+        result
+    }
+
     /// A run never deletes a role that holds somebody else's policy, so somebody has to take it off.
     pub(crate) fn detach_vandals_policy(&mut self) {
         let policy = aws_policy(VANDALS_POLICY);
@@ -120,10 +128,9 @@ impl World {
         targets.extend(spec.functions.values().map(|function| Subject::Function(function.function_name.clone())));
         let target = targets.choose(&mut self.aws.rng)?.clone();
         let choice = *[0, 1, 2].choose(&mut self.aws.rng)?;
-        let changed = self.aws.truly(|aws| damage(aws, target.clone(), choice))?;
+        let changed = self.as_vandal(deployment, |aws| damage(aws, target.clone(), choice))?;
         self.disturbs("Vandal", true);
         self.note(format_args!("a vandal damages {target:?} ({choice})"));
-        self.audit.disturb(deployment, self.aws.now);
         Some(changed)
     }
 }

@@ -15,6 +15,7 @@ use crate::{
     Sim, World,
     aws::{Aws, Millis, Span, Subject},
     faults::{Mishap, is_platform},
+    promises::WriteCall,
     sleep,
 };
 
@@ -25,7 +26,6 @@ const PATIENCE: Span = Span(100, 4_000);
 const VERY_LATE: Span = Span(40_000, 150_000);
 /// An account's default for all its functions together.
 const MAX_CONCURRENCY: usize = 1000;
-const COLD_STARTS: f64 = 0.05;
 
 /// Who is running.
 #[derive(Clone, Debug)]
@@ -64,6 +64,14 @@ impl std::ops::Deref for Process {
     fn deref(&self) -> &Running {
         &self.0
     }
+}
+
+/// When a call lands, as against the 30 seconds of the function that sent it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Landing {
+    InTime,
+    /// Only a create is ever this late.
+    AfterTimeout,
 }
 
 /// Frees the invocation's share of the concurrency, however it ends.
@@ -123,7 +131,8 @@ impl Process {
     fn env(&self) -> Env {
         let port = Arc::new(self.clone());
         let mut world = self.sim.world();
-        if !self.is_probe && world.chance(COLD_STARTS) {
+        let cold_starts = world.cold_starts;
+        if !self.is_probe && world.chance(cold_starts) {
             world.warm = None;
         }
         let World { warm, installation, .. } = &mut *world;
@@ -171,37 +180,30 @@ impl Process {
         &self,
         action: &'static str,
         subjects: &[Subject],
-        land: impl FnOnce(&Self) -> AwsResult<T> + Send + 'static,
+        land: impl FnOnce(&Self, Landing) -> AwsResult<T> + Send + 'static,
     ) -> AwsResult<T> {
         let (mishap, latency) = self.send(action).await?;
         let is_late = matches!(mishap, Some(Mishap::LandLate | Mishap::LandVeryLate));
         if is_platform(action) && !is_late {
             sleep(latency).await;
-            return self.receive(action, mishap, land(self)).await;
+            return self.receive(action, mishap, land(self, Landing::InTime)).await;
         }
-        let delay = self.sim.with(|world| {
-            let rest_of_life = (self.started_at + TIMEOUT).saturating_sub(world.aws.now);
-            let delay = match mishap {
-                Some(Mishap::LandVeryLate) if is_create(action) => VERY_LATE.draw(&mut world.aws.rng),
-                _ if is_late => Span(latency, rest_of_life).draw(&mut world.aws.rng),
-                _ => latency,
-            };
-            world.write_sent(
-                &self.actor,
-                subjects,
-                delay.min(rest_of_life),
-                is_late && delay > rest_of_life.max(latency),
-            );
-            delay
-        });
+        let rest_of_life = (self.started_at + TIMEOUT).saturating_sub(self.sim.now());
+        let delay = match mishap {
+            Some(Mishap::LandVeryLate) if is_create(action) => VERY_LATE.draw(&mut self.sim.world().aws.rng),
+            _ if is_late => Span(latency, rest_of_life).draw(&mut self.sim.world().aws.rng),
+            _ => latency,
+        };
+        self.sim.world().write_sent(&self.actor, subjects, delay.min(rest_of_life));
+        let landing = if delay > rest_of_life.max(latency) { Landing::AfterTimeout } else { Landing::InTime };
         let process = self.clone();
-        let landing = tokio::spawn(async move {
+        let landed = tokio::spawn(async move {
             sleep(delay).await;
-            land(&process)
+            land(&process, landing)
         });
         let reply = match is_late {
             true => Err(Mishap::LandLate.error(action)),
-            false => landing.await.expect("the simulated AWS does not panic"),
+            false => landed.await.expect("the simulated AWS does not panic"),
         };
         self.receive(action, mishap, reply).await
     }
@@ -214,11 +216,18 @@ impl Process {
         change: impl FnOnce(&mut Aws) -> AwsResult<T> + Send + 'static,
     ) -> AwsResult<T> {
         let watched = subjects.clone();
-        self.post(action, &subjects, move |process| {
+        self.post(action, &subjects, move |process, landing| {
             let mut world = process.sim.world();
             world.admit(action, "", 1.0)?;
             world.refuse_overlap(action, &watched)?;
-            world.watch(&process.actor, action, &watched, change)
+            let call = WriteCall {
+                actor: &process.actor,
+                action,
+                subjects: &watched,
+                invoked_at: process.started_at,
+                is_late_create: landing == Landing::AfterTimeout,
+            };
+            world.watch(&call, change)
         })
         .await
     }

@@ -70,6 +70,8 @@ pub struct World {
     /// The detail type and detail of everything put on the bus.
     pub events: Vec<(String, Value)>,
     pub usage: Usage,
+    /// The chance that an invocation starts with nothing cached.
+    pub cold_starts: f64,
     pub(crate) warm: Option<Env>,
     /// Until when IAM refuses another write to each entity.
     pub(crate) busy_until: BTreeMap<String, Millis>,
@@ -115,6 +117,7 @@ impl World {
             installation: account::installation(),
             events: Vec::new(),
             usage: Usage::default(),
+            cold_starts: 0.05,
             warm: None,
             busy_until: BTreeMap::new(),
             sabotage: None,

@@ -3,10 +3,11 @@
 //! Left out is what no rollback can or need restore: old policy versions, function versions without an alias,
 //! and terminated instances.
 
-use settle_core::ports::Taggable;
+use serde_json::Value;
+use settle_core::ports::{LATEST, LaunchSettings, RoleSettings, Taggable};
 use settle_spec::{Principal, Tags};
 
-use super::{Aws, documents::one_or_many, folded};
+use super::{Aws, Facts, Field, Fields, LaunchRequest, Part, documents::one_or_many, folded};
 
 /// What one write is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +45,20 @@ impl Subject {
             Taggable::Role(name) => Self::role(name),
             Taggable::Policy(arn) => Self::policy(arn),
             Taggable::Profile(name) => Self::profile(name),
+        }
+    }
+
+    /// For an attachment, the name of its principal.
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Attachment(Principal { name, .. }, _)
+            | Self::Role(name)
+            | Self::Policy(name)
+            | Self::Profile(name)
+            | Self::Instance(name)
+            | Self::Launch(name)
+            | Self::Function(name)
+            | Self::Bucket(name) => name,
         }
     }
 
@@ -117,87 +132,120 @@ impl Aws {
     }
 
     pub fn facts_of(&self, subject: &Subject) -> Vec<String> {
-        let (name, mut facts) = match subject {
-            Subject::Role(name) => (name, self.role_facts(name)),
-            Subject::Policy(name) => (name, self.policy_facts(name)),
-            Subject::Profile(name) => (name, self.profile_facts(name)),
-            Subject::Instance(id) => (id, self.instance_facts(id)),
-            Subject::Function(name) => (name, self.function_facts(name)),
-            Subject::Bucket(name) => (name, self.bucket_facts(name)),
-            Subject::Attachment(principal, policy) => {
-                return Vec::from_iter(
-                    self.is_attached(principal, policy).then(|| format!("{principal} has {policy}")),
-                );
-            }
+        self.fields_of(subject).0.into_values().flatten().collect()
+    }
+
+    pub(crate) fn exists(&self, subject: &Subject) -> bool {
+        !self.fields_of(subject).0.is_empty()
+    }
+
+    pub(crate) fn facts_about(&self, field: &Field) -> Facts {
+        self.fields_of(&field.subject).get(field)
+    }
+
+    /// The whole account.
+    pub(crate) fn fields(&self) -> Fields {
+        Fields(self.subjects().iter().flat_map(|subject| self.fields_of(subject).0).collect())
+    }
+
+    pub(crate) fn fields_of(&self, subject: &Subject) -> Fields {
+        let mut facts = match subject {
+            Subject::Role(name) => self.role_facts(name),
+            Subject::Policy(name) => self.policy_facts(name),
+            Subject::Profile(name) => self.profile_facts(name),
+            Subject::Instance(id) => self.instance_facts(id),
+            Subject::Function(name) => self.function_facts(name),
+            Subject::Bucket(name) => self.bucket_facts(name),
+            Subject::Attachment(principal, policy) => self.attachment_facts(principal, policy),
             Subject::Launch(token) => {
-                let launched = self.ec2.launched_with(token).into_iter();
-                return launched.flat_map(|id| self.facts_of(&Subject::Instance(id))).collect();
+                let instances = self.ec2.launched_with(token).into_iter().map(Subject::Instance);
+                return Fields(instances.flat_map(|instance| self.fields_of(&instance).0).collect());
             }
         };
         if let Some(tags) = self.tags_of(subject).filter(|_| !facts.is_empty()) {
-            facts.extend(tags.iter().map(|(key, value)| format!("{name}: tag {key}={value}")));
+            let name = subject.name();
+            facts
+                .extend(tags.iter().map(|(key, value)| (Part::Tag(key.clone()), format!("{name}: tag {key}={value}"))));
+        }
+        facts.sort();
+        let mut fields = Fields::default();
+        for (part, fact) in facts {
+            fields.0.entry(subject.field(part)).or_default().push(fact);
+        }
+        fields
+    }
+
+    fn role_facts(&self, name: &String) -> Vec<(Part, String)> {
+        let Some(role) = self.roles.get(name) else { return Vec::new() };
+        let RoleSettings { trust, description, max_session_duration, permissions_boundary } = &*role.settings;
+        let mut facts = vec![
+            (Part::Main, format!("{name}: is {}, for {max_session_duration} s, {description:?}", role.arn)),
+            (Part::Boundary, format!("{name}: boundary {permissions_boundary:?}")),
+            (Part::Trust, format!("{name}: trust {}", self.with_arns(&trust.0, |_, _| true))),
+        ];
+        for (key, document) in role.inline.iter() {
+            facts.push((Part::InlinePolicy(key.clone()), format!("{name}: inline {key} {}", document.0)));
         }
         facts
     }
 
-    fn role_facts(&self, name: &String) -> Vec<String> {
-        let Some(role) = self.roles.get(name) else { return Vec::new() };
-        let settings = &role.settings;
-        let mut facts = vec![
-            format!("{name}: is {}, for {} s, {:?}", role.arn, settings.max_session_duration, settings.description),
-            format!("{name}: boundary {:?}", settings.permissions_boundary),
-            format!("{name}: trust {}", self.with_arns(&settings.trust.0, |_, _| true)),
-        ];
-        facts.extend(role.inline.iter().map(|(key, document)| format!("{name}: inline {key} {}", document.0)));
-        facts
+    fn policy_facts(&self, name: &String) -> Vec<(Part, String)> {
+        let Some(policy) = self.policies.get(name) else { return Vec::new() };
+        vec![(Part::Main, format!("{name}: is {}, {:?}, {}", policy.arn, policy.description, policy.document().0))]
     }
 
-    fn policy_facts(&self, name: &String) -> Vec<String> {
-        let policy = self.policies.get(name);
-        Vec::from_iter(policy.map(|it| format!("{name}: is {}, {:?}, {}", it.arn, it.description, it.document().0)))
+    fn profile_facts(&self, name: &String) -> Vec<(Part, String)> {
+        let Some(profile) = self.profiles.get(name) else { return Vec::new() };
+        vec![(Part::Main, format!("{name}: is {}, holds {:?}", profile.arn, profile.role))]
     }
 
-    fn profile_facts(&self, name: &String) -> Vec<String> {
-        Vec::from_iter(self.profiles.get(name).map(|it| format!("{name}: is {}, holds {:?}", it.arn, it.role)))
+    fn attachment_facts(&self, principal: &Principal, policy: &str) -> Vec<(Part, String)> {
+        Vec::from_iter(self.is_attached(principal, policy).then(|| (Part::Main, format!("{principal} has {policy}"))))
     }
 
-    fn instance_facts(&self, id: &String) -> Vec<String> {
+    fn instance_facts(&self, id: &String) -> Vec<(Part, String)> {
         // One that EC2 will end before it ever runs is not worth a fact.
         let Some(instance) = self.ec2.instances.get(id).filter(|it| it.ends_at.is_none()) else { return Vec::new() };
-        let (launch, settings) = (&instance.launch, &instance.launch.settings);
+        let LaunchRequest { instance_type, subnet, settings, .. } = &*instance.launch;
+        let LaunchSettings { image_id, key_name, user_data, root_volume, .. } = settings;
         let mut groups = instance.security_groups.clone();
         groups.sort();
         vec![
-            format!("{id}: is {:?} {:?} in {:?}", launch.instance_type, settings.image_id, launch.subnet),
-            format!("{id}: boots with {:?} {:?} {:?}", settings.key_name, settings.user_data, settings.root_volume),
-            format!("{id}: groups {groups:?}"),
-            format!("{id}: profile {:?}", instance.profile()),
+            (Part::Main, format!("{id}: is {instance_type:?} {image_id:?} in {subnet:?}")),
+            (Part::Main, format!("{id}: boots with {key_name:?} {user_data:?} {root_volume:?}")),
+            (Part::SecurityGroups, format!("{id}: groups {groups:?}")),
+            (Part::InstanceProfile, format!("{id}: profile {:?}", instance.profile())),
         ]
     }
 
-    fn function_facts(&self, name: &String) -> Vec<String> {
+    fn function_facts(&self, name: &String) -> Vec<(Part, String)> {
         let Some(function) = self.functions.get(name) else { return Vec::new() };
-        let aliases = function.aliased().map(|(alias, it)| (alias.as_str(), it));
-        let served = std::iter::once(("$LATEST", function.target())).chain(aliases);
-        served
-            .flat_map(|(at, it)| {
-                [format!("{name}:{at} role {}", it.role), format!("{name}:{at} release {}", it.release)]
-            })
-            .collect()
+        let aliases = function.aliased().map(|(alias, version)| (alias.as_str(), version));
+        let mut facts = Vec::new();
+        for (qualifier, served) in std::iter::once((LATEST, function.target())).chain(aliases) {
+            facts.push((Part::RoleOf(qualifier.into()), format!("{name}:{qualifier} role {}", served.role)));
+            facts.push((Part::ReleaseOf(qualifier.into()), format!("{name}:{qualifier} release {}", served.release)));
+        }
+        facts
     }
 
     /// One for each principal, action and resource, however the statements group them.
-    fn bucket_facts(&self, name: &String) -> Vec<String> {
+    fn bucket_facts(&self, name: &String) -> Vec<(Part, String)> {
         let Some(Some(stored)) = self.buckets.get(name) else { return Vec::new() };
         let policy = self.with_arns(stored, |_, _| true);
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let mut facts = Vec::new();
         for statement in one_or_many(&policy["Statement"]) {
+            let (effect, condition) = (&statement["Effect"], &statement["Condition"]);
             for principal in one_or_many(statement["Principal"].get("AWS").unwrap_or(&statement["Principal"])) {
                 for action in one_or_many(&statement["Action"]) {
-                    let (effect, condition) = (&statement["Effect"], &statement["Condition"]);
-                    let grant =
-                        |resource| format!("{name}: {effect} {principal} {action} on {resource} if {condition}");
-                    facts.extend(one_or_many(&statement["Resource"]).iter().map(grant));
+                    for resource in one_or_many(&statement["Resource"]) {
+                        let grant = Part::Grant { principal: text(principal), action: text(action) };
+                        facts.push((
+                            grant,
+                            format!("{name}: {effect} {principal} {action} on {resource} if {condition}"),
+                        ));
+                    }
                 }
             }
         }

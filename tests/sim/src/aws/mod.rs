@@ -5,6 +5,7 @@
 mod documents;
 mod ec2;
 mod facts;
+mod fields;
 mod iam_policies;
 mod iam_roles;
 mod lambda;
@@ -16,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use ec2::{Ec2, Instance, LaunchRequest};
 pub use facts::Subject;
+pub(crate) use fields::{Edit, Facts, Field, Fields, Part};
 pub use iam_policies::Policy;
 pub use iam_roles::{Profile, Role};
 pub use lambda::{Configuration, Function};

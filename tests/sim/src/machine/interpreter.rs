@@ -4,21 +4,29 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream};
 use serde_json::{Map, Value, json};
+use settle_core::protocol::Signal;
 
 use super::{
     definition::{Exit, Kind, Machine, Retrier, State},
     expression::{Expression, Scope},
     json_size,
 };
-use crate::{Sim, aws::Span, sleep};
+use crate::{
+    RunKey, Sim,
+    aws::{Millis, Span},
+    sleep,
+};
 
 const MAX_HISTORY_EVENTS: u32 = 25_000;
 const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
 /// From a Task's start to its function's first line.
 const DISPATCH: Span = Span(10, 40);
+/// The errors by which a function asks to be called again later. Any other means that it could not do its work.
+const WAIT_SIGNALS: [Signal; 3] = [Signal::NotYet, Signal::Busy, Signal::Throttled];
 
 pub struct Interpreter<'a> {
     pub sim: &'a Sim,
+    pub run: RunKey,
     pub history: AtomicU32,
 }
 
@@ -71,7 +79,7 @@ impl Interpreter<'_> {
             }
             Kind::Wait { seconds } => {
                 let length = self.evaluate(seconds, &scope)?.as_u64().unwrap_or_default() * 1000;
-                sleep(self.sim.with(|world| world.sabotage_wait(length))).await;
+                self.wait(self.sim.with(|world| world.sabotage_wait(length))).await;
                 Ok((&state.exit, None))
             }
             Kind::Map { items, max_concurrency, item_processor } => {
@@ -116,8 +124,20 @@ impl Interpreter<'_> {
             };
             retries[index] += 1;
             self.record(0, 1)?;
-            sleep(self.draw(Span(least, most))).await;
+            let pause = self.draw(Span(least, most));
+            if WAIT_SIGNALS.iter().any(|signal| signal.name() == error) {
+                self.wait(pause).await;
+            } else {
+                sleep(pause).await;
+            }
         }
+    }
+
+    /// A pause that the product asked for, which a deadline or a cancel must cut short.
+    async fn wait(&self, length: Millis) {
+        let began_at = self.sim.now();
+        sleep(length).await;
+        self.sim.notice_wait(&self.run, began_at);
     }
 
     fn evaluate(&self, expression: &Expression, scope: &Scope<'_>) -> Flow<Value> {

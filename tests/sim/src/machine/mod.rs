@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use settle_core::{
     Env, engine,
     ports::{AwsError, AwsResult, ExecutionState},
-    protocol::{Advance, Execution, Job, Operation, TaskError},
+    protocol::{Advance, Execution, Job, Next, Operation, TaskError},
     reaper,
 };
 use tokio::sync::Notify;
@@ -90,8 +90,9 @@ impl Sim {
     async fn execute(self, execution: Execution, abort: Arc<Notify>) {
         let name = execution.name();
         self.notice_start(&execution);
+        let run = (execution.deployment.clone(), execution.run.clone());
         // Started, and succeeded or failed.
-        let interpreter = Interpreter { sim: &self, history: 2.into() };
+        let interpreter = Interpreter { sim: &self, run, history: 2.into() };
         let variables = Map::new();
         let timeout = self.world().executions.timeout.or(MACHINE.timeout_seconds).unwrap_or(365 * 86_400);
         let status = tokio::select! {
@@ -137,8 +138,8 @@ impl Sim {
         match reply {
             Ok(Ok(output)) => {
                 world.note(format_args!("{heading}: {}", output.get("next").unwrap_or(&output)));
-                if let Some(run) = actor.run.filter(|_| output["next"] == "retire") {
-                    world.notice_commit(&run);
+                if let (Some(run), Ok(next)) = (&actor.run, Next::deserialize(&output["next"])) {
+                    world.notice_directive(run, next);
                 }
                 Ok(output)
             }

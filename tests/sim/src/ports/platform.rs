@@ -1,7 +1,7 @@
 use rand::Rng;
 use settle_core::{Time, ports::*, protocol::Execution};
 
-use crate::{World, aws, process::Process, sleep};
+use crate::{RunKey, World, aws, process::Process, sleep};
 
 const TABLE_ATTEMPTS: u32 = 6;
 const FIRST_BACKOFF: aws::Millis = 40;
@@ -71,7 +71,7 @@ impl Process {
         for write in &mut writes {
             self.sim.world().sabotage_table_write(write);
         }
-        self.post(ACTION, &[], move |process| {
+        self.post(ACTION, &[], move |process, _| {
             let mut world = process.sim.world();
             for write in &writes {
                 let size = if let Write::Put(item, _) = write { aws::Table::size(item) } else { 1 };
@@ -84,8 +84,11 @@ impl Process {
                 AwsError::new(ACTION, 400, "ValidationException", limit)
             })?;
             drop(world);
-            if let Some(run) = process.actor.run.as_ref().filter(|_| written && process.actor.function == "finish") {
-                process.sim.notice_end(run);
+            // The reaper ends a run whose executions keep dying.
+            if written && matches!(process.actor.function, "finish" | "reaper") {
+                for run in writes.iter().filter_map(run_written) {
+                    process.sim.notice_end(&run);
+                }
             }
             Ok(written)
         })
@@ -98,12 +101,18 @@ impl Process {
     }
 }
 
+/// The run whose record this is, if it is one.
+fn run_written(write: &Write) -> Option<RunKey> {
+    let Key { partition, sort } = aws::Table::key(write);
+    Some((partition.strip_prefix("deployment#")?.into(), sort.strip_prefix("run#")?.into()))
+}
+
 #[async_trait::async_trait]
 impl Workflow for Process {
     async fn start(&self, execution: &Execution) -> AwsResult<()> {
         const ACTION: &str = "states:StartExecution";
         let execution = execution.clone();
-        self.post(ACTION, &[], move |process| {
+        self.post(ACTION, &[], move |process, _| {
             process.sim.world().admit(ACTION, "", 1.0)?;
             process.sim.start_execution(execution)
         })

@@ -1,14 +1,16 @@
 //! What must hold once the faults have stopped and every run has had time to end.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
-use settle_core::{api::Status, query};
+use settle_core::{
+    api::{Outputs, RunView},
+    ports::Item,
+    query,
+};
 
-use super::conformance;
+use super::{conformance, rollback};
 use crate::{
-    Sim, World,
-    aws::{self, Millis, Subject, Table, folded},
+    RunKey, Sim, World,
+    aws::{self, Field, Fields, Millis, Table},
     sleep,
 };
 
@@ -28,10 +30,11 @@ impl Sim {
             }
             sleep(60_000).await;
         }
-        let runs: Vec<_> =
-            self.world().audit.runs.iter().filter(|(_, run)| !run.is_over).map(|(key, _)| key.clone()).collect();
-        for run in runs {
-            if !self.look_up(&run).is_some_and(|view| view.status.is_final()) {
+        let unjudged = self.world().runs_not_judged();
+        for run in unjudged {
+            // The front desk may end a run that has not left the queue, even as its execution starts.
+            let has_ended_in_the_queue = |view: RunView| view.status.is_final() && view.started_at.is_none();
+            if !self.look_up(&run).is_some_and(has_ended_in_the_queue) {
                 self.world().broken(format!("promise 4: {run:?} never ended"));
             }
         }
@@ -40,79 +43,89 @@ impl Sim {
     /// Promises 2 and 6: the deployment matches the spec that it last committed, and accounts for all that it owns.
     pub fn check_accounted_for(&self, deployment: &str) {
         let view = self.probe(async |env| query::deployment(&env, deployment).await).ok();
+        let outputs = view.as_ref().map(|view| view.outputs.clone()).unwrap_or_default();
+        let retiring = view.map(|view| view.retiring).unwrap_or_default();
         let mut world = self.world();
-        let last = world.audit.ended.iter().rfind(|run| run.deployment == deployment);
-        let remaining =
-            last.and_then(|run| run.error.as_ref()).map(|error| error.remaining.join(" ")).unwrap_or_default();
-        let mut known = BTreeSet::new();
-        if let Some(view) = &view {
-            let outputs = &view.outputs;
-            let entities =
-                outputs.roles.values().chain(outputs.policies.values()).chain(outputs.instance_profiles.values());
-            known.extend(entities.map(|entity| folded(&entity.name)));
-            known.extend(outputs.instances.values().flat_map(|fleet| fleet.ids.clone()));
-            known.extend(view.retiring.iter().map(|it| folded(it)));
-        }
-        let mut findings = Vec::new();
-        for subject in world.aws.subjects().iter().filter(|subject| world.aws.owner(subject) == Some(deployment)) {
-            let (Subject::Role(name) | Subject::Policy(name) | Subject::Profile(name) | Subject::Instance(name)) =
-                subject
-            else {
-                continue;
-            };
-            let token = world.aws.tags_of(subject).and_then(|tags| tags.get("settle:token"));
-            let is_named = |name: &str| remaining.contains(name) || known.iter().any(|it| it.contains(name));
-            if !is_named(name) && !token.is_some_and(|token| is_named(token)) {
-                findings.push(format!("promise 6: {subject:?} is an orphan of {deployment}"));
-            }
-        }
-        let was_stuck = world.audit.ended.iter().any(|run| run.deployment == deployment && run.status == Status::Stuck);
-        let is_disturbed = world.audit.deployments.get(deployment).is_some_and(|it| it.disturbed_at.is_some());
-        if let Some(view) = view.filter(|_| !was_stuck && !is_disturbed) {
-            let differences = conformance::differences(&world, &world.audit.committed(deployment), &view.outputs);
-            findings.extend(differences.into_iter().map(|it| format!("promise 2: at rest, {deployment}'s {it}")));
-        }
-        findings.into_iter().for_each(|finding| world.broken(finding));
+        world.check_no_orphans(deployment, &outputs, retiring);
+        world.check_matches_committed_spec(deployment, &outputs);
     }
 
     /// Once every deployment is destroyed, nothing may be claimed.
     pub fn check_nothing_claimed(&self) {
         let mut world = self.world();
-        let is_claim = |item: &&settle_core::ports::Item| {
-            let sort = &item.key.sort;
-            sort == "claimant" || sort.starts_with("watch#") || sort.starts_with("policy#") && item.expires_at.is_none()
-        };
-        let claims: Vec<_> =
-            world.table.items().filter(is_claim).map(|it| format!("{:?} {}", it.key, it.body)).collect();
-        claims.into_iter().for_each(|claim| world.broken(format!("a claim outlives its deployment: {claim}")));
+        let claims: Vec<_> = world.table.items().filter(|item| is_claim(item)).map(describe).collect();
+        for claim in claims {
+            world.broken(format!("a claim outlives its deployment: {claim}"));
+        }
     }
 }
 
 impl World {
-    /// The account is as it began, but for what neighbours added and what was adopted.
-    pub(crate) fn check_restored(&mut self, before: &[String]) {
-        let after = self.aws.facts();
-        let is_adoptable = |fact: &String| fact.starts_with("old-") || fact.starts_with("role old-");
-        let lost = before.iter().chain(&self.audit.theirs).filter(|fact| !after.contains(fact) && !is_adoptable(fact));
-        let left = after.iter().filter(|fact| !before.contains(fact) && !self.audit.theirs.contains(*fact));
-
-        let findings: Vec<_> =
-            lost.map(|fact| format!("lost {fact}")).chain(left.map(|fact| format!("left {fact}"))).collect();
-        findings.into_iter().for_each(|finding| self.broken(format!("promise 2: destroying everything {finding}")));
-    }
-
     /// An execution, a lock, a lease, a place in line or a duty of the reaper.
     pub fn unfinished(&self) -> Option<String> {
         if let Some(execution) = self.executions.running().pop() {
             return Some(format!("the execution {execution} is running"));
         }
         let now = aws::EPOCH.plus((self.aws.now / 1000) as u32).to_string();
-        let body = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
-        let item = self.table.items().find(|item| match item.key.partition.as_str() {
+        let body = |item: &Item| serde_json::from_str::<Value>(&item.body).unwrap_or_default();
+        let is_pending = |item: &&Item| match item.key.partition.as_str() {
             "line" | "reminders" => true,
-            "deployments" => ["holder", "queued"].iter().any(|lock| !body(&item.body)[lock].is_null()),
-            _ => Table::is_lease(&item.key) && body(&item.body)["until"].as_str() > Some(&now),
-        })?;
-        Some(format!("{:?} {}", item.key, item.body))
+            "deployments" => ["holder", "queued"].iter().any(|lock| !body(item)[lock].is_null()),
+            _ => Table::is_lease(&item.key) && body(item)["until"].as_str() > Some(&now),
+        };
+        self.table.items().find(is_pending).map(describe)
     }
+
+    /// Promise 2: once every deployment is destroyed, the account is as it began. What neighbours added stays, and
+    /// what a committed spec adopted is gone.
+    pub(crate) fn check_restored(&mut self, at_first: &Fields) {
+        let now = self.aws.facts();
+        let mut findings: Vec<_> =
+            self.audit.theirs.iter().filter(|fact| !now.contains(fact)).map(|fact| format!("lost {fact}")).collect();
+        for (field, edit) in at_first.edits_to(&self.aws.fields()) {
+            if !self.audit.adopted.contains(&field.resource()) {
+                findings.extend(edit.removed().iter().map(|fact| format!("lost {fact}")));
+            }
+            let left = edit.added().into_iter().filter(|fact| !self.audit.theirs.contains(fact));
+            findings.extend(left.map(|fact| format!("left {fact}")));
+        }
+        for finding in findings {
+            self.broken(format!("promise 2: destroying everything {finding}"));
+        }
+    }
+
+    fn runs_not_judged(&self) -> Vec<RunKey> {
+        self.audit.runs.iter().filter(|(_, run)| !run.is_over).map(|(key, _)| key.clone()).collect()
+    }
+
+    /// Whatever bears the deployment's tag is among its outputs, or else is listed as retiring or remaining.
+    fn check_no_orphans(&mut self, deployment: &str, outputs: &Outputs, mut listed: Vec<String>) {
+        let last_run = self.audit.ended.iter().rfind(|run| run.deployment == deployment);
+        listed.extend(last_run.map(rollback::remaining).unwrap_or_default());
+        let in_use = conformance::subjects_in(outputs);
+        for subject in self.aws.subjects() {
+            let is_ours = self.aws.owner(&subject) == Some(deployment);
+            if is_ours && !in_use.contains(&subject) && !self.is_listed(&subject, &listed) {
+                self.broken(format!("promise 6: {subject:?} is an orphan of {deployment}"));
+            }
+        }
+    }
+
+    fn check_matches_committed_spec(&mut self, deployment: &str, outputs: &Outputs) {
+        for difference in conformance::differences(self, &self.audit.committed(deployment), outputs) {
+            let is_on_record = |field: &Field| self.standing_deviation(deployment, field).is_some();
+            if !difference.field.as_ref().is_some_and(is_on_record) {
+                self.broken(format!("promise 2: at rest, {deployment}'s {difference}"));
+            }
+        }
+    }
+}
+
+fn is_claim(item: &Item) -> bool {
+    let sort = &item.key.sort;
+    sort == "claimant" || sort.starts_with("watch#") || (sort.starts_with("policy#") && item.expires_at.is_none())
+}
+
+fn describe(item: &Item) -> String {
+    format!("{:?} {}", item.key, item.body)
 }

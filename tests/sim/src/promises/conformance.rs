@@ -1,151 +1,239 @@
 //! Where the account differs from a spec.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::BTreeSet, fmt};
 
 use settle_core::{
-    api::{Named, Outputs},
-    ports::InstanceState,
+    api::Outputs,
+    ports::{InstanceState, LATEST},
 };
-use settle_spec::{Address, Document, PolicyDocument, Principal, Reference, Section, Spec, Tags};
+use settle_spec::{Address, Document, Instances, PolicyDocument, Principal, Reference, Role, Section, Spec, Tags};
 
 use crate::{
     World,
-    aws::{Aws, Subject, folded},
+    aws::{self, Aws, Field, Part, Subject, folded},
 };
 
-pub(super) fn differences(world: &World, spec: &Spec, outputs: &Outputs) -> Vec<String> {
-    let mut check = Check { world, aws: &world.aws, spec, outputs, differences: Vec::new() };
-    check.policies();
-    check.roles();
-    check.profiles();
-    check.instances();
-    check.borrowed();
-    check.differences
+pub(super) struct Difference {
+    /// `None` when the outputs themselves are wrong, which nothing excuses.
+    pub field: Option<Field>,
+    address: Address,
+    what: &'static str,
 }
 
-struct Check<'a> {
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} differs from the spec in its {}", self.address, self.what)?;
+        match &self.field {
+            Some(field) => write!(f, ": {:?} of {:?}", field.part, field.subject),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The outputs only say which resource stands for each key. All else is read from the account.
+pub(super) fn differences(world: &World, spec: &Spec, outputs: &Outputs) -> Vec<Difference> {
+    let mut comparison = Comparison { world, aws: &world.aws, spec, outputs, differences: Vec::new() };
+    comparison.policies();
+    comparison.roles();
+    comparison.profiles();
+    comparison.fleets();
+    comparison.functions();
+    comparison.attachments();
+    comparison.associations();
+    comparison.grants();
+    comparison.differences
+}
+
+pub(super) fn subjects_in(outputs: &Outputs) -> BTreeSet<Subject> {
+    let mut subjects: BTreeSet<_> = outputs.roles.values().map(|role| Subject::role(&role.name)).collect();
+    subjects.extend(outputs.policies.values().map(|policy| Subject::policy(&policy.name)));
+    subjects.extend(outputs.instance_profiles.values().map(|profile| Subject::profile(&profile.name)));
+    subjects.extend(outputs.instances.values().flat_map(|fleet| &fleet.ids).cloned().map(Subject::Instance));
+    subjects
+}
+
+struct Comparison<'a> {
     world: &'a World,
     aws: &'a Aws,
     spec: &'a Spec,
     outputs: &'a Outputs,
-    differences: Vec<String>,
+    differences: Vec<Difference>,
 }
 
-impl Check<'_> {
+impl Comparison<'_> {
     fn policies(&mut self) {
         for (key, wanted) in &self.spec.policies {
             let at = Section::Policies.at(key);
-            let policy = self.aws.policies.get(&folded(&self.arn(&at)));
-            let holds = policy.is_some_and(|it| self.means(&wanted.document, it.document()));
-            self.require(&at, "document", holds);
-            self.require(&at, "tags", policy.is_some_and(|it| self.has_tags(&it.tags, &wanted.entity.tags)));
+            let name = folded(&self.arn(&at));
+            let subject = Subject::policy(&name);
+            let holds =
+                self.aws.policies.get(&name).is_some_and(|found| self.means(&wanted.document, found.document()));
+            self.require(&at, "document", subject.field(Part::Main), holds);
+            self.tags(&at, &subject, &wanted.entity.tags);
         }
     }
 
     fn roles(&mut self) {
         for (key, wanted) in &self.spec.roles {
             let at = Section::Roles.at(key);
-            let principal = Principal::role(folded(&self.arn(&at)));
-            let Some(role) = self.aws.roles.get(&principal.name) else {
-                self.require(&at, "existence", false);
+            let name = folded(&self.arn(&at));
+            let subject = Subject::role(&name);
+            let Some(found) = self.aws.roles.get(&name) else {
+                self.require(&at, "existence", subject.field(Part::Main), false);
                 continue;
             };
-            let settings = &role.settings;
-            self.require(&at, "trust", self.means(&wanted.trust, &self.aws.show_principals(&settings.trust.0)));
-            self.require(&at, "description", settings.description == wanted.description.clone().unwrap_or_default());
-            self.require(&at, "session", settings.max_session_duration == wanted.max_session_duration.unwrap_or(3600));
-            self.require(&at, "boundary", settings.permissions_boundary.is_some());
-            self.require(&at, "tags", self.has_tags(&role.tags, &wanted.entity.tags));
-            let mut inline = wanted.inline_policies.iter().zip(&role.inline);
-            let inline =
-                inline.all(|((name, wanted), (found, document))| name == found && self.means(wanted, document));
-            self.require(&at, "inline policies", inline && wanted.inline_policies.len() == role.inline.len());
+            self.role_settings(&at, &subject, wanted, found);
+            self.inline_policies(&at, &subject, wanted, found);
+            self.managed_policies(&at, &Principal::role(name), wanted);
+            self.tags(&at, &subject, &wanted.entity.tags);
+        }
+    }
 
-            let listed: BTreeSet<_> = wanted.policies.iter().map(|it| self.resolve(Section::Policies, it)).collect();
-            self.require(&at, "policies", listed.iter().all(|arn| self.aws.is_attached(&principal, arn)));
-            let is_claimed = |arn: &String| {
-                let attachment = Subject::attachment(&principal, arn);
-                self.world.audit.deployments.values().any(|other| other.asked.contains(&attachment))
-            };
-            let mut attached = self.aws.attached.get(&principal).into_iter().flatten();
-            let has_no_extras = attached.all(|arn| listed.contains(arn) || is_claimed(arn));
-            self.require(&at, "lack of other policies", has_no_extras);
+    fn role_settings(&mut self, at: &Address, role: &Subject, wanted: &Role, found: &aws::Role) {
+        let found = &found.settings;
+        let has_trust = self.means(&wanted.trust, &self.aws.show_principals(&found.trust.0));
+        self.require(at, "trust", role.field(Part::Trust), has_trust);
+        let has_description = found.description == wanted.description.as_deref().unwrap_or_default();
+        self.require(at, "description", role.field(Part::Main), has_description);
+        let has_session = found.max_session_duration == wanted.max_session_duration.unwrap_or(3600);
+        self.require(at, "session", role.field(Part::Main), has_session);
+        self.require(at, "boundary", role.field(Part::Boundary), found.permissions_boundary.is_some());
+    }
+
+    fn inline_policies(&mut self, at: &Address, role: &Subject, wanted: &Role, found: &aws::Role) {
+        let names: BTreeSet<_> = wanted.inline_policies.keys().chain(found.inline.keys()).collect();
+        for name in names {
+            let both = wanted.inline_policies.get(name).zip(found.inline.get(name));
+            let holds = both.is_some_and(|(wanted, found)| self.means(wanted, found));
+            self.require(at, "inline policies", role.field(Part::InlinePolicy(name.clone())), holds);
+        }
+    }
+
+    fn managed_policies(&mut self, at: &Address, role: &Principal, wanted: &Role) {
+        let listed: BTreeSet<_> =
+            wanted.policies.iter().map(|policy| self.resolve(Section::Policies, policy)).collect();
+        for arn in &listed {
+            self.attachment(at, role, arn);
+        }
+        for arn in self.aws.attached.get(role).into_iter().flatten().filter(|arn| !listed.contains(*arn)) {
+            let attachment = Subject::attachment(role, arn);
+            let is_asked_for = self.world.audit.deployments.values().any(|other| other.asked.contains(&attachment));
+            self.require(at, "lack of other policies", attachment.field(Part::Main), is_asked_for);
         }
     }
 
     fn profiles(&mut self) {
         for (key, wanted) in &self.spec.instance_profiles {
             let at = Section::InstanceProfiles.at(key);
-            let profile = self.aws.profiles.get(&folded(&self.arn(&at)));
+            let name = folded(&self.arn(&at));
+            let subject = Subject::profile(&name);
             let role = self.resolve(Section::Roles, &wanted.role);
-            self.require(&at, "role", profile.is_some_and(|it| it.role == Some(role)));
-            self.require(&at, "tags", profile.is_some_and(|it| self.has_tags(&it.tags, &wanted.entity.tags)));
+            let has_role = self.aws.profiles.get(&name).is_some_and(|found| found.role == Some(role));
+            self.require(&at, "role", subject.field(Part::Main), has_role);
+            self.tags(&at, &subject, &wanted.entity.tags);
         }
     }
 
-    fn instances(&mut self) {
+    fn fleets(&mut self) {
         for (key, wanted) in &self.spec.instances {
             let at = Section::Instances.at(key);
-            let ids = self.outputs.instances.get(key).map_or(&[][..], |fleet| &fleet.ids);
-            self.require(&at, "count", ids.iter().collect::<BTreeSet<_>>().len() == wanted.count as usize);
+            let ids: BTreeSet<_> = self.outputs.instances.get(key).into_iter().flat_map(|fleet| &fleet.ids).collect();
+            if ids.len() != wanted.count as usize {
+                self.differences.push(Difference { field: None, address: at.clone(), what: "count" });
+            }
             for id in ids {
-                let Some(instance) = self.aws.ec2.instances.get(id) else {
-                    self.require(&at, "existence", false);
-                    continue;
-                };
-                let (launch, state) = (&instance.launch, instance.state(self.aws.now));
-                self.require(&at, "state", matches!(state, InstanceState::Running | InstanceState::Stopped));
-                self.require(&at, "image", launch.settings.image_id == wanted.image_id);
-                self.require(&at, "user data", launch.settings.user_data == wanted.user_data);
-                let groups = |groups: &[String]| groups.iter().cloned().collect::<BTreeSet<_>>();
-                self.require(&at, "groups", groups(&instance.security_groups) == groups(&wanted.security_group_ids));
-                self.require(&at, "tags", self.has_tags(&instance.tags, &wanted.tags));
-                self.require(&at, "profile", self.has_profile(id, wanted.instance_profile.as_ref()));
+                self.instance(&at, id, wanted);
             }
         }
     }
 
-    fn borrowed(&mut self) {
+    fn instance(&mut self, at: &Address, id: &String, wanted: &Instances) {
+        let subject = Subject::Instance(id.clone());
+        let is_up = |state| matches!(state, InstanceState::Running | InstanceState::Stopped);
+        let Some(found) = self.aws.ec2.instances.get(id).filter(|found| is_up(found.state(self.aws.now))) else {
+            return self.require(at, "state", subject.field(Part::Main), false);
+        };
+        let launched = &found.launch.settings;
+        self.require(at, "image", subject.field(Part::Main), launched.image_id == wanted.image_id);
+        self.require(at, "user data", subject.field(Part::Main), launched.user_data == wanted.user_data);
+        let has_groups = BTreeSet::from_iter(&found.security_groups) == BTreeSet::from_iter(&wanted.security_group_ids);
+        self.require(at, "groups", subject.field(Part::SecurityGroups), has_groups);
+        self.tags(at, &subject, &wanted.tags);
+        self.instance_profile(at, id, wanted.instance_profile.as_ref());
+    }
+
+    fn functions(&mut self) {
         for (key, wanted) in &self.spec.functions {
-            let (at, role) = (Section::Functions.at(key), self.resolve(Section::Roles, &wanted.role));
-            let function = &self.aws.functions[&wanted.function_name];
-            self.require(&at, "role", function.target().role == role);
-            let mut listed = function.aliased().filter(|(alias, _)| wanted.aliases.contains(alias));
-            self.require(&at, "aliases", listed.all(|(_, version)| version.role == role));
-        }
-        for (key, wanted) in &self.spec.attachments {
-            let mut policies = wanted.policies.iter().map(|it| self.resolve(Section::Policies, it));
-            let holds = policies.all(|arn| self.aws.is_attached(&wanted.target, &arn));
-            self.require(&Section::Attachments.at(key), "policies", holds);
-        }
-        for (key, wanted) in &self.spec.associations {
-            let holds = wanted.instance_ids.iter().all(|id| self.has_profile(id, Some(&wanted.instance_profile)));
-            self.require(&Section::Associations.at(key), "profile", holds);
-        }
-        for (key, wanted) in &self.spec.bucket_grants {
+            let at = Section::Functions.at(key);
+            let subject = Subject::Function(wanted.function_name.clone());
             let role = self.resolve(Section::Roles, &wanted.role);
-            let facts = self.aws.facts_of(&Subject::Bucket(wanted.bucket.clone()));
-            let is_granted = |action| facts.iter().any(|fact| fact.contains(&format!("\"{role}\" \"{action}\"")));
-            self.require(&Section::BucketGrants.at(key), "statements", wanted.actions.iter().all(is_granted));
+            let found = &self.aws.functions[&wanted.function_name];
+            self.require(&at, "role", subject.field(Part::RoleOf(LATEST.into())), found.target().role == role);
+            for (alias, version) in found.aliased().filter(|(alias, _)| wanted.aliases.contains(alias)) {
+                self.require(&at, "aliases", subject.field(Part::RoleOf(alias.clone())), version.role == role);
+            }
         }
     }
 
-    fn require(&mut self, at: &Address, what: &str, holds: bool) {
-        if !holds {
-            self.differences.push(format!("{at} differs from the spec in its {what}"));
+    fn attachments(&mut self) {
+        for (key, wanted) in &self.spec.attachments {
+            for policy in &wanted.policies {
+                self.attachment(
+                    &Section::Attachments.at(key),
+                    &wanted.target,
+                    &self.resolve(Section::Policies, policy),
+                );
+            }
         }
     }
 
-    fn has_profile(&self, id: &String, wanted: Option<&Reference>) -> bool {
+    fn associations(&mut self) {
+        for (key, wanted) in &self.spec.associations {
+            for id in &wanted.instance_ids {
+                self.instance_profile(&Section::Associations.at(key), id, Some(&wanted.instance_profile));
+            }
+        }
+    }
+
+    fn grants(&mut self) {
+        for (key, wanted) in &self.spec.bucket_grants {
+            let bucket = Subject::Bucket(wanted.bucket.clone());
+            let role = self.resolve(Section::Roles, &wanted.role);
+            for action in &wanted.actions {
+                let grant = bucket.field(Part::Grant { principal: role.clone(), action: action.clone() });
+                let is_granted = !self.aws.facts_about(&grant).is_empty();
+                self.require(&Section::BucketGrants.at(key), "statements", grant, is_granted);
+            }
+        }
+    }
+
+    fn attachment(&mut self, at: &Address, principal: &Principal, policy: &str) {
+        let field = Subject::attachment(principal, policy).field(Part::Main);
+        self.require(at, "policies", field, self.aws.is_attached(principal, policy));
+    }
+
+    fn instance_profile(&mut self, at: &Address, id: &String, wanted: Option<&Reference>) {
         let wanted = wanted.map(|profile| self.resolve(Section::InstanceProfiles, profile));
-        self.aws.ec2.instances.get(id).is_some_and(|instance| {
+        let holds = self.aws.ec2.instances.get(id).is_some_and(|instance| {
             instance.profile() == wanted.as_deref() && (wanted.is_none() || instance.is_associated(self.aws.now))
-        })
+        });
+        self.require(at, "profile", Subject::Instance(id.clone()).field(Part::InstanceProfile), holds);
     }
 
-    fn has_tags(&self, found: &Tags, own: &Tags) -> bool {
-        let wanted: BTreeMap<_, _> = self.spec.tags.iter().chain(own).collect();
-        found.iter().filter(|(key, _)| !key.starts_with("settle:")).eq(wanted)
+    fn tags(&mut self, at: &Address, subject: &Subject, own: &Tags) {
+        let Some(found) = self.aws.tags_of(subject) else { return };
+        let mut wanted = self.spec.tags.clone();
+        wanted.extend(own.clone());
+        let keys: BTreeSet<_> = wanted.keys().chain(found.keys()).filter(|key| !key.starts_with("settle:")).collect();
+        for key in keys {
+            self.require(at, "tags", subject.field(Part::Tag(key.clone())), found.get(key) == wanted.get(key));
+        }
+    }
+
+    fn require(&mut self, at: &Address, what: &'static str, field: Field, holds: bool) {
+        if !holds {
+            self.differences.push(Difference { field: Some(field), address: at.clone(), what });
+        }
     }
 
     fn means(&self, wanted: &Document, found: &PolicyDocument) -> bool {
@@ -160,7 +248,7 @@ impl Check<'_> {
     }
 
     fn arn(&self, address: &Address) -> String {
-        let section: &BTreeMap<_, Named> = match address.section {
+        let section = match address.section {
             Section::Policies => &self.outputs.policies,
             Section::Roles => &self.outputs.roles,
             _ => &self.outputs.instance_profiles,

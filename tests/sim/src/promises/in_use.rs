@@ -1,74 +1,112 @@
-//! Promise 3: make before break.
+//! Promise 3: make before break. Also promise 6 for launches, which is judged by the same count of a fleet.
 
 use settle_core::ports::InstanceState;
 
 use super::writes::Effect;
-use crate::{World, aws::Subject};
+use crate::{
+    World,
+    aws::{Instance, Part, Subject},
+};
+
+/// One group of instances in the run's spec.
+struct Fleet<'a> {
+    count: usize,
+    /// Every instance that the group has ever had, with its id.
+    members: Vec<(&'a String, &'a Instance)>,
+}
 
 impl World {
-    /// Promise 3: a role or a profile is stripped and deleted only once nothing runs on it.
+    /// A role or a profile is stripped and deleted only once nothing runs on it.
     pub(super) fn check_unused(&self, effect: &Effect<'_>) -> Option<String> {
         let run = &self.audit.runs[effect.run];
-        let options = &run.spec.options;
         match (effect.action, effect.subject) {
-            ("iam:DeleteRole", Subject::Role(name)) if options.drain.is_none() => {
-                let arn = &self.aws.roles.last_known(name)?.arn;
-                let needed_until =
-                    self.aws.functions.values().filter_map(|function| function.needs_until(arn)).max()?;
-                let mut changes = self.audit.deployments.get(&effect.run.0)?.permission_changes.iter();
-                let stripped =
-                    changes.find(|it| it.run == effect.run.1 && it.is_revocation && it.about == *effect.subject);
-                let (at, how) = stripped.map_or((self.aws.now, "the deletion"), |it| (it.at, &it.description));
-                (at + 2 * self.faults.skew < needed_until)
-                    .then(|| format!("promise 3: {how} hit a function's invocations"))
+            ("iam:DeleteRole", Subject::Role(name)) if run.spec.options.drain.is_none() => {
+                self.check_role_drained(effect, name)
             }
-            ("iam:RemoveRoleFromInstanceProfile", _) if options.allow_gap => None,
-            // The rollback of a repair leaves a profile as empty as the run found it.
-            ("iam:RemoveRoleFromInstanceProfile", Subject::Profile(name))
-                if effect.undo && self.aws.profiles.at(name, run.started_at).is_some_and(|it| it.role.is_none()) =>
-            {
-                None
+            ("iam:RemoveRoleFromInstanceProfile", Subject::Profile(name)) => {
+                // The rollback of a repair leaves a profile as empty as the run found it.
+                let was_empty = self.aws.profiles.at(name, run.started_at).is_some_and(|found| found.role.is_none());
+                let may_be_emptied = run.spec.options.allow_gap || (effect.undo && was_empty);
+                if may_be_emptied { None } else { self.check_profile_unused(effect, name) }
             }
-            ("iam:RemoveRoleFromInstanceProfile" | "iam:DeleteInstanceProfile", Subject::Profile(name)) => {
-                let arn = &self.aws.profiles.last_known(name)?.arn;
-                let (user, _) = self.aws.ec2.instances.all().find(|(_, instance)| {
-                    instance.profile() == Some(arn)
-                        && instance.state(self.aws.now) != InstanceState::Terminated
-                        && !self.audit.overdue.contains(&Subject::Launch(instance.launch.token.clone()))
-                })?;
-                Some(format!("promise 3: {user} still uses the profile"))
-            }
+            ("iam:DeleteInstanceProfile", Subject::Profile(name)) => self.check_profile_unused(effect, name),
             _ => None,
         }
     }
 
-    /// Promise 3: a fleet never dips below its count. Promise 6: a run launches no more than that count.
     pub(super) fn check_fleet(&self, effect: &Effect<'_>) -> Option<String> {
-        let run = &self.audit.runs[effect.run];
-        let address = self.aws.tags_of(effect.subject)?.get("settle:resource")?;
-        let count = run.spec.instances.get(address.strip_prefix("instances.")?)?.count as usize;
-        let fleet = self.aws.ec2.tagged("settle:deployment", &effect.run.0);
-        let fleet = fleet.filter_map(|id| Some((id, self.aws.ec2.instances.get(id)?)));
-        let fleet: Vec<_> = fleet.filter(|(_, it)| it.tags.get("settle:resource") == Some(address)).collect();
-        let is_up = |state| matches!(state, InstanceState::Running | InstanceState::Stopped);
         match effect.subject {
-            Subject::Launch(token) => {
-                let is_new = |id, launch_token: &String| run.launched.contains(id) || launch_token == token;
-                let new = fleet.iter().filter(|(id, it)| is_new(*id, &it.launch.token) && it.ends_at.is_none()).count();
-                let is_twin = self.aws.ec2.launched_with(token).len() > 1;
-                (new > count || is_twin).then(|| format!("promise 6: {new} instances launched for a count of {count}"))
-            }
-            Subject::Instance(id) if effect.action == "ec2:TerminateInstances" && !run.launched.contains(id) => {
-                let is_stray = |token: &String| self.audit.overdue.contains(&Subject::Launch(token.clone()));
-                let up = fleet.iter().filter(|(_, it)| is_up(it.state(self.aws.now))).count();
-                let was_up = fleet
-                    .iter()
-                    .any(|(it, was)| *it == id && was.runs_at <= self.aws.now && !is_stray(&was.launch.token));
-                let is_disturbed = self.audit.deployments.get(&effect.run.0)?.disturbed_at.is_some();
-                (was_up && !is_disturbed && up < count)
-                    .then(|| format!("promise 3: only {up} of {count} instances run"))
-            }
+            Subject::Launch(token) => self.check_launched_once(effect, token),
+            Subject::Instance(id) if effect.action == "ec2:TerminateInstances" => self.check_fleet_stays_up(effect, id),
             _ => None,
         }
+    }
+
+    /// The role was out of service from the run's first revocation on it, or else from its deletion.
+    fn check_role_drained(&self, effect: &Effect<'_>, name: &String) -> Option<String> {
+        let (deployment, run) = effect.run;
+        let arn = &self.aws.roles.last_known(name)?.arn;
+        let needed_until = self.aws.functions.values().filter_map(|function| function.needs_until(arn)).max()?;
+        let mut changes = self.audit.deployments[deployment].permission_changes.iter();
+        let stripped =
+            changes.find(|change| change.run == *run && change.is_revocation && change.about == *effect.subject);
+        let at = stripped.map_or(self.aws.now, |change| change.at);
+        let how = stripped.map_or("the deletion", |change| &change.description);
+        (at + 2 * self.faults.skew < needed_until).then(|| format!("promise 3: {how} hit a function's invocations"))
+    }
+
+    fn check_profile_unused(&self, effect: &Effect<'_>, name: &String) -> Option<String> {
+        let arn = &self.aws.profiles.last_known(name)?.arn;
+        let (user, _) = self.aws.ec2.instances.all().find(|(id, instance)| {
+            instance.profile() == Some(arn)
+                && instance.state(self.aws.now) != InstanceState::Terminated
+                && !self.was_launched_late(effect, id)
+        })?;
+        Some(format!("promise 3: {user} still uses the profile"))
+    }
+
+    /// Promise 6: a token launches one instance, and a run no more than the count.
+    fn check_launched_once(&self, effect: &Effect<'_>, token: &str) -> Option<String> {
+        let Fleet { count, members } = self.fleet_of(effect)?;
+        let launched = &self.audit.runs[effect.run].launched;
+        let is_new = |id: &String, instance: &Instance| launched.contains(id) || instance.launch.token == token;
+        let new = members.iter().filter(|(id, instance)| is_new(id, instance) && instance.ends_at.is_none()).count();
+        let has_twin = self.aws.ec2.launched_with(token).len() > 1;
+        (new > count || has_twin).then(|| format!("promise 6: {new} instances launched for a count of {count}"))
+    }
+
+    /// Terminating an instance that was in service never takes a fleet below its count.
+    fn check_fleet_stays_up(&self, effect: &Effect<'_>, id: &String) -> Option<String> {
+        let Fleet { count, members } = self.fleet_of(effect)?;
+        let was_in_service = self.aws.ec2.instances.get(id)?.runs_at <= self.aws.now
+            && !self.audit.runs[effect.run].launched.contains(id)
+            && !self.was_launched_late(effect, id);
+        let is_up = |state| matches!(state, InstanceState::Running | InstanceState::Stopped);
+        let up = members.iter().filter(|(_, instance)| is_up(instance.state(self.aws.now))).count();
+        let lost = members.iter().filter(|(id, _)| self.is_lost_to_a_vandal(effect, id)).count();
+        (was_in_service && up + lost < count).then(|| format!("promise 3: only {up} of {count} instances run"))
+    }
+
+    /// Whether a vandal terminated the instance, and this run could not be expected to replace it.
+    fn is_lost_to_a_vandal(&self, effect: &Effect<'_>, id: &str) -> bool {
+        let run = &self.audit.runs[effect.run];
+        let existence = Subject::Instance(id.into()).field(Part::Main);
+        self.standing_deviation(effect.deployment(), &existence).is_some_and(|deviation| {
+            deviation.vandalized_at.is_some() && (!run.converges() || self.is_unseen_damage(run, deviation))
+        })
+    }
+
+    fn was_launched_late(&self, effect: &Effect<'_>, id: &str) -> bool {
+        self.audit.deployments[effect.deployment()].late_creates.contains_key(&Subject::Instance(id.into()))
+    }
+
+    /// The fleet of the instance that the write is about.
+    fn fleet_of(&self, effect: &Effect<'_>) -> Option<Fleet<'_>> {
+        let address = self.aws.tags_of(effect.subject)?.get("settle:resource")?;
+        let group = self.audit.runs[effect.run].spec.instances.get(address.strip_prefix("instances.")?)?;
+        let ids = self.aws.ec2.tagged("settle:deployment", effect.deployment());
+        let instances = ids.filter_map(|id| Some((id, self.aws.ec2.instances.get(id)?)));
+        let members = instances.filter(|(_, instance)| instance.tags.get("settle:resource") == Some(address)).collect();
+        Some(Fleet { count: group.count as usize, members })
     }
 }

@@ -1,63 +1,109 @@
 //! Promise 1: ready means usable.
 
 use settle_core::api::{Action, RunView};
-use settle_spec::{Principal, Spec};
+use settle_spec::{Principal, Seconds, Spec};
 
-use super::{PermissionChange, conformance, writes::Effect};
+use super::{
+    conformance::{self, Difference},
+    writes::Effect,
+};
 use crate::{
     RunKey, World,
-    aws::{Millis, Subject},
+    aws::{Field, Millis, Subject},
 };
 
+pub(super) struct PermissionChange {
+    pub at: Millis,
+    /// The `settle` of the spec that made it.
+    pub settle: Seconds,
+    pub run: String,
+    /// A role or a policy; for users and groups, the attachment.
+    pub about: Subject,
+    pub is_revocation: bool,
+    pub description: String,
+}
+
 impl World {
-    /// Promise 1.
-    pub(super) fn check_ready(&mut self, key: &RunKey, view: &RunView) -> Vec<String> {
-        let (run, watched) = (&self.audit.runs[key], &self.audit.deployments[&key.0]);
+    /// A run succeeds only once its changes have settled and the account matches its spec.
+    pub(super) fn check_ready(&self, key: &RunKey, view: &RunView) -> Vec<String> {
+        let run = &self.audit.runs[key];
         if run.action != Action::Apply {
             return Vec::new();
         }
-        // A role that was replaced serves nobody.
-        let still_matters = |change: &&PermissionChange| match &change.about {
-            Subject::Role(name) if self.aws.owner(&change.about) == Some(&key.0) => {
-                view.outputs.roles.values().any(|role| role.name == *name)
+        let mut findings = Vec::new();
+        for change in &self.audit.deployments[&view.deployment].permission_changes {
+            if self.is_young(change, &run.spec) && self.is_in_service(&change.about, view) {
+                findings.push(format!("promise 1: succeeded too soon after {}", change.description));
             }
-            about => matches!(about, Subject::Attachment(..)) || self.aws.tags_of(about).is_some(),
-        };
-        let young = watched.permission_changes.iter().filter(|it| self.is_young(it, &run.spec)).filter(still_matters);
-        let mut findings: Vec<_> =
-            young.map(|it| format!("promise 1: succeeded too soon after {}", it.description)).collect();
-        if watched.disturbed_at.is_none_or(|at| at + self.aws.delays.iam.1 < run.started_at) {
-            let differences = conformance::differences(self, &run.spec, &view.outputs);
-            findings.extend(differences.into_iter().map(|it| format!("promise 1: succeeded, but {it}")));
+        }
+        for difference in self.undelivered(key, view) {
+            findings.push(format!("promise 1: succeeded, but {difference}"));
         }
         findings
+    }
+
+    /// No workload starts on a permission that is younger than `settle`, or yet to come.
+    pub(super) fn check_settled(&self, effect: &Effect<'_>) -> Vec<String> {
+        let run = &self.audit.runs[effect.run];
+        let mut findings = Vec::new();
+        if let Some(role) = self.role_put_to_work(effect) {
+            for change in &self.audit.deployments[effect.deployment()].permission_changes {
+                if !change.is_revocation && self.is_young(change, &run.spec) && self.affects(&change.about, &role) {
+                    findings.push(format!("promise 1: a workload starts too soon after {}", change.description));
+                }
+            }
+        }
+        for change in self.permission_changes(effect) {
+            for role in &run.roles_put_to_work {
+                if !change.is_revocation && !effect.undo && self.affects(&change.about, role) {
+                    findings.push(format!("promise 1: a workload started on {role} before this grant"));
+                }
+            }
+        }
+        findings
+    }
+
+    /// Where the account differs from the spec of a committed run, but for damage that came too late for its plan.
+    pub(super) fn undelivered(&self, key: &RunKey, view: &RunView) -> Vec<Difference> {
+        let run = &self.audit.runs[key];
+        if !run.converges() {
+            return Vec::new();
+        }
+        let is_excused = |field: &Field| {
+            let deviation = self.standing_deviation(&view.deployment, field);
+            deviation.is_some_and(|deviation| self.is_unseen_damage(run, deviation))
+        };
+        let mut differences = conformance::differences(self, &run.spec, &view.outputs);
+        differences.retain(|difference| !difference.field.as_ref().is_some_and(is_excused));
+        differences
     }
 
     /// Two clocks can be apart by twice the skew.
-    pub(super) fn is_young(&self, change: &PermissionChange, spec: &Spec) -> bool {
-        self.aws.now + 2 * self.faults.skew < change.at + Millis::from(spec.options.settle.min(change.settle)) * 1000
+    fn is_young(&self, change: &PermissionChange, spec: &Spec) -> bool {
+        let settled_at = change.at + Millis::from(spec.options.settle.min(change.settle)) * 1000;
+        self.aws.now + 2 * self.faults.skew < settled_at
     }
 
-    /// Promise 1: no workload starts on a permission that is younger than `settle`, or yet to come.
-    pub(super) fn check_settled(&self, effect: &Effect<'_>) -> Vec<String> {
-        let run = &self.audit.runs[effect.run];
-        let concerns = |about: &Subject, role: &String| match about {
+    /// A change to something that has been replaced or deleted need not settle.
+    fn is_in_service(&self, subject: &Subject, view: &RunView) -> bool {
+        match subject {
+            Subject::Role(_) if self.aws.owner(subject) == Some(&view.deployment) => {
+                conformance::subjects_in(&view.outputs).contains(subject)
+            }
+            Subject::Attachment(..) => true,
+            _ => self.aws.exists(subject),
+        }
+    }
+
+    /// Whether a change to `subject` changes what the role may do.
+    fn affects(&self, subject: &Subject, role: &str) -> bool {
+        match subject {
             Subject::Role(name) => name == role,
             Subject::Policy(name) => {
-                self.aws.policies.get(name).is_some_and(|it| self.aws.is_attached(&Principal::role(role), &it.arn))
+                let policy = self.aws.policies.get(name);
+                policy.is_some_and(|policy| self.aws.is_attached(&Principal::role(role), &policy.arn))
             }
             _ => false,
-        };
-        let mut findings = Vec::new();
-        if let Some((role, watched)) = self.role_put_to_work(effect).zip(self.audit.deployments.get(&effect.run.0)) {
-            let grants = watched.permission_changes.iter().filter(|it| !it.is_revocation && concerns(&it.about, &role));
-            let young = grants.filter(|change| self.is_young(change, &run.spec));
-            findings.extend(young.map(|it| format!("promise 1: a workload starts too soon after {}", it.description)));
         }
-        for (about, _) in self.permission_changes(effect).iter().filter(|(_, revokes)| !revokes && !effect.undo) {
-            let at_work = run.roles_put_to_work.iter().filter(|role| concerns(about, role));
-            findings.extend(at_work.map(|role| format!("promise 1: a workload started on {role} before this grant")));
-        }
-        findings
     }
 }

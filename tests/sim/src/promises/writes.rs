@@ -1,132 +1,146 @@
-//! What must hold whenever one of our writes changes the account.
+//! Watches each of our writes to AWS: what it changed goes to the checks, and then on the record.
 
-use settle_core::ports::AwsResult;
+use std::collections::BTreeMap;
+
+use settle_core::{api::Named, ports::AwsResult};
 use settle_spec::{Principal, PrincipalKind};
 
-use super::PermissionChange;
+use super::ready::PermissionChange;
 use crate::{
     Actor, RunKey, World,
-    aws::{Aws, Millis, Subject, folded},
+    aws::{Aws, Edit, Facts, Field, Fields, Millis, Part, Subject, folded},
 };
+
+/// One call that may change the account.
+pub(crate) struct WriteCall<'a> {
+    pub actor: &'a Actor,
+    pub action: &'static str,
+    pub subjects: &'a [Subject],
+    /// When the function that sent it began.
+    pub invoked_at: Millis,
+    /// It is a create that lands after that function has ended.
+    pub is_late_create: bool,
+}
 
 /// One write's effect on one subject.
 pub(super) struct Effect<'a> {
     pub run: &'a RunKey,
     pub undo: bool,
+    pub invoked_at: Millis,
     pub action: &'static str,
     pub subject: &'a Subject,
     pub existed: bool,
     pub owner_before: Option<String>,
-    pub added: Vec<String>,
-    pub removed: Vec<String>,
+    pub edits: BTreeMap<Field, Edit>,
+}
+
+impl Effect<'_> {
+    pub fn deployment(&self) -> &str {
+        &self.run.0
+    }
+
+    pub fn added(&self) -> Facts {
+        self.edits.values().flat_map(Edit::added).collect()
+    }
+
+    pub fn removed(&self) -> Facts {
+        self.edits.values().flat_map(Edit::removed).collect()
+    }
+}
+
+struct Snapshot {
+    fields: Fields,
+    owner: Option<String>,
 }
 
 impl World {
     /// Promise 5: from when a write is sent until it lands, the entity has no other.
-    pub(crate) fn write_sent(&mut self, actor: &Actor, subjects: &[Subject], duration: Millis, is_overdue: bool) {
+    pub(crate) fn write_sent(&mut self, actor: &Actor, subjects: &[Subject], duration: Millis) {
         let now = self.aws.now;
         for entity in subjects.iter().filter_map(Subject::lock) {
-            if self.audit.in_flight.insert(entity.clone(), now + duration).is_some_and(|until| now < until) {
-                self.broken(format!(
-                    "promise 5: {} writes to {entity} while another write is on its way",
-                    actor.function
-                ));
+            let busy_until = self.audit.in_flight.insert(entity.clone(), now + duration);
+            if busy_until.is_some_and(|until| now < until) {
+                let function = actor.function;
+                self.broken(format!("promise 5: {function} writes to {entity} while another write is on its way"));
             }
         }
-        self.audit.overdue.extend(subjects.iter().filter(|_| is_overdue).cloned());
     }
 
+    /// Makes the change, and judges what it did.
     pub(crate) fn watch<T>(
         &mut self,
-        actor: &Actor,
-        action: &'static str,
-        subjects: &[Subject],
+        call: &WriteCall<'_>,
         change: impl FnOnce(&mut Aws) -> AwsResult<T>,
     ) -> AwsResult<T> {
-        let look = |subject| (self.aws.facts_of(subject), self.aws.owner(subject).map(str::to_owned));
-        let before: Vec<_> = subjects.iter().map(look).collect();
+        let &WriteCall { actor, action, subjects, invoked_at, is_late_create } = call;
+        let snapshots: Vec<_> = subjects.iter().map(|subject| self.snapshot(subject)).collect();
         let reply = change(&mut self.aws)?;
         self.note(format_args!("  {action} {subjects:?}"));
         let Some(run) = actor.run.as_ref().filter(|run| self.audit.runs.contains_key(*run)) else {
             self.broken(format!("promise 7: {} called {action} outside any run", actor.function));
             return Ok(reply);
         };
-        for (subject, (mut removed, owner_before)) in subjects.iter().zip(before) {
-            let (existed, mut added) = (!removed.is_empty(), self.aws.facts_of(subject));
-            added.retain(|fact| removed.iter().position(|it| it == fact).map(|at| removed.swap_remove(at)).is_none());
-            if !added.is_empty() || !removed.is_empty() {
-                self.judge(&Effect { run, undo: actor.undo, action, subject, existed, owner_before, added, removed });
+        for (subject, before) in subjects.iter().zip(snapshots) {
+            let edits = before.fields.edits_to(&self.aws.fields_of(subject));
+            if edits.is_empty() {
+                continue;
             }
+            let existed = !before.fields.0.is_empty();
+            let effect = Effect {
+                run,
+                undo: actor.undo,
+                invoked_at,
+                action,
+                subject,
+                existed,
+                owner_before: before.owner,
+                edits,
+            };
+            let mut findings = self.check_ownership(&effect);
+            if is_late_create {
+                self.record_late_create(&effect);
+            } else {
+                findings.extend(self.check_timing(&effect));
+            }
+            self.record(&effect);
+            self.report(run, findings.iter().map(|finding| format!("{finding}, in {action} {subject:?}")));
         }
         Ok(reply)
     }
 
-    fn judge(&mut self, effect: &Effect<'_>) {
-        let is_overdue = !effect.existed && self.audit.overdue.contains(effect.subject);
-        let mut findings = self.check_asked(effect);
-        if !is_overdue {
-            if self.audit.runs[effect.run].is_over {
-                findings.push("promise 2: a run that is over changed the account".into());
-            }
-            findings.extend(self.check_settled(effect));
-            findings.extend(self.check_unused(effect));
-            findings.extend(self.check_fleet(effect));
-        }
-        self.record(effect);
-        for finding in findings {
-            self.broken(format!(
-                "{finding}, in {} {:?} [{} {}]",
-                effect.action, effect.subject, effect.run.0, effect.run.1
-            ));
-        }
-    }
-
-    fn record(&mut self, effect: &Effect<'_>) {
-        let settle = self.audit.runs[effect.run].spec.options.settle;
-        let (now, put_to_work) = (self.aws.now, self.role_put_to_work(effect));
-        let changes = self.permission_changes(effect).into_iter().map(|(about, is_revocation)| PermissionChange {
-            at: now,
-            settle,
+    /// The changes that the write makes to what a principal may do.
+    pub(super) fn permission_changes(&self, effect: &Effect<'_>) -> Vec<PermissionChange> {
+        let change = |about: Subject, is_revocation: bool| PermissionChange {
+            at: self.aws.now,
+            settle: self.audit.runs[effect.run].spec.options.settle,
             run: effect.run.1.clone(),
             about,
             is_revocation,
             description: format!("{} {:?}", effect.action, effect.subject),
-        });
-        self.audit.deployments.entry(effect.run.0.clone()).or_default().permission_changes.extend(changes);
-        self.audit.changes.push((now, effect.action, effect.subject.clone()));
-        let Some(run) = self.audit.runs.get_mut(effect.run) else { return };
-        for (facts, sign) in [(&effect.added, 1), (&effect.removed, -1)] {
-            for fact in facts {
-                run.net.entry(fact.clone()).or_insert_with(|| (0, effect.subject.clone())).0 += sign;
-            }
+        };
+        let only_removes = effect.added().is_empty();
+        let only_tags = effect.edits.keys().all(|field| matches!(field.part, Part::Tag(_)));
+        if only_tags || matches!(effect.action, "iam:UpdateRole" | "iam:DeleteRole" | "iam:DeletePolicy") {
+            return Vec::new();
         }
-        run.roles_put_to_work.extend(put_to_work);
-        if let Subject::Launch(token) = effect.subject {
-            run.launched.extend(self.aws.ec2.launched_with(token));
-        }
-    }
-
-    /// What the write changes the permissions of, and whether it only takes some away.
-    pub(super) fn permission_changes(&self, effect: &Effect<'_>) -> Vec<(Subject, bool)> {
-        let is_revocation = effect.added.is_empty();
-        let is_cosmetic =
-            effect.action.contains("Tag") || effect.action.contains("Untag") || effect.action == "iam:UpdateRole";
         match effect.subject {
-            _ if is_cosmetic || matches!(effect.action, "iam:DeleteRole" | "iam:DeletePolicy") => Vec::new(),
             Subject::Attachment(Principal { kind: PrincipalKind::Role, name }, _) => {
-                vec![(Subject::role(name), is_revocation)]
+                vec![change(Subject::role(name), only_removes)]
             }
             // A policy that nobody has grants nothing.
             Subject::Policy(_) if !effect.existed => Vec::new(),
             Subject::Role(_) | Subject::Policy(_) | Subject::Attachment(..) => {
-                vec![(effect.subject.clone(), is_revocation)]
+                vec![change(effect.subject.clone(), only_removes)]
             }
             Subject::Bucket(_) => {
-                let grantee = |fact: &String| fact.split('"').nth(3).map(Subject::role);
-                let granted = effect.added.iter().filter_map(grantee).map(|role| (role, false));
-                granted.chain(effect.removed.iter().filter_map(grantee).map(|role| (role, true))).collect()
+                let mut changes = Vec::new();
+                for (grant, edit) in &effect.edits {
+                    changes.extend(edit.added().iter().map(|_| change(grant.resource(), false)));
+                    changes.extend(edit.removed().iter().map(|_| change(grant.resource(), true)));
+                }
+                changes
             }
-            _ => Vec::new(),
+            Subject::Profile(_) | Subject::Instance(_) | Subject::Launch(_) | Subject::Function(_) => Vec::new(),
         }
     }
 
@@ -142,8 +156,67 @@ impl World {
             Subject::Instance(id) if effect.action.contains("Profile") => {
                 role_in(self.aws.ec2.instances.get(id)?.profile()?)
             }
-            Subject::Function(_) => effect.added.iter().find_map(|fact| Some(folded(fact.split_once(" role ")?.1))),
+            Subject::Function(_) => effect.added().iter().find_map(|fact| Some(folded(fact.split_once(" role ")?.1))),
             _ => None,
         }
+    }
+
+    fn snapshot(&self, subject: &Subject) -> Snapshot {
+        Snapshot { fields: self.aws.fields_of(subject), owner: self.aws.owner(subject).map(str::to_owned) }
+    }
+
+    /// Whether the write comes too early or too late. A run has no say in when a late create lands.
+    fn check_timing(&self, effect: &Effect<'_>) -> Vec<String> {
+        let mut findings = self.check_settled(effect);
+        if self.audit.runs[effect.run].is_over {
+            findings.push("promise 2: a run that is over changed the account".into());
+        }
+        findings.extend(self.check_unused(effect));
+        findings.extend(self.check_fleet(effect));
+        findings.extend(self.check_stopped(effect));
+        findings
+    }
+
+    fn record(&mut self, effect: &Effect<'_>) {
+        let permission_changes = self.permission_changes(effect);
+        self.audit.deployment(effect.deployment()).permission_changes.extend(permission_changes);
+        self.audit.changes.push((self.aws.now, effect.action, effect.subject.clone()));
+
+        let put_to_work = self.role_put_to_work(effect);
+        let run = self.audit.runs.get_mut(effect.run).expect("the run has started");
+        run.roles_put_to_work.extend(put_to_work);
+        for (field, edit) in &effect.edits {
+            let so_far = run.edits.entry(field.clone()).or_insert_with(|| edit.clone());
+            so_far.after.clone_from(&edit.after);
+        }
+        if effect.undo {
+            run.undone.extend(effect.edits.keys().cloned());
+        }
+        if let Subject::Launch(token) = effect.subject {
+            run.launched.extend(self.aws.ec2.launched_with(token));
+        }
+        if !effect.existed {
+            self.record_creation(effect);
+        }
+    }
+
+    /// A new entity's tag says which key of the spec it stands for.
+    fn record_creation(&mut self, effect: &Effect<'_>) {
+        let address = self.aws.tags_of(effect.subject).and_then(|tags| tags.get("settle:resource"));
+        let Some((_section, key)) = address.and_then(|address| address.split_once('.')) else { return };
+        let run = self.audit.runs.get_mut(effect.run).expect("the run has started");
+        let (section, arn) = match effect.subject {
+            Subject::Role(name) => (&mut run.resources.roles, self.aws.roles.get(name).map(|role| &role.arn)),
+            Subject::Policy(name) => {
+                (&mut run.resources.policies, self.aws.policies.get(name).map(|policy| &policy.arn))
+            }
+            Subject::Profile(name) => {
+                (&mut run.resources.instance_profiles, self.aws.profiles.get(name).map(|profile| &profile.arn))
+            }
+            _ => return,
+        };
+        let arn = arn.expect("it has tags, so it exists").clone();
+        section.insert(key.into(), Named { name: effect.subject.name().into(), arn });
+        run.made.insert(effect.subject.clone());
     }
 }

@@ -62,13 +62,15 @@ fn trial(change: Change, rule: Option<Rule>) -> Trial {
         let before = sim.world().aws.anonymous_facts();
         sim.world().faults.rules.extend(rule);
         let run = sim.follow(&start(sim, &spec).await).await;
-        let fired = sim.world().faults.rules.pop().is_some_and(|rule| !rule.hits.is_empty());
-        // A denial after the commit leaves something for the next run.
-        if run.status == Status::Stuck || run.status == Status::Succeeded && !run.warnings.is_empty() {
+        let fired = sim.world().faults.rules.pop().filter(|rule| !rule.hits.is_empty());
+        // Only a denial after the commit may leave something for the next run, and the run must then say so.
+        let was_denied = fired.as_ref().is_some_and(|rule| rule.mishap == Mishap::Deny);
+        let says_so = run.status == Status::Stuck || (run.status == Status::Succeeded && !run.warnings.is_empty());
+        if was_denied && says_so {
             apply(sim, &spec).await;
         }
         sim.come_to_rest().await;
-        Trial { fired, status: run.status, before, after: sim.world().aws.anonymous_facts() }
+        Trial { fired: fired.is_some(), status: run.status, before, after: sim.world().aws.anonymous_facts() }
     })
 }
 

@@ -69,6 +69,8 @@ fn the_largest_spec_is_applied_and_destroyed_under_the_rate_limits() {
 fn the_largest_spec_waits_out_the_longest_deadline_and_rolls_back() {
     traced(false, async |sim| {
         sim.world().aws.delays.iam_to_ec2 = Span::exactly(2 * u64::from(MAX_DEADLINE));
+        // Each cold start parses the whole plan again, for an hour on end. The test above has them.
+        sim.world().cold_starts = 0.0;
         let before = facts(sim);
         let run = ends(sim, NAME, sim.order(NAME, &largest()), Status::Failed).await;
         assert!(error(&run).kind == Kind::Deadline && ended_at(&run) > u64::from(MAX_DEADLINE) * 1000);

@@ -2,6 +2,7 @@
 
 mod changes;
 mod every_call;
+mod excuses;
 mod functions;
 mod giving_up;
 mod golden;

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use proptest::{
     collection::vec,
     prelude::*,
@@ -20,10 +22,20 @@ fn keeps_every_promise(seed: u64) -> Tally {
 
 #[test]
 fn five_hundred_seeds_keep_every_promise() {
-    let mut tally = Tally::default();
-    for seed in 0..500 {
-        tally.add(keeps_every_promise(seed));
-    }
+    let tally_of = |seeds: Range<u64>| {
+        let mut tally = Tally::default();
+        for seed in seeds {
+            tally.add(keeps_every_promise(seed));
+        }
+        tally
+    };
+    // This is the longest test, so it uses a second core.
+    let tally = std::thread::scope(|scope| {
+        let other_half = scope.spawn(|| tally_of(250..500));
+        let mut tally = tally_of(0..250);
+        tally.add(other_half.join().expect("the seeds of the other half keep every promise"));
+        tally
+    });
     let mishaps = [
         "Deny",
         "Throttle",
@@ -76,6 +88,21 @@ fn without_an_undo_a_failed_run_leaves_its_edit() {
 #[test]
 fn without_the_drain_a_role_goes_from_under_an_invocation() {
     assert_caught(Sabotage::Drain, "promise 3");
+}
+
+#[test]
+fn without_the_deadline_a_run_goes_on_past_it() {
+    assert_caught(Sabotage::Deadline, "promise 4: the run still writes after its deadline");
+}
+
+#[test]
+fn without_the_cancel_a_run_commits_after_it() {
+    assert_caught(Sabotage::Cancel, "promise 4: the run commits after its cancel");
+}
+
+#[test]
+fn without_short_waits_a_run_is_slow_to_stop() {
+    assert_caught(Sabotage::ShortWaits, "promise 4: the run still waits");
 }
 
 #[test]

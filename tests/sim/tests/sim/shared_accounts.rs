@@ -178,6 +178,26 @@ fn each_kind_of_drift_is_reported_and_an_apply_repairs_it() {
 }
 
 #[test]
+fn a_repair_that_fails_between_disassociating_and_associating_gives_the_instance_its_profile_back() {
+    story(async |sim| {
+        let stopped = existing_instances(&sim.world().aws, NAME).remove(1);
+        let association = json!({"instanceIds": [stopped], "instanceProfile": "app"});
+        let spec = with(&fleet(), json!({"instances": null, "associations.old": association}));
+        let outputs = apply(sim, &spec).await.outputs;
+        grow_old(sim).await;
+        let (profile, role) = (&outputs.instance_profiles["app"].name, &outputs.roles["app"].name);
+        sim.world().as_vandal(NAME, |aws| aws.remove_role_from_profile(profile, role)).unwrap();
+        sleep(20_000).await;
+
+        sim.world().faults.rules.push(Rule::once(Mishap::Deny, "ec2:AssociateIamInstanceProfile", 0));
+        let (_, writes) = writes_of(sim, fails(sim, &spec)).await;
+
+        assert_eq!(hits(sim).len(), 1);
+        writes.gap("ec2:DisassociateIamInstanceProfile", "ec2:AssociateIamInstanceProfile");
+    });
+}
+
+#[test]
 fn a_role_that_was_deleted_and_made_again_under_its_name_is_drift_and_is_left_alone() {
     story(async |sim| {
         let spec = json!({"roles": {"app": {"trust": ["ec2.amazonaws.com"]}}});

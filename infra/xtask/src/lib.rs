@@ -1,0 +1,3 @@
+//! Tools for the files in `infra/`. Nothing here is deployed.
+
+pub mod yaml;

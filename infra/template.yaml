@@ -4,16 +4,18 @@ Description: settle provisions IAM roles, policies, profiles and instances, and 
 
 # The stack's name goes into function names and IAM paths, so it may have 36 characters at most.
 # What users create lies below /settle/STACK/REGION/, and settle's own roles and policies below /settle-system/.
+# `cargo xtask codegen` writes the lines between BEGIN and END comments, from the tables in shared/catalog.
 
 Parameters:
   # Guardrails: comma-separated patterns with IAM's * and ?. An empty list allows nothing.
   # The lists travel in the functions' environment, which has room for at least 1,500 characters of them.
+  # BEGIN codegen: guardrail parameters
   AllowedBoundaries:
     Type: CommaDelimitedList
     Default: ""
     Description: >-
-      ARNs of policies that a role may have as its boundary in place of the default. settle can then not create, edit
-      or delete them, so the patterns must not cover the policies of deployments.
+      ARNs of policies that a role may have as its boundary in place of the default. settle can then not create, edit or
+      delete them, so the patterns must not cover the policies of deployments.
   AllowedPrincipals:
     Type: CommaDelimitedList
     Default: ""
@@ -46,7 +48,7 @@ Parameters:
     Description: >-
       ARNs of Lambda functions whose role may be changed, without a version or alias.
     AllowedPattern: "(arn:[^:]+:lambda:[^:]*:[^:]*:function:[^:]+)?"
-    ConstraintDescription: must be function ARNs, such as arn:aws:lambda:*:*:function:orders-*
+    ConstraintDescription: "must be function ARNs, such as arn:aws:lambda:*:*:function:orders-*"
   ManagedInstances:
     Type: CommaDelimitedList
     Default: ""
@@ -67,6 +69,7 @@ Parameters:
     Default: ""
     Description: >-
       ARNs of SSM parameters that `resolve:ssm:` images may name, besides AWS's public ones.
+  # END codegen: guardrail parameters
 
   Paused:
     Type: String
@@ -107,6 +110,7 @@ Parameters:
     Description: What the function binaries were built for.
 
 Conditions:
+  # BEGIN codegen: guardrail conditions
   HasAllowedBoundaries: !Not [!Equals [!Select [0, !Ref AllowedBoundaries], ""]]
   HasAttachableTargets: !Not [!Equals [!Select [0, !Ref AttachableTargets], ""]]
   HasAttachablePolicies: !Not [!Equals [!Select [0, !Ref AttachablePolicies], ""]]
@@ -116,6 +120,7 @@ Conditions:
   HasManagedBuckets: !Not [!Equals [!Select [0, !Ref ManagedBuckets], ""]]
   HasAdoptable: !Not [!Equals [!Select [0, !Ref Adoptable], ""]]
   HasImageParameters: !Not [!Equals [!Select [0, !Ref ImageParameters], ""]]
+  # END codegen: guardrail conditions
   HasTargetsAndPolicies: !And [!Condition HasAttachableTargets, !Condition HasAttachablePolicies]
   HasDriftSchedule: !Not [!Equals [!Ref DriftSchedule, ""]]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
@@ -154,6 +159,7 @@ Globals:
           - - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/*
             - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-system/*
             - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-fn-*
+        # BEGIN codegen: guardrail variables
         SETTLE_ALLOWED_BOUNDARIES: !Join [",", !Ref AllowedBoundaries]
         SETTLE_ALLOWED_PRINCIPALS: !Join [",", !Ref AllowedPrincipals]
         SETTLE_ALLOWED_OIDC_SUBJECTS: !Join [",", !Ref AllowedOidcSubjects]
@@ -164,6 +170,7 @@ Globals:
         SETTLE_MANAGED_INSTANCES: !Join [",", !Ref ManagedInstances]
         SETTLE_MANAGED_BUCKETS: !Join [",", !Ref ManagedBuckets]
         SETTLE_ADOPTABLE: !Join [",", !Ref Adoptable]
+        # END codegen: guardrail variables
 
 Resources:
   # ---- State ----
@@ -407,6 +414,7 @@ Resources:
       DefinitionUri: state-machine.asl.json
       DefinitionSubstitutions:
         Partition: !Ref AWS::Partition
+        # BEGIN codegen: substitutions
         AdvanceFunction: !GetAtt AdvanceFunction.Arn
         PlanFunction: !GetAtt PlanFunction.Arn
         FinishFunction: !GetAtt FinishFunction.Arn
@@ -436,12 +444,14 @@ Resources:
         MoveAliasFunction: !GetAtt MoveAliasFunction.Arn
         EditBucketPolicyFunction: !GetAtt EditBucketPolicyFunction.Arn
         ConfirmUnusedFunction: !GetAtt ConfirmUnusedFunction.Arn
+        # END codegen: substitutions
       RolePath: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
       Policies:
         - Statement:
             - Effect: Allow
               Action: lambda:InvokeFunction
               Resource:
+                # BEGIN codegen: invoke list
                 - !GetAtt AdvanceFunction.Arn
                 - !GetAtt PlanFunction.Arn
                 - !GetAtt FinishFunction.Arn
@@ -471,9 +481,11 @@ Resources:
                 - !GetAtt MoveAliasFunction.Arn
                 - !GetAtt EditBucketPolicyFunction.Arn
                 - !GetAtt ConfirmUnusedFunction.Arn
+                # END codegen: invoke list
       Tags:
         settle:system: !Ref AWS::StackName
 
+  # BEGIN codegen: functions of the state machine
   AdvanceFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
@@ -502,8 +514,6 @@ Resources:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
         - !Ref PublishPolicy
-
-  # ---- Operations ----
 
   CreateRoleFunction:
     Type: AWS::Serverless::Function
@@ -606,11 +616,7 @@ Resources:
                       - !Ref Boundary
               - !Ref AWS::NoValue
             - Effect: Allow
-              Action:
-                - iam:GetRole
-                - iam:ListAttachedRolePolicies
-                - iam:ListRolePolicies
-                - iam:ListInstanceProfilesForRole
+              Action: [iam:GetRole, iam:ListAttachedRolePolicies, iam:ListRolePolicies, iam:ListInstanceProfilesForRole]
               Resource: "*"
 
   CreatePolicyFunction:
@@ -808,7 +814,9 @@ Resources:
               - Effect: Allow
                 Action: [iam:AttachRolePolicy, iam:AttachUserPolicy, iam:AttachGroupPolicy]
                 Resource: !Ref AttachableTargets
-                Condition: {StringLike: {"iam:PolicyARN": !Ref AttachablePolicies}}
+                Condition:
+                  StringLike:
+                    iam:PolicyARN: !Ref AttachablePolicies
               - !Ref AWS::NoValue
             - Effect: Allow
               Action:
@@ -861,7 +869,9 @@ Resources:
               - Effect: Allow
                 Action: [iam:DetachRolePolicy, iam:DetachUserPolicy, iam:DetachGroupPolicy]
                 Resource: !Ref AttachableTargets
-                Condition: {StringLike: {"iam:PolicyARN": !Ref AttachablePolicies}}
+                Condition:
+                  StringLike:
+                    iam:PolicyARN: !Ref AttachablePolicies
               - !Ref AWS::NoValue
             - Effect: Allow
               Action: [iam:GetRole, iam:GetUser, iam:GetGroup]
@@ -975,7 +985,9 @@ Resources:
             - Effect: Allow
               Action: ec2:RunInstances
               Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
-              Condition: {StringEquals: {"aws:RequestTag/settle:installation": !Ref "AWS::StackName"}}
+              Condition:
+                StringEquals:
+                  aws:RequestTag/settle:installation: !Ref AWS::StackName
             # Images, subnets, security groups, and whatever else a launch template names.
             - Effect: Allow
               Action: ec2:RunInstances
@@ -983,7 +995,9 @@ Resources:
             - Effect: Allow
               Action: ec2:CreateTags
               Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*
-              Condition: {StringEquals: {"ec2:CreateAction": RunInstances}}
+              Condition:
+                StringEquals:
+                  ec2:CreateAction: RunInstances
             # EC2 resolves `resolve:ssm:` images with the caller's rights.
             - Effect: Allow
               Action: ssm:GetParameters
@@ -1023,7 +1037,9 @@ Resources:
             - Effect: Allow
               Action: ec2:AssociateIamInstanceProfile
               Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
-              Condition: {StringEquals: {"aws:ResourceTag/settle:installation": !Ref "AWS::StackName"}}
+              Condition:
+                StringEquals:
+                  aws:ResourceTag/settle:installation: !Ref AWS::StackName
             - Effect: Allow
               Action:
                 - ec2:DescribeInstances
@@ -1043,7 +1059,9 @@ Resources:
             - Effect: Allow
               Action: [ec2:ModifyInstanceAttribute, ec2:CreateTags, ec2:DeleteTags]
               Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
-              Condition: {StringEquals: {"aws:ResourceTag/settle:installation": !Ref "AWS::StackName"}}
+              Condition:
+                StringEquals:
+                  aws:ResourceTag/settle:installation: !Ref AWS::StackName
             - Effect: Allow
               Action: ec2:ModifyInstanceAttribute
               Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*
@@ -1063,7 +1081,9 @@ Resources:
                 - ec2:ReplaceIamInstanceProfileAssociation
                 - ec2:DisassociateIamInstanceProfile
               Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
-              Condition: {StringEquals: {"aws:ResourceTag/settle:installation": !Ref "AWS::StackName"}}
+              Condition:
+                StringEquals:
+                  aws:ResourceTag/settle:installation: !Ref AWS::StackName
             - !If
               - HasManagedInstances
               - Effect: Allow
@@ -1074,10 +1094,7 @@ Resources:
                 Resource: !Ref ManagedInstances
               - !Ref AWS::NoValue
             - Effect: Allow
-              Action:
-                - ec2:DescribeInstances
-                - ec2:DescribeIamInstanceProfileAssociations
-                - iam:GetInstanceProfile
+              Action: [ec2:DescribeInstances, ec2:DescribeIamInstanceProfileAssociations, iam:GetInstanceProfile]
               Resource: "*"
 
   TerminateInstancesFunction:
@@ -1091,7 +1108,9 @@ Resources:
             - Effect: Allow
               Action: ec2:TerminateInstances
               Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
-              Condition: {StringEquals: {"aws:ResourceTag/settle:installation": !Ref "AWS::StackName"}}
+              Condition:
+                StringEquals:
+                  aws:ResourceTag/settle:installation: !Ref AWS::StackName
             - Effect: Allow
               Action: ec2:DescribeInstances
               Resource: "*"
@@ -1119,13 +1138,17 @@ Resources:
             - Effect: Allow
               Action: iam:PassRole
               Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
-              Condition: {StringEquals: {"iam:PassedToService": lambda.amazonaws.com}}
+              Condition:
+                StringEquals:
+                  iam:PassedToService: lambda.amazonaws.com
             - !If
               - HasPassableRoles
               - Effect: Allow
                 Action: iam:PassRole
                 Resource: !Ref PassableRoles
-                Condition: {StringEquals: {"iam:PassedToService": lambda.amazonaws.com}}
+                Condition:
+                  StringEquals:
+                    iam:PassedToService: lambda.amazonaws.com
               - !Ref AWS::NoValue
             # Lambda grants the new role the environment's key with the caller's rights.
             - !If
@@ -1165,11 +1188,7 @@ Resources:
           - HasManagedFunctions
           - Statement:
               - Effect: Allow
-                Action:
-                  - lambda:GetFunction
-                  - lambda:ListVersionsByFunction
-                  - lambda:ListAliases
-                  - lambda:PublishVersion
+                Action: [lambda:GetFunction, lambda:ListVersionsByFunction, lambda:ListAliases, lambda:PublishVersion]
                 Resource: !Ref ManagedFunctions
               # Versions only: never the function itself.
               - Effect: Allow
@@ -1259,9 +1278,11 @@ Resources:
                 - iam:ListInstanceProfilesForRole
                 - ec2:DescribeInstances
               Resource: "*"
+  # END codegen: functions of the state machine
 
   # ---- The HTTP door ----
 
+  # BEGIN codegen: function http
   HttpFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
@@ -1272,6 +1293,7 @@ Resources:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
         - !Ref PlannerPolicy
+  # END codegen: function http
 
   Api:
     Type: AWS::ApiGatewayV2::Api
@@ -1329,6 +1351,7 @@ Resources:
       Name: !Ref AWS::StackName
       Tags: [{Key: "settle:system", Value: !Ref "AWS::StackName"}]
 
+  # BEGIN codegen: function events
   EventsFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
@@ -1339,6 +1362,7 @@ Resources:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
         - !Ref PublishPolicy
+  # END codegen: function events
       EventInvokeConfig:
         DestinationConfig:
           OnFailure: {Type: SQS, Destination: !GetAtt DeadLetters.Arn}
@@ -1376,6 +1400,7 @@ Resources:
 
   # ---- The CloudFormation door ----
 
+  # BEGIN codegen: function cloudformation
   CloudformationFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
@@ -1385,12 +1410,14 @@ Resources:
       Policies:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
+  # END codegen: function cloudformation
       EventInvokeConfig:
         DestinationConfig:
           OnFailure: {Type: SQS, Destination: !GetAtt DeadLetters.Arn}
 
   # ---- Watchers ----
 
+  # BEGIN codegen: function reaper
   ReaperFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
@@ -1407,6 +1434,7 @@ Resources:
             - Effect: Allow
               Action: [iam:GetRole, iam:GetPolicy, iam:GetInstanceProfile, ec2:DescribeInstances]
               Resource: "*"
+  # END codegen: function reaper
       Events:
         Closed:
           Type: EventBridgeRule
@@ -1425,6 +1453,7 @@ Resources:
             Schedule: rate(1 minute)
             Input: '{"schedule": "sweep"}'
 
+  # BEGIN codegen: function drift
   DriftFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
@@ -1436,6 +1465,7 @@ Resources:
         - !Ref StartRunsPolicy
         - !Ref PublishPolicy
         - !Ref PlannerPolicy
+  # END codegen: function drift
       Events:
         Everything:
           Type: Schedule

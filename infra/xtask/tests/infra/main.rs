@@ -1,5 +1,7 @@
 //! Holds the files in `infra/` against the code, and against what has been released.
 
+mod catalog;
+mod codegen;
 mod pins;
 
 use std::{
@@ -30,4 +32,15 @@ fn state_machine() -> Value {
 
 fn fields(object: &Value) -> &Map<String, Value> {
     object.as_object().unwrap()
+}
+
+/// The value of each field called `key`, at any depth.
+fn all_under<'a>(value: &'a Value, key: &str) -> Vec<&'a Value> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(|item| all_under(item, key)).collect(),
+        Value::Object(fields) => {
+            fields.values().flat_map(|field| all_under(field, key)).chain(fields.get(key)).collect()
+        }
+        _ => Vec::new(),
+    }
 }

@@ -1,0 +1,134 @@
+//! What a row of the table says about a function.
+
+use heck::ToUpperCamelCase;
+use settle_core::protocol::Operation;
+
+use crate::Permission;
+
+/// One Lambda function, with a role of its own.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// It is deployed as `STACK-fn-NAME`.
+    pub name: &'static str,
+    pub program: Program,
+    pub operation: Option<Operation>,
+    pub is_invoked_by_state_machine: bool,
+    /// Besides the table, which every function has.
+    pub services: Vec<Service>,
+    /// `None` leaves the template's default.
+    pub memory_mb: Option<u32>,
+    /// Besides `BasePolicy`, which every function has.
+    pub shared_policies: Vec<SharedPolicy>,
+    pub permissions: Vec<Permission>,
+}
+
+impl Function {
+    /// A function that API Gateway, EventBridge or CloudFormation invokes. Its triggers are in the template.
+    pub fn triggered(name: &'static str, program: Program) -> Self {
+        Self {
+            name,
+            program,
+            operation: None,
+            is_invoked_by_state_machine: false,
+            services: Vec::new(),
+            memory_mb: None,
+            shared_policies: Vec::new(),
+            permissions: Vec::new(),
+        }
+    }
+
+    /// A function that the state machine invokes to steer a run.
+    pub fn task(name: &'static str, program: Program) -> Self {
+        Self { is_invoked_by_state_machine: true, ..Self::triggered(name, program) }
+    }
+
+    /// The function that performs the steps of one operation, and is named after it.
+    pub fn operation(operation: Operation, program: Program) -> Self {
+        Self { operation: Some(operation), ..Self::task(operation.name(), program) }
+    }
+
+    pub fn connects(mut self, services: impl IntoIterator<Item = Service>) -> Self {
+        self.services.extend(services);
+        self
+    }
+
+    pub fn memory(self, megabytes: u32) -> Self {
+        Self { memory_mb: Some(megabytes), ..self }
+    }
+
+    pub fn attaches(mut self, policies: impl IntoIterator<Item = SharedPolicy>) -> Self {
+        self.shared_policies.extend(policies);
+        self
+    }
+
+    pub fn policy(mut self, permissions: impl IntoIterator<Item = Permission>) -> Self {
+        self.permissions.extend(permissions);
+        self
+    }
+
+    /// `CreateRoleFunction` for `create-role`.
+    pub fn logical_id(&self) -> String {
+        format!("{}Function", self.name.to_upper_camel_case())
+    }
+}
+
+/// An executable that several functions share. Each of the last four is the worker for one AWS service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Program {
+    /// Accepts requests.
+    Door,
+    /// Plans, steers and watches runs. It has no client that writes to the resources of a deployment.
+    Control,
+    Iam,
+    Ec2,
+    Lambda,
+    S3,
+}
+
+impl Program {
+    /// The name of its binary in `functions/Cargo.toml`.
+    pub fn binary(self) -> &'static str {
+        match self {
+            Self::Door => "settle-fn-door",
+            Self::Control => "settle-fn-control",
+            Self::Iam => "settle-fn-iam",
+            Self::Ec2 => "settle-fn-ec2",
+            Self::Lambda => "settle-fn-lambda",
+            Self::S3 => "settle-fn-s3",
+        }
+    }
+}
+
+/// A port of the core that a function connects. A writer includes its reader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Service {
+    IamReader,
+    IamWriter,
+    Ec2Reader,
+    Ec2Writer,
+    LambdaReader,
+    LambdaWriter,
+    S3Reader,
+    S3Writer,
+    /// Step Functions.
+    Workflow,
+    /// The installation's event bus.
+    Events,
+    /// Answers to CloudFormation. They go to a pre-signed URL, and so need no permission.
+    StackReplies,
+}
+
+/// A managed policy that is written by hand in the template.
+#[derive(Clone, Copy, Debug)]
+pub enum SharedPolicy {
+    Planner,
+    PassToEc2,
+    StartRuns,
+    Publish,
+}
+
+impl SharedPolicy {
+    pub fn logical_id(self) -> String {
+        format!("{self:?}Policy")
+    }
+}

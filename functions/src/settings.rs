@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use settle_core::Installation;
 use settle_spec::{Account, Arn, Guardrails};
 
+#[derive(Debug)]
 pub struct Settings {
     pub(crate) installation: Installation,
     pub(crate) table: String,
@@ -77,6 +78,27 @@ mod tests {
         assert_eq!([id, name, account.region], ["0f3c", "settle", "eu-west-1"]);
         assert_eq!(guardrails.allowed_principals, ["111122223333", "444455556666"]);
         assert!(guardrails.adoptable.is_empty());
+    }
+
+    #[test]
+    fn the_template_sets_each_variable_that_is_read_and_no_other() {
+        let template = settle_xtask::yaml::parse(include_str!("../../infra/template.yaml")).unwrap();
+        let variables = template["Globals"]["Function"]["Environment"]["Variables"].as_object().unwrap();
+        let samples = environment();
+        let sample = |name: &String| samples.get(name).map_or("one,two", String::as_str).to_owned();
+        let deployed: BTreeMap<String, String> = variables.keys().map(|name| (name.clone(), sample(name))).collect();
+
+        let settings = Settings::read(&deployed).unwrap();
+        let guardrails = format!("{:?}", settings.installation.guardrails);
+        assert!(!guardrails.contains("[]"), "the template does not set a list: {guardrails}");
+        assert!(settings.extra_reply_origins.is_empty());
+
+        for name in deployed.keys() {
+            let mut others = deployed.clone();
+            others.remove(name);
+            let is_ignored = Settings::read(&others).is_ok_and(|read| format!("{read:?}") == format!("{settings:?}"));
+            assert!(!is_ignored, "nothing reads {name}");
+        }
     }
 
     #[test]

@@ -2,9 +2,13 @@
 
 mod catalog;
 mod codegen;
+mod openapi;
 mod pins;
+mod state_machine;
+mod template;
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -32,6 +36,10 @@ fn state_machine() -> Value {
 
 fn fields(object: &Value) -> &Map<String, Value> {
     object.as_object().unwrap()
+}
+
+fn keys(object: &Value) -> BTreeSet<String> {
+    fields(object).keys().cloned().collect()
 }
 
 /// The value of each field called `key`, at any depth.

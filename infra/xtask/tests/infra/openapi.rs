@@ -1,35 +1,14 @@
-use std::collections::{BTreeMap, BTreeSet};
+//! The routes are checked in `functions/tests`, beside the door that serves them.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use settle_core::{
     Kind,
     api::{DeploymentView, PlanView, RunView},
 };
-use settle_functions::doors::http::ROUTES;
 
 use crate::{all_under, keys, yaml};
 
 const DOCUMENT: &str = "infra/openapi.yaml";
-
-fn resolve<'a>(document: &'a Value, value: &'a Value) -> &'a Value {
-    value["$ref"].as_str().map_or(value, |to| document.pointer(&to[1..]).unwrap_or_else(|| panic!("{to} is missing")))
-}
-
-#[test]
-fn the_document_has_exactly_the_routes_with_their_query_parameters() {
-    let document = yaml(DOCUMENT);
-    let mut documented = BTreeMap::new();
-    for (path, item) in document["paths"].as_object().unwrap() {
-        for (method, operation) in item.as_object().unwrap().iter().filter(|(key, _)| *key != "parameters") {
-            let parameters = operation["parameters"].as_array().into_iter().flatten().map(|it| resolve(&document, it));
-            let in_query = parameters.filter(|it| it["in"] == "query").map(|it| it["name"].as_str().unwrap());
-            documented.insert(format!("{} {path}", method.to_uppercase()), in_query.collect::<BTreeSet<_>>());
-        }
-    }
-    let served =
-        ROUTES.iter().map(|it| (format!("{} {}", it.method, it.path), it.parameters.iter().copied().collect()));
-    assert_eq!(documented, served.collect());
-}
 
 #[test]
 fn every_reference_resolves() {

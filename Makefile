@@ -26,7 +26,7 @@ test: lint build
 	rm -rf "$(RECORDING)"
 	SETTLE_E2E_RECORDING="$(RECORDING)" cargo test $(CARGO_FLAGS) --no-fail-fast -- --test-threads=8
 	$(MAKE) test-policies
-	$(PYTEST) packaging
+	$(PYTEST) infra/packaging
 
 # Against the calls that the last `make test` recorded.
 test-policies: tools
@@ -62,5 +62,5 @@ bench: dist
 # To cross-compile, set CARGO_BUILD_TARGET, and CARGO_BUILD="cargo zigbuild" where there is no linker for it.
 dist:
 	$(CARGO_BUILD) --release --locked --package settle-cli
-	functions=$$(packaging/build-functions.sh) && \
-		python3 packaging/dist.py "$(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)/release/settle" "$$functions" dist
+	functions=$$(infra/packaging/build-functions.sh) && \
+		python3 infra/packaging/dist.py "$(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)/release/settle" "$$functions" dist

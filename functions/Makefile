@@ -7,6 +7,6 @@ endif
 binary = settle-fn$(shell echo $* | sed 's/[[:upper:]]/-&/g' | tr '[:upper:]' '[:lower:]')
 
 build-%Function:
-	functions=$$(../packaging/build-functions.sh) && cp "$$functions/$(binary)" "$(ARTIFACTS_DIR)/bootstrap"
+	functions=$$(../infra/packaging/build-functions.sh) && cp "$$functions/$(binary)" "$(ARTIFACTS_DIR)/bootstrap"
 	@head -c 4 "$(ARTIFACTS_DIR)/bootstrap" | grep -q ELF || \
 		{ echo "$(binary) is not a Linux binary: set CARGO_BUILD_TARGET to a Linux target" >&2; exit 1; }

@@ -20,7 +20,7 @@ def test_each_function_gets_a_binary_of_its_own_source_and_each_source_is_linked
     environment = os.environ | {"CARGO_BUILD": f"sh {tmp_path}/cargo", "CARGO_TARGET_DIR": f"{tmp_path}/a target"}
     environment.pop("CARGO_BUILD_TARGET", None)
 
-    printed = subprocess.check_output([ROOT / "packaging/build-functions.sh"], env=environment, text=True)
+    printed = subprocess.check_output([ROOT / "infra/packaging/build-functions.sh"], env=environment, text=True)
 
     built = list(Path(printed.strip()).iterdir())
     sources = {f"settle-fn-{source.stem}": source.read_text() for source in ROOT.glob("functions/src/bin/*.rs")}

@@ -3,7 +3,7 @@
 # To cross-compile, set CARGO_BUILD_TARGET, and CARGO_BUILD="cargo zigbuild" where there is no linker for it.
 set -euo pipefail
 export LC_ALL=C
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 build() {
   ${CARGO_BUILD:-cargo build} --release --locked --package settle-functions "$@" >&2

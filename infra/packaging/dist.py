@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 # That of Amazon Linux 2023, which the functions run on.
 NEWEST_GLIBC = (2, 34)
 # By the machine field of an ELF header.

@@ -62,5 +62,5 @@ bench: dist
 # To cross-compile, set CARGO_BUILD_TARGET, and CARGO_BUILD="cargo zigbuild" where there is no linker for it.
 dist:
 	$(CARGO_BUILD) --release --locked --package settle-cli
-	functions=$$(infra/packaging/build-functions.sh) && \
-		python3 infra/packaging/dist.py "$(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)/release/settle" "$$functions" dist
+	programs=$$(infra/packaging/build-functions.sh) && \
+		python3 infra/packaging/dist.py "$(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)/release/settle" "$$programs" dist

@@ -127,7 +127,7 @@ Conditions:
 
 Globals:
   Function:
-    # functions/Makefile builds CreateRoleFunction from the binary settle-fn-create-role, and so on.
+    # functions/Makefile gives each function the binary of its program.
     # Without its BuildMethod, SAM would build one function and copy it to all that share this CodeUri.
     CodeUri: ../functions
     Runtime: provided.al2023

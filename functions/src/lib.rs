@@ -1,8 +1,10 @@
 //! The Lambda functions: wiring, and translation between AWS's events and the core.
 //!
-//! Each binary names its handler and the services that it calls; the linker drops all the rest.
+//! The functions share a few [`programs`]. At its start, a program learns from Lambda which function it is, and finds
+//! that function's services in the table of `settle_catalog`.
 
 pub mod doors;
+pub mod programs;
 pub mod services;
 pub mod tasks;
 pub mod watchers;

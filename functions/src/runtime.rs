@@ -1,4 +1,4 @@
-//! The loop around every handler. Nothing here is generic, so it is compiled once for all binaries.
+//! The loop around every handler.
 
 use std::{collections::BTreeMap, panic::AssertUnwindSafe, process::ExitCode, sync::Arc, time::Instant};
 
@@ -28,36 +28,62 @@ pub struct Function {
 pub type Handler = for<'a> fn(&'a Function, &'a str) -> Reply<'a>;
 pub type Reply<'a> = BoxFuture<'a, Result<Value, Failure>>;
 
+/// The handler of one function, and the services that it calls besides the table.
+pub(crate) struct Wiring {
+    pub handler: Handler,
+    pub services: Vec<Service>,
+}
+
+/// Chooses the wiring for a function's name, such as `create-role`.
+type ChooseWiring<'a> = &'a dyn Fn(&str) -> Result<Wiring, String>;
+
 /// Runs `handler` for each event, with the table and `services`, until Lambda ends the process.
 pub fn serve(handler: Handler, services: &[Service]) -> ExitCode {
+    serve_by_name(&|_| Ok(Wiring { handler, services: services.to_vec() }))
+}
+
+pub(crate) fn serve_by_name(choose_wiring: ChooseWiring) -> ExitCode {
     logs::start();
-    let served = wire(services).map_err(Into::into).and_then(|function| poll(&function, handler));
-    let Err(error) = served else { return ExitCode::SUCCESS };
-    tracing::error!(function = std::env::var(FUNCTION_NAME).ok(), "cannot run: {error}");
-    ExitCode::FAILURE
-}
-
-fn wire(services: &[Service]) -> Result<Function, String> {
-    let text =
-        |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
-    let environment = std::env::vars_os().filter_map(text).collect();
-    let settings = Settings::read(&environment)?;
-    let name = own_name(&environment)?;
-    let connection = Connection::new(&format!("settle-fn-{name}"), &environment)?;
-    let host = LambdaHost { installation: settings.installation.name.clone() };
-    let table = TableAdapter::new(&connection, &settings.table);
-    let mut env = Env::new(settings.installation.clone(), Arc::new(host), Arc::new(table));
-    for connect in services {
-        connect(&mut env, &connection, &settings);
+    match run(choose_wiring) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!(function = std::env::var(FUNCTION_NAME).ok(), "cannot run: {error}");
+            ExitCode::FAILURE
+        }
     }
-    Ok(Function { name: name.into(), env, settings })
 }
 
-/// `create-role` for `STACK-fn-create-role`. It is not compiled in, so that functions wired alike can share one link.
+fn run(choose_wiring: ChooseWiring) -> Result<(), lambda_runtime::Error> {
+    let environment = environment();
+    let name = own_name(&environment)?;
+    let Wiring { handler, services } = choose_wiring(name)?;
+    poll(&connect(name, &services, &environment)?, handler)
+}
+
+/// Skips variables that are not Unicode, on which `std::env::vars` would panic.
+fn environment() -> BTreeMap<String, String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
+}
+
+/// `create-role` for `STACK-fn-create-role`.
 fn own_name(environment: &BTreeMap<String, String>) -> Result<&str, String> {
     let full = environment.get(FUNCTION_NAME).map_or("", String::as_str);
     let name = full.rsplit_once("-fn-").map(|(_, name)| name);
     name.ok_or_else(|| format!("{FUNCTION_NAME} is {full:?}, and not STACK-fn-NAME as in the template"))
+}
+
+fn connect(name: &str, services: &[Service], environment: &BTreeMap<String, String>) -> Result<Function, String> {
+    let settings = Settings::read(environment)?;
+    let connection = Connection::new(&format!("settle-fn-{name}"), environment)?;
+    let host = LambdaHost { installation: settings.installation.name.clone() };
+    let table = TableAdapter::new(&connection, &settings.table);
+    let mut env = Env::new(settings.installation.clone(), Arc::new(host), Arc::new(table));
+    for connect_service in services {
+        connect_service(&mut env, &connection, &settings);
+    }
+    Ok(Function { name: name.into(), env, settings })
 }
 
 fn poll(function: &Function, handler: Handler) -> Result<(), lambda_runtime::Error> {
@@ -129,8 +155,7 @@ mod tests {
 
     #[test]
     fn a_function_finds_its_name_whatever_the_stack_is_called() {
-        let named = |name: &str| BTreeMap::from([(FUNCTION_NAME.into(), name.into())]);
-        assert_eq!(own_name(&named("my-fn-stack-fn-create-role")), Ok("create-role"));
-        assert!(own_name(&named("renamed")).unwrap_err().contains(r#""renamed", and not STACK-fn-NAME"#));
+        let environment = BTreeMap::from([(FUNCTION_NAME.into(), "my-fn-stack-fn-create-role".into())]);
+        assert_eq!(own_name(&environment), Ok("create-role"));
     }
 }

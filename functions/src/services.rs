@@ -1,4 +1,4 @@
-//! The services that a binary can ask for. Its role in the template must allow what it calls.
+//! Connects each port of the core to its adapter. A function's role must allow the calls that it then makes.
 
 use std::sync::Arc;
 

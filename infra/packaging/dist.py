@@ -1,17 +1,15 @@
 """Packs built binaries into a directory that deploys without Rust, and into an archive of that directory.
 
-Usage: dist.py SETTLE FUNCTIONS OUTPUT
+Usage: dist.py SETTLE PROGRAMS OUTPUT
 """
 
-import hashlib
+import json
 import re
 import shutil
 import sys
 import tarfile
 import tomllib
 import zipfile
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -19,43 +17,30 @@ ROOT = Path(__file__).parents[2]
 NEWEST_GLIBC = (2, 34)
 # By the machine field of an ELF header.
 ARCHITECTURES = {0x3E: "x86_64", 0xB7: "arm64"}
-FUNCTION_NAME = re.compile(r"^( +)FunctionName: !Sub \$\{AWS::StackName}-fn-([a-z-]+)\n", re.MULTILINE)
-BUILD_METHOD = "    Metadata: {BuildMethod: makefile}\n"
+FUNCTIONS: list[dict[str, str]] = json.loads((ROOT / "infra/functions.json").read_text())
+PROGRAMS = sorted({function["binary"] for function in FUNCTIONS})
 COPIED = ["LICENSE", "infra/state-machine.asl.json", "infra/iam-events.yaml", "infra/openapi.yaml"]
 
 
-def main(settle: Path, binaries: Path, output: Path) -> None:
-    template = (ROOT / "infra/template.yaml").read_text()
-    functions = {match[2]: binaries / f"settle-fn-{match[2]}" for match in FUNCTION_NAME.finditer(template)}
-    executables = [settle, *functions.values()]
-    architectures = set(map(architecture_of, executables))
+def main(settle: Path, programs: Path, output: Path) -> None:
+    architectures = {architecture_of(binary) for binary in [settle, *(programs / name for name in PROGRAMS)]}
     if len(architectures) > 1:
-        sys.exit(f"{settle} and the binaries in {binaries} are for several architectures")
+        sys.exit(f"{settle} and the binaries in {programs} are for several architectures")
     [architecture] = architectures
 
     package = output / "settle"
     shutil.rmtree(package, ignore_errors=True)
-    for folder in ("bin", "functions"):
-        (package / folder).mkdir(parents=True)
-    for executable in executables:
-        shutil.copy(executable, package / "bin")
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(zip_function, functions.values(), (package / f"functions/{name}.zip" for name in functions)))
-    link_twins(package.glob("*/*"))
-    (package / "template.yaml").write_text(with_zips(template, architecture))
-    (package / "samconfig.toml").write_text(without_build((ROOT / "samconfig.toml").read_text()))
-    for file in COPIED:
-        shutil.copy(ROOT / file, package)
-    for folder in ("docs", "examples"):
-        shutil.copytree(ROOT / folder, package / folder)
-    for page in (package / "docs").glob("*.md"):
-        page.write_text(page.read_text().replace("](../infra/", "](../"))
+    add_binaries(package, settle, programs)
+    add_installation(package, architecture)
+    add_docs(package)
 
     version = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
     archive = output / f"settle-{version}-linux-{architecture}.tar.gz"
+    # Most of it is zipped already, so a higher level would gain little.
     with tarfile.open(archive, "w:gz", compresslevel=1) as contents:
         contents.add(package, package.name)
-    print(f"{archive}: {len(functions)} functions, {archive.stat().st_size / 1e6:.0f} MB")
+        unpacked = sum(member.size for member in contents.getmembers())
+    print(f"{archive}: {archive.stat().st_size / 1e6:.0f} MB, and {unpacked / 1e6:.0f} MB unpacked")
 
 
 def architecture_of(binary: Path) -> str:
@@ -66,7 +51,8 @@ def architecture_of(binary: Path) -> str:
     architecture = ARCHITECTURES.get(int.from_bytes(contents[18:20], "little"))
     if not contents.startswith(b"\x7fELF") or not architecture:
         sys.exit(f"{binary} is not for Linux on x86-64 or arm64: build on Linux, or set CARGO_BUILD_TARGET")
-    needed = max(((int(a), int(b)) for a, b in re.findall(rb"GLIBC_(\d+)\.(\d+)", contents)), default=NEWEST_GLIBC)
+    versions = [(int(major), int(minor)) for major, minor in re.findall(rb"GLIBC_(\d+)\.(\d+)", contents)]
+    needed = max(versions, default=NEWEST_GLIBC)
     if needed > NEWEST_GLIBC:
         sys.exit(
             f"{binary} needs GLIBC_{needed[0]}.{needed[1]}, and Lambda has {NEWEST_GLIBC[0]}.{NEWEST_GLIBC[1]}: "
@@ -75,34 +61,52 @@ def architecture_of(binary: Path) -> str:
     return architecture
 
 
-def zip_function(binary: Path, destination: Path) -> None:
-    # With no date in it, an unchanged function gives the same zip, and an upgrade leaves it alone.
+def add_binaries(package: Path, settle: Path, programs: Path) -> None:
+    (package / "bin").mkdir(parents=True)
+    (package / "functions").mkdir()
+    shutil.copy(settle, package / "bin")
+    for name in PROGRAMS:
+        zip_program(programs / name, package / f"functions/{name}.zip")
+        # The sandbox looks for the programs beside `settle`, and takes them zipped.
+        (package / f"bin/{name}.zip").symlink_to(f"../functions/{name}.zip")
+
+
+def zip_program(binary: Path, destination: Path) -> None:
+    # With no date in it, an unchanged program gives the same zip, and an upgrade leaves it alone.
     bootstrap = zipfile.ZipInfo("bootstrap")
     bootstrap.external_attr = 0o100755 << 16
     with zipfile.ZipFile(destination, "w") as archive:
         archive.writestr(bootstrap, binary.read_bytes(), zipfile.ZIP_DEFLATED)
 
 
-def link_twins(files: Iterable[Path]) -> None:
-    """The archive holds a file with several hard links once."""
-    firsts: dict[bytes, Path] = {}
-    for file in sorted(files):
-        first = firsts.setdefault(hashlib.sha256(file.read_bytes()).digest(), file)
-        if first != file:
-            file.unlink()
-            file.hardlink_to(first)
+def add_installation(package: Path, architecture: str) -> None:
+    (package / "template.yaml").write_text(with_zips((ROOT / "infra/template.yaml").read_text(), architecture))
+    (package / "samconfig.toml").write_text(without_build((ROOT / "samconfig.toml").read_text()))
+    for file in COPIED:
+        shutil.copy(ROOT / file, package)
+
+
+def add_docs(package: Path) -> None:
+    for folder in ("docs", "examples"):
+        shutil.copytree(ROOT / folder, package / folder)
+    for page in (package / "docs").glob("*.md"):
+        page.write_text(page.read_text().replace("](../infra/", "](../"))
 
 
 def with_zips(template: str, architecture: str) -> str:
     """Edits the text, so that its comments stay."""
     template = replace_once(r"( +#.*\n)* +CodeUri: \.\./functions\n", "", template)
-    template = template.replace(BUILD_METHOD, "")
-    template = replace_once(
+    for function in FUNCTIONS:
+        template = replace_once(
+            rf"(  {function['logicalId']}:\n    Type: .*\n)    Metadata: {{BuildMethod: makefile}}\n(    Properties:\n)",
+            rf"\1\2      CodeUri: functions/{function['binary']}.zip\n",
+            template,
+        )
+    return replace_once(
         r"Default: x86_64\n( +)AllowedValues: .*",
         rf"Default: {architecture}\n\1AllowedValues: [{architecture}]",
         template,
     )
-    return FUNCTION_NAME.sub(r"\g<0>\1CodeUri: functions/\2.zip\n", template)
 
 
 def without_build(samconfig: str) -> str:

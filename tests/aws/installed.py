@@ -1,5 +1,6 @@
 """An installation whose guardrails admit only what bears its name, and the command line pointed at it."""
 
+import functools
 import json
 import os
 import subprocess
@@ -48,6 +49,8 @@ def install(package: Path, name: str) -> Installed:
     s3 = boto3.client("s3")
     bucket = create_bucket(f"{name}-artifacts")
 
+    # Many functions share one zip.
+    @functools.cache
     def upload(file: str) -> str:
         s3.upload_file(str(package / file), bucket, file)
         return f"s3://{bucket}/{file}"

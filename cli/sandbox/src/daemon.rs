@@ -50,9 +50,10 @@ async fn install_and_watch(
     emulator: &mut Emulator,
     proxy: String,
 ) -> Result<()> {
-    let binaries = functions::pin(&settings.binaries, &Directory::functions_in(directory.path()))?;
+    let executables =
+        functions::install(&settings.programs, &Directory::functions_in(directory.path()), &settings.python)?;
     emulator.wait_until_listening().await?;
-    let outputs = emulator.deploy(settings, &binaries).await?;
+    let outputs = emulator.deploy(settings, &executables).await?;
     // Until here, Ctrl-C on `up` reached this process too. From here it outlives the terminal.
     setsid().context("cannot leave the terminal's session")?;
     let (dir, via, parameters) = (directory.path().to_owned(), settings.via.clone(), settings.parameters.clone());

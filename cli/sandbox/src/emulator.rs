@@ -18,8 +18,10 @@ use tokio::process::{Child, ChildStdin, Command};
 
 use crate::directory::{Directory, EMULATOR_LOG, POLL, tail};
 use crate::state::{Settings, aws_environment};
-use crate::{ACCOUNT, STACK, functions};
+use crate::{ACCOUNT, STACK};
 
+const TEMPLATE: &str = include_str!("../../../infra/template.yaml");
+const STATE_MACHINE: &str = include_str!("../../../infra/state-machine.asl.json");
 const SCRIPTS: [(&str, &str); 3] = [
     ("launch.py", include_str!("../python/launch.py")),
     ("gaps.py", include_str!("../python/gaps.py")),
@@ -89,13 +91,13 @@ impl Emulator {
     pub async fn deploy(
         &self,
         settings: &Settings,
-        binaries: &BTreeMap<String, PathBuf>,
+        executables: &BTreeMap<String, PathBuf>,
     ) -> Result<BTreeMap<String, String>> {
         let job = json!({
             "stack": STACK,
-            "template": functions::TEMPLATE,
-            "definition": functions::DEFINITION,
-            "functions": binaries,
+            "template": TEMPLATE,
+            "definition": STATE_MACHINE,
+            "functions": executables,
             "parameters": settings.parameters,
         });
         let mut deployer = python(settings, &self.scratch, "deploy.py", &self.address);

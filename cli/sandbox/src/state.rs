@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use settle_proxy::Scenario;
 
 use crate::directory::Directory;
-use crate::functions::Binary;
+use crate::functions::Programs;
 
 pub const ACCOUNT: &str = "123456789012";
 pub const REGION: &str = "us-east-1";
@@ -19,8 +19,7 @@ pub const DUMMY_KEY: &str = "sandbox";
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub python: PathBuf,
-    /// By the function's logical id.
-    pub binaries: BTreeMap<String, Binary>,
+    pub programs: Programs,
     pub port: Option<u16>,
     pub scenario: Scenario,
     pub seed: u64,

@@ -21,7 +21,7 @@ pub async fn up(args: UpArgs) -> Result<State> {
     }
     let settings = Settings {
         scenario: scenario(&args.faults)?,
-        binaries: functions::find()?,
+        programs: functions::find()?,
         python: python::installed()?,
         parameters: open_guardrails().into_iter().chain(args.parameters).collect(),
         call_log: args.call_log.map(std::path::absolute).transpose()?,

@@ -14,6 +14,7 @@ use block::Block;
 
 pub const TEMPLATE: &str = "infra/template.yaml";
 const STATE_MACHINE: &str = "infra/state-machine.asl.json";
+const SAM_MAKEFILE: &str = "functions/Makefile";
 const FUNCTION_LIST: &str = "infra/functions.json";
 
 /// Lambda allows 64 characters. The stack's name may take 36, and `-fn-` takes four.
@@ -38,6 +39,7 @@ pub fn stale_files(root: &Path, functions: &[Function]) -> Result<Vec<Generated>
     let mut files = vec![
         with_blocks(root, TEMPLATE, &template::blocks(functions)?)?,
         with_blocks(root, STATE_MACHINE, &[operation_map(functions)])?,
+        with_blocks(root, SAM_MAKEFILE, &[make_rules(functions)])?,
         Generated { path: FUNCTION_LIST, contents: function_list(functions) },
     ];
     files.retain(|file| !fs::read_to_string(root.join(file.path)).is_ok_and(|current| current == file.contents));
@@ -78,6 +80,13 @@ fn operation_map(functions: &[Function]) -> Block {
         .map(|function| format!(r#""{}": "${{{}}}""#, function.name, function.logical_id()))
         .collect();
     Block::json_object("functions", &entries)
+}
+
+/// `sam build` must work without Python or jq, so its Makefile cannot read the list that the scripts get.
+fn make_rules(functions: &[Function]) -> Block {
+    let rule = |function: &Function| format!("build-{}: {}", function.logical_id(), function.program.binary());
+    let rules: Vec<String> = functions.iter().map(rule).collect();
+    Block::marked("the program of each function", &rules.join("\n"))
 }
 
 /// For the scripts, which cannot read the table.

@@ -11,8 +11,7 @@ use tempfile::TempDir;
 
 use crate::{STATE_MACHINE, TEMPLATE, read, repository};
 
-const FUNCTION_LIST: &str = "infra/functions.json";
-const GENERATED: [&str; 3] = [TEMPLATE, STATE_MACHINE, FUNCTION_LIST];
+const GENERATED: [&str; 4] = [TEMPLATE, STATE_MACHINE, "functions/Makefile", "infra/functions.json"];
 
 fn copy_with_edit(edited: &str, from: &str, to: &str) -> TempDir {
     let copy = tempfile::tempdir().unwrap();

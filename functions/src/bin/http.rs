@@ -1,5 +1,0 @@
-use settle_functions::{doors::http, serve, services};
-
-fn main() -> std::process::ExitCode {
-    serve(http::handle, &[services::workflow, services::readers])
-}

@@ -1,5 +1,0 @@
-use settle_functions::{serve, services, tasks};
-
-fn main() -> std::process::ExitCode {
-    serve(tasks::work, &[services::iam])
-}

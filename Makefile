@@ -1,5 +1,8 @@
-# Always the whole workspace: another set of packages turns on other features, and compiles the AWS SDK again.
+# The demo and the tests build the whole workspace: any other set of packages turns on other features, and compiles the
+# AWS SDK again.
 CARGO_FLAGS := --workspace --locked
+# The packages that need no SDK. Each command of `make check` names them all, and so shares one build.
+CHECK_FLAGS := $(addprefix --package=settle-,spec core catalog xtask proxy sim) --locked
 export CARGO_BUILD ?= cargo build
 CARGO_TARGET_DIR ?= $(CURDIR)/target
 export CARGO_TARGET_DIR
@@ -13,7 +16,7 @@ export SAM_CLI_TELEMETRY := 0
 export AWS_EC2_METADATA_DISABLED := true
 PYTEST := "$(TOOLS)/bin/pytest" --tb=short -p no:cacheprovider
 
-.PHONY: build demo test test-policies test-package test-aws lint tools soak bench dist
+.PHONY: build demo check test test-policies test-package test-aws lint tools soak bench dist
 
 build:
 	cargo build $(CARGO_FLAGS) --bins
@@ -21,8 +24,17 @@ build:
 demo: build
 	PATH="$(BIN):$$PATH" examples/demo.sh
 
+# `cargo xtask` would select its own package alone, and compile the core again. So this and `test` run its binary.
+check:
+	cargo fmt --all --check
+	cargo test $(CHECK_FLAGS) --no-run
+	"$(BIN)/xtask" codegen --check
+	cargo clippy $(CHECK_FLAGS) --all-targets -- -D warnings
+	cargo test $(CHECK_FLAGS) --no-fail-fast
+
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 test: lint build
+	"$(BIN)/xtask" codegen --check
 	rm -rf "$(RECORDING)"
 	SETTLE_E2E_RECORDING="$(RECORDING)" cargo test $(CARGO_FLAGS) --no-fail-fast -- --test-threads=8
 	$(MAKE) test-policies
@@ -53,8 +65,8 @@ lint: tools
 tools:
 	@tests/tools/install.sh "$(TOOLS)"
 
-soak: build
-	"$(BIN)/settle-soak" --seeds 100000
+soak:
+	cargo run --release --locked --package settle-sim --bin settle-soak -- --seeds 100000
 
 bench: dist
 	SETTLE_BIN="$(PACKAGED)" cargo test $(CARGO_FLAGS) --bench bench -- $(or $(CASES),--chart $(CURDIR)/docs/performance.svg)

@@ -3,8 +3,8 @@
 //! Build first, since Cargo does not build other packages' binaries for a test:
 //!
 //! ```text
-//! cargo build --release --workspace --bins
-//! cargo test --release --workspace --test e2e -- FILTER
+//! cargo build --workspace --bins
+//! cargo test --workspace --test e2e -- FILTER
 //! ```
 //!
 //! A test is a function in a module of `tests/e2e/main.rs`. It starts from a [`Deployment`]: a unique name in the

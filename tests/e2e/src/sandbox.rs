@@ -175,7 +175,7 @@ fn start(flags: &[&str]) -> Result<State, String> {
     let mut up = std::process::Command::new(settle_binary());
     up.args(["sandbox", "up", "--owner", &std::process::id().to_string(), "--dir"]).arg(&dir).args(flags);
     up.args((recording.is_some() && !flags.contains(&LOG_ALL_CALLS)).then_some(LOG_ALL_CALLS));
-    let build = "build it with `cargo build --release --workspace --bins`";
+    let build = "build it with `cargo build --workspace --bins`";
     let output = up.output().map_err(|error| format!("cannot run {:?} ({error}): {build}", settle_binary()))?;
     let state = State::of(&dir).map_err(|_| String::from_utf8_lossy(&output.stderr).into_owned())?;
     fs::write(dir.join("installation.json"), json!(state).to_string()).map_err(|error| error.to_string())?;

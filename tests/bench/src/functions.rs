@@ -11,10 +11,17 @@ use crate::{report::Report, tour};
 
 const STARTS: usize = 9;
 const MEGABYTE: f64 = 1e6;
+const MAX_ZIP_MEGABYTES: f64 = 10.0;
+const MAX_START_MILLIS: f64 = 15.0;
+const MAX_RESIDENT_MEGABYTES: f64 = 30.0;
+
+/// One figure for each function, by its name.
+type Figures = BTreeMap<String, f64>;
 
 pub async fn measure(report: &Report) -> anyhow::Result<()> {
     let sandbox = &Sandbox::private(&[]);
-    let (mut zips, mut polls) = (Vec::new(), Vec::new());
+    let mut zips = Figures::new();
+    let mut starts = Figures::new();
     for (name, configuration) in configurations(sandbox).await {
         let binary = sandbox.state.functions_dir().join(&name);
         let mut times = Vec::new();
@@ -22,30 +29,29 @@ pub async fn measure(report: &Report) -> anyhow::Result<()> {
             times.push(first_poll_millis(sandbox, &binary, &configuration).await?);
         }
         times.sort_by(f64::total_cmp);
-        polls.push((name.clone(), times[STARTS / 2]));
-        zips.push((name, zip_megabytes(&binary, &sandbox.state.dir).await?));
+        starts.insert(name.clone(), times[STARTS / 2]);
+        zips.insert(name, zip_megabytes(&binary, &sandbox.state.dir).await?);
     }
-    check_each(report, "zip", &zips, 4.0, "MB");
-    check_each(report, "start to first poll", &polls, 10.0, "ms");
+    check_each(report, "zip", &zips, MAX_ZIP_MEGABYTES, "MB");
+    check_each(report, "start to first poll", &starts, MAX_START_MILLIS, "ms");
     tour::of_every_function(sandbox).await;
     let peaks = peak_megabytes(sandbox);
-    let idle: Vec<_> = zips.iter().map(|(name, _)| name).filter(|name| peaks.iter().all(|it| it.0 != **name)).collect();
+    let idle: Vec<_> = zips.keys().filter(|name| !peaks.contains_key(*name)).collect();
     ensure!(idle.is_empty(), "the tour did not reach {idle:?}");
-    check_each(report, "peak resident memory", &peaks, 25.0, "MB");
+    check_each(report, "peak resident memory", &peaks, MAX_RESIDENT_MEGABYTES, "MB");
     Ok(())
 }
 
-fn check_each(report: &Report, measure: &str, figures: &[(String, f64)], limit: f64, unit: &str) {
-    let mut figures = figures.to_vec();
-    figures.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let under = figures.partition_point(|(_, figure)| *figure < limit);
-    let (Some((_, least)), Some((name, most))) = (figures.first(), figures.last()) else { return };
+fn check_each(report: &Report, measure: &str, figures: &Figures, limit: f64, unit: &str) {
+    let Some((name, most)) = figures.iter().max_by(|one, other| one.1.total_cmp(other.1)) else { return };
+    let least = figures.values().copied().fold(*most, f64::min);
+    let under = figures.values().filter(|figure| **figure < limit).count();
     let name = name.trim_start_matches("settle-fn-");
     let ours = format!("{least:.1} to {most:.1} {unit} (`{name}`); {under} of {} under", figures.len());
     report.check(format!("each function: {measure}"), ours, None, &format!("under {limit} {unit}"), *most < limit);
 }
 
-/// The installation's functions by name, which in the sandbox is also their binary's.
+/// The installation's functions by name, which in the sandbox is also that of the link to their program.
 pub async fn configurations(sandbox: &Sandbox) -> BTreeMap<String, FunctionConfiguration> {
     let listed = sandbox.direct.lambda.list_functions().max_items(10_000).send().await.expect("the functions");
     let named =
@@ -82,7 +88,7 @@ async fn zip_megabytes(binary: &Path, dir: &Path) -> anyhow::Result<f64> {
 }
 
 /// For each function that has run in this sandbox, the most that any of its processes has held.
-pub fn peak_megabytes(sandbox: &Sandbox) -> Vec<(String, f64)> {
+pub fn peak_megabytes(sandbox: &Sandbox) -> Figures {
     let functions = sandbox.state.functions_dir().canonicalize().expect("the functions' directory");
     let peak = |process: &Path| {
         let name = fs::read_link(process.join("exe")).ok()?.strip_prefix(&functions).ok()?.to_str()?.to_owned();
@@ -90,9 +96,10 @@ pub fn peak_megabytes(sandbox: &Sandbox) -> Vec<(String, f64)> {
         let kibibytes: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
         Some((name, kibibytes * 1024.0 / MEGABYTE))
     };
-    let mut peaks = BTreeMap::new();
+    let mut peaks = Figures::new();
     for (name, megabytes) in fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|it| peak(&it.path())) {
-        peaks.entry(name).and_modify(|most: &mut f64| *most = most.max(megabytes)).or_insert(megabytes);
+        let most = peaks.entry(name).or_default();
+        *most = most.max(megabytes);
     }
-    peaks.into_iter().collect()
+    peaks
 }

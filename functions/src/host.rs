@@ -1,3 +1,5 @@
+//! The clock, randomness and metrics that the core is given on Lambda.
+
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
@@ -17,7 +19,7 @@ impl Host for LambdaHost {
     }
 
     fn unique(&self) -> String {
-        // Callers may keep only the start, so fold the digits that a UUID fixes into random ones.
+        // Callers may keep only the start, and a UUID has a fixed digit there. The XOR makes that digit random too.
         let (high, low) = Uuid::new_v4().as_u64_pair();
         format!("{:016x}{low:016x}", high ^ low)
     }

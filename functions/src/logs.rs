@@ -8,7 +8,7 @@ pub(crate) fn start() {
     let filter = Targets::new()
         .with_default(Level::WARN)
         .with_target("settle", Level::INFO)
-        // It would repeat each "not yet" as an error.
+        // This layer logs every failed invocation as an error, even an expected "not yet".
         .with_target("lambda_runtime::layers::panic", LevelFilter::OFF);
     let json = fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
     tracing_subscriber::registry().with(json).with(filter).init();
@@ -16,6 +16,6 @@ pub(crate) fn start() {
 }
 
 /// Puts the run on every later line of this invocation.
-pub(crate) fn about(deployment: &str, run: &str) {
+pub(crate) fn set_run(deployment: &str, run: &str) {
     Span::current().record("deployment", deployment).record("run", run);
 }

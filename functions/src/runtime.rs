@@ -88,29 +88,37 @@ fn connect(name: &str, services: &[Service], environment: &BTreeMap<String, Stri
 
 fn poll(function: &Function, handler: Handler) -> Result<(), lambda_runtime::Error> {
     let service = service_fn(|event: LambdaEvent<Box<RawValue>>| async move {
-        let (name, id) = (function.name.as_str(), event.context.request_id.as_str());
-        let span = tracing::info_span!("invocation", function = name, requestId = id, deployment = Empty, run = Empty);
+        let span = tracing::info_span!(
+            "invocation",
+            function = function.name.as_str(),
+            requestId = event.context.request_id.as_str(),
+            deployment = Empty,
+            run = Empty,
+        );
         invoke(function, handler, event.payload.get()).instrument(span).await
     });
-    let threads = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    threads.block_on(async { Runtime::new(service).run().await })
+    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    executor.block_on(async { Runtime::new(service).run().await })
 }
 
 async fn invoke(function: &Function, handler: Handler, event: &str) -> Result<Value, Diagnostic> {
     let started = Instant::now();
-    let outcome =
-        survive(async { handler(function, event).await }).await.unwrap_or_else(|crash| Err(Failure::unhandled(crash)));
+    let outcome = catch_panic(async { handler(function, event).await })
+        .await
+        .unwrap_or_else(|crash| Err(Failure::unhandled(crash)));
     let milliseconds = started.elapsed().as_millis() as u64;
     match &outcome {
         Ok(_) => tracing::info!(outcome = "ok", milliseconds, "done"),
-        Err(Failure { name, message, routine: true }) => tracing::info!(outcome = name, milliseconds, "{message}"),
-        Err(Failure { name, message, routine: false }) => tracing::error!(outcome = name, milliseconds, "{message}"),
+        Err(Failure { name, message, is_expected: true }) => tracing::info!(outcome = name, milliseconds, "{message}"),
+        Err(Failure { name, message, is_expected: false }) => {
+            tracing::error!(outcome = name, milliseconds, "{message}")
+        }
     }
     outcome.map_err(|failure| Diagnostic { error_type: failure.name.into(), error_message: failure.message })
 }
 
 /// Turns a panic into a fault. The panic hook has logged it by then.
-pub(crate) async fn survive<T>(work: impl Future<Output = T>) -> Result<T, Fault> {
+pub(crate) async fn catch_panic<T>(work: impl Future<Output = T>) -> Result<T, Fault> {
     AssertUnwindSafe(work).catch_unwind().await.map_err(|_| {
         Kind::Internal
             .fault("settle crashed on this request")
@@ -118,7 +126,7 @@ pub(crate) async fn survive<T>(work: impl Future<Output = T>) -> Result<T, Fault
     })
 }
 
-/// The error names the place in the event.
+/// Reads an event. An error names the field that is wrong.
 pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| error.to_string())
 }
@@ -130,12 +138,12 @@ pub struct Failure {
     pub(crate) name: &'static str,
     pub(crate) message: String,
     /// Part of a healthy run, and so not logged as an error.
-    routine: bool,
+    is_expected: bool,
 }
 
 impl Failure {
     pub(crate) fn unhandled(why: impl ToString) -> Self {
-        Self { name: "Settle.Unhandled", message: why.to_string(), routine: false }
+        Self { name: "Settle.Unhandled", message: why.to_string(), is_expected: false }
     }
 
     pub(crate) fn unreadable(why: String) -> Self {
@@ -145,7 +153,7 @@ impl Failure {
 
 impl From<TaskError> for Failure {
     fn from(TaskError { signal, message }: TaskError) -> Self {
-        Self { name: signal.name(), message, routine: !matches!(signal, Signal::Failed | Signal::Unavailable) }
+        Self { name: signal.name(), message, is_expected: !matches!(signal, Signal::Failed | Signal::Unavailable) }
     }
 }
 

@@ -1,7 +1,8 @@
 //! The environment variables that the template sets.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, str::FromStr};
 
+use settle_catalog::Guardrail;
 use settle_core::Installation;
 use settle_spec::{Account, Arn, Guardrails};
 
@@ -13,55 +14,81 @@ pub struct Settings {
     pub(crate) state_machine: String,
     /// The ARN pattern of the roles of this installation's functions.
     pub(crate) own_roles: String,
-    /// Where else a CloudFormation reply may go. The template has no way to set it; the sandbox does.
+    /// Where a reply to CloudFormation may go besides AWS's own bucket. Only the sandbox sets it.
     pub(crate) extra_reply_origins: Vec<String>,
 }
 
 impl Settings {
     pub(crate) fn read(environment: &BTreeMap<String, String>) -> Result<Self, String> {
-        let optional = |name: &str| environment.get(name).map_or("", |value| value.trim());
-        let required = |name| match optional(name) {
-            "" => Err(format!("the environment variable {name} is not set")),
-            value => Ok(value.to_owned()),
-        };
-        let list =
-            |name| optional(name).split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect();
-        let (name, id, account) = stack(&required("SETTLE_STACK_ID")?).ok_or("SETTLE_STACK_ID is not a stack's ARN")?;
-        let guardrails = Guardrails {
-            path: required("SETTLE_IAM_PATH")?,
-            boundary: required("SETTLE_BOUNDARY")?,
-            own_resources: list("SETTLE_OWN_RESOURCES"),
-            allowed_boundaries: list("SETTLE_ALLOWED_BOUNDARIES"),
-            allowed_principals: list("SETTLE_ALLOWED_PRINCIPALS"),
-            allowed_oidc_subjects: list("SETTLE_ALLOWED_OIDC_SUBJECTS"),
-            attachable_targets: list("SETTLE_ATTACHABLE_TARGETS"),
-            attachable_policies: list("SETTLE_ATTACHABLE_POLICIES"),
-            passable_roles: list("SETTLE_PASSABLE_ROLES"),
-            managed_functions: list("SETTLE_MANAGED_FUNCTIONS"),
-            managed_instances: list("SETTLE_MANAGED_INSTANCES"),
-            managed_buckets: list("SETTLE_MANAGED_BUCKETS"),
-            adoptable: list("SETTLE_ADOPTABLE"),
-        };
-        let paused = required("SETTLE_PAUSED")?.parse().map_err(|_| "SETTLE_PAUSED is neither true nor false")?;
-        let max_concurrent_runs = (required("SETTLE_MAX_CONCURRENT_RUNS")?.parse())
-            .map_err(|_| "SETTLE_MAX_CONCURRENT_RUNS is not a whole number")?;
+        let variables = Variables(environment);
         Ok(Self {
-            installation: Installation { id, name, account, guardrails, paused, max_concurrent_runs },
-            table: required("SETTLE_TABLE")?,
-            bus: required("SETTLE_BUS")?,
-            state_machine: required("SETTLE_STATE_MACHINE")?,
-            own_roles: required("SETTLE_OWN_ROLES")?,
-            extra_reply_origins: list("SETTLE_EXTRA_REPLY_ORIGINS"),
+            installation: installation(&variables)?,
+            table: variables.required("SETTLE_TABLE")?,
+            bus: variables.required("SETTLE_BUS")?,
+            state_machine: variables.required("SETTLE_STATE_MACHINE")?,
+            own_roles: variables.required("SETTLE_OWN_ROLES")?,
+            extra_reply_origins: variables.list("SETTLE_EXTRA_REPLY_ORIGINS"),
         })
     }
 }
 
-/// The name, unique id and home in `arn:PARTITION:cloudformation:REGION:ACCOUNT:stack/NAME/ID`.
-fn stack(arn: &str) -> Option<(String, String, Account)> {
-    let arn = Arn::parse(arn)?;
-    let (name, id) = arn.resource.strip_prefix("stack/")?.split_once('/')?;
-    let account = Account { id: arn.account.into(), region: arn.region.into(), partition: arn.partition.into() };
-    Some((name.into(), id.into(), account))
+fn installation(variables: &Variables) -> Result<Installation, String> {
+    const NOT_A_STACK: &str = "SETTLE_STACK_ID is not a stack's ARN";
+    // arn:PARTITION:cloudformation:REGION:ACCOUNT:stack/NAME/ID
+    let stack_id = variables.required("SETTLE_STACK_ID")?;
+    let arn = Arn::parse(&stack_id).ok_or(NOT_A_STACK)?;
+    let (name, id) = arn.resource.strip_prefix("stack/").and_then(|rest| rest.split_once('/')).ok_or(NOT_A_STACK)?;
+    Ok(Installation {
+        id: id.into(),
+        name: name.into(),
+        account: Account { id: arn.account.into(), region: arn.region.into(), partition: arn.partition.into() },
+        guardrails: guardrails(variables)?,
+        paused: variables.parsed("SETTLE_PAUSED", "true or false")?,
+        max_concurrent_runs: variables.parsed("SETTLE_MAX_CONCURRENT_RUNS", "a whole number")?,
+    })
+}
+
+fn guardrails(variables: &Variables) -> Result<Guardrails, String> {
+    let list = |guardrail: Guardrail| variables.list(&guardrail.variable());
+    Ok(Guardrails {
+        path: variables.required("SETTLE_IAM_PATH")?,
+        boundary: variables.required("SETTLE_BOUNDARY")?,
+        own_resources: variables.list("SETTLE_OWN_RESOURCES"),
+        allowed_boundaries: list(Guardrail::AllowedBoundaries),
+        allowed_principals: list(Guardrail::AllowedPrincipals),
+        allowed_oidc_subjects: list(Guardrail::AllowedOidcSubjects),
+        attachable_targets: list(Guardrail::AttachableTargets),
+        attachable_policies: list(Guardrail::AttachablePolicies),
+        passable_roles: list(Guardrail::PassableRoles),
+        managed_functions: list(Guardrail::ManagedFunctions),
+        managed_instances: list(Guardrail::ManagedInstances),
+        managed_buckets: list(Guardrail::ManagedBuckets),
+        adoptable: list(Guardrail::Adoptable),
+    })
+}
+
+/// A variable that is blank counts as not set.
+struct Variables<'a>(&'a BTreeMap<String, String>);
+
+impl Variables<'_> {
+    fn text(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", |value| value.trim())
+    }
+
+    fn required(&self, name: &str) -> Result<String, String> {
+        match self.text(name) {
+            "" => Err(format!("the environment variable {name} is not set")),
+            value => Ok(value.to_owned()),
+        }
+    }
+
+    fn parsed<T: FromStr>(&self, name: &str, expected: &str) -> Result<T, String> {
+        self.required(name)?.parse().map_err(|_| format!("{name} is not {expected}"))
+    }
+
+    fn list(&self, name: &str) -> Vec<String> {
+        self.text(name).split(',').map(str::trim).filter(|item| !item.is_empty()).map(Into::into).collect()
+    }
 }
 
 #[cfg(test)]

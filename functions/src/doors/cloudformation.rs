@@ -9,34 +9,40 @@ use settle_core::{
 };
 
 use super::reply_url;
-use crate::runtime::{Failure, Function, Reply, survive};
+use crate::runtime::{Failure, Function, Reply, catch_panic};
 
-/// Of a reply's 4,096 bytes; the ids take the rest.
+/// A reply may have 4,096 bytes, and must leave room for its ids.
 const MAX_REASON_CHARS: usize = 300;
 
 pub fn handle<'a>(function: &'a Function, event: &'a str) -> Reply<'a> {
     Box::pin(async move {
-        // Without serde's own message, which may quote the URL.
+        // serde's own message is left out, because it may quote the secret URL.
         let envelope: Envelope =
             serde_json::from_str(event).map_err(|_| Failure::unreadable("no ResponseURL".into()))?;
-        let (env, extra_origins) = (&function.env, &function.settings.extra_reply_origins);
+        let env = &function.env;
+        let extra_origins = &function.settings.extra_reply_origins;
         if !reply_url::is_allowed(&envelope.response_url, &env.installation.account, extra_origins) {
             return Err(Failure::unhandled("the ResponseURL is not HTTPS to CloudFormation's response bucket"));
         }
-        let (stack, resource) = (envelope.stack_id.as_str(), envelope.logical_resource_id.as_str());
-        tracing::info!(stack, resource, requestType = envelope.request_type.as_str(), "received");
+        tracing::info!(
+            stack = envelope.stack_id.as_str(),
+            resource = envelope.logical_resource_id.as_str(),
+            requestType = envelope.request_type.as_str(),
+            "received"
+        );
         let answered = match envelope.request() {
-            Ok(request) => match survive(stack::handle(env, request)).await {
+            Ok(request) => match catch_panic(stack::handle(env, request)).await {
                 Ok(answered) => answered,
                 Err(crash) => envelope.fail(env, &crash.message).await,
             },
             Err(why) => envelope.fail(env, &why).await,
         };
-        answered.map(|()| json!({})).map_err(Failure::unhandled)
+        answered.map_err(Failure::unhandled)?;
+        Ok(json!({}))
     })
 }
 
-/// Loosely typed, so that only the lack of a URL keeps it from being read.
+/// The request is loosely typed, so that any request with a URL can be read and answered.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Envelope<'a> {
@@ -94,7 +100,7 @@ impl Envelope<'_> {
             "RequestId": self.request_id,
             "LogicalResourceId": self.logical_resource_id,
         });
-        let replies = env.stack_replies.as_deref().expect("this door is built with `stack_replies`");
+        let replies = env.stack_replies.as_deref().expect("this door's row connects StackReplies");
         replies.send(&self.response_url, &body.to_string()).await
     }
 }

@@ -16,24 +16,20 @@ use crate::{
     runtime::{Failure, Function, Reply, parse},
 };
 
-/// An error has Lambda try again, and then move the event to the dead-letter queue.
+/// On an error Lambda tries again, and in the end moves the event to the dead-letter queue.
 pub fn handle<'a>(function: &'a Function, event: &'a str) -> Reply<'a> {
     Box::pin(async move {
-        let (env, event): (_, Event) = (&function.env, parse(event).map_err(Failure::unreadable)?);
-        let (deployment, outcome) = match request(env, &event) {
-            Ok(request) => (Some(request.deployment.clone()), desk::submit(env, request).await),
-            Err(fault) => (None, Err(fault.into())),
-        };
-        match outcome {
-            Ok(run) => logs::about(&run.deployment, &run.id),
-            Err(rejection) if is_our_failure(&rejection) => return Err(Failure::unhandled(rejection)),
-            Err(Rejection { fault, .. }) => {
-                // Only the kind: the message may quote the spec.
-                tracing::info!(eventId = event.id, deployment, kind = ?fault.kind, "rejected");
-                let events = env.events.as_deref().expect("this door is built with `events`");
-                let detail = rejected(&event, deployment, &fault);
-                events.publish("Request Rejected", &detail).await.map_err(Failure::unhandled)?;
+        let env = &function.env;
+        let event: Event = parse(event).map_err(Failure::unreadable)?;
+        match request(env, &event) {
+            Ok(request) => {
+                let deployment = request.deployment.clone();
+                match desk::submit(env, request).await {
+                    Ok(run) => logs::set_run(&run.deployment, &run.id),
+                    Err(rejection) => reject(env, &event, Some(deployment), rejection).await?,
+                }
             }
+            Err(fault) => reject(env, &event, None, fault.into()).await?,
         }
         Ok(json!({}))
     })
@@ -67,7 +63,7 @@ fn request(env: &Env, event: &Event) -> Result<Request, Fault> {
         ("Destroy Requested", ..) => return Err(invalid("it takes `name`, and no `spec`")),
         _ => return Err(invalid("the detail types are Apply Requested and Destroy Requested")),
     };
-    // An event names no principal. EventBridge vouches for the account; the source is the sender's own word.
+    // An event names no principal. EventBridge sets the account, but the sender chooses the source.
     let sender = format!("events:{}:{}", event.account.as_deref().unwrap_or_default(), event.source);
     let mut request = Request::new(name, order, Door::EventBridge, sender);
     request.idempotency_key = detail.idempotency_key.or(event.id.clone());
@@ -77,15 +73,26 @@ fn request(env: &Env, event: &Event) -> Result<Request, Fault> {
     Ok(request)
 }
 
-/// The sender could not have done better, so the request must not be lost.
+/// Publishes the rejection. If the sender is not at fault it fails instead, so that the request is not lost.
+async fn reject(env: &Env, event: &Event, deployment: Option<String>, rejection: Rejection) -> Result<(), Failure> {
+    if is_our_failure(&rejection) {
+        return Err(Failure::unhandled(rejection));
+    }
+    // The message is not logged, because it may quote the spec.
+    tracing::info!(eventId = event.id, deployment, kind = ?rejection.fault.kind, "rejected");
+    let events = env.events.as_deref().expect("this door's row connects Events");
+    let detail = rejection_detail(event, deployment, &rejection.fault);
+    events.publish("Request Rejected", &detail).await.map_err(Failure::unhandled)
+}
+
 fn is_our_failure(Rejection { reason, fault }: &Rejection) -> bool {
     *reason == Reason::Unavailable
         || fault.aws_code.is_some()
         || matches!(fault.kind, Kind::Internal | Kind::Credentials)
 }
 
-/// With whatever the sender can recognise its request by, and never the spec.
-fn rejected(event: &Event, deployment: Option<String>, fault: &Fault) -> Value {
+/// Holds what the sender can recognise its request by, and never the spec.
+fn rejection_detail(event: &Event, deployment: Option<String>, fault: &Fault) -> Value {
     let detail: Value = serde_json::from_str(event.detail.get()).unwrap_or_default();
     let short = |value: &Value| value.as_str().filter(|text| text.len() <= 1024).map(str::to_owned);
     json!({

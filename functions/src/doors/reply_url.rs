@@ -12,8 +12,8 @@ pub(super) fn is_allowed(url: &SecretUrl, account: &Account, extra_origins: &[St
         return false;
     }
     let origins = [format!("{scheme}://{authority}"), format!("{scheme}://{}:*", authority.host())];
-    scheme == "https" && is_response_bucket(authority.as_str(), uri.path(), account)
-        || extra_origins.iter().any(|extra| origins.contains(extra))
+    let is_cloudformation = scheme == "https" && is_response_bucket(authority.as_str(), uri.path(), account);
+    is_cloudformation || extra_origins.iter().any(|extra| origins.contains(extra))
 }
 
 fn is_response_bucket(host: &str, path: &str, Account { region, partition, .. }: &Account) -> bool {
@@ -30,8 +30,9 @@ fn is_response_bucket(host: &str, path: &str, Account { region, partition, .. }:
     let regional =
         ["s3-", "s3.", "s3.dualstack.", "s3-fips.", "s3-fips.dualstack."].map(|form| format!("{form}{region}"));
     regional.iter().map(String::as_str).chain(["s3"]).any(|s3| {
-        host == format!("{bucket}.{s3}.{domain}")
-            || host == format!("{s3}.{domain}") && path.starts_with(&format!("/{bucket}/"))
+        let is_virtual_hosted = host == format!("{bucket}.{s3}.{domain}");
+        let is_path_style = host == format!("{s3}.{domain}") && path.starts_with(&format!("/{bucket}/"));
+        is_virtual_hosted || is_path_style
     })
 }
 

@@ -6,47 +6,58 @@ use serde_json::Value;
 use settle_core::drift::Subject;
 use settle_spec::wildcard_match;
 
-/// None for a read, a failed call, or a call by a role that matches `own_roles`.
+/// Empty for a read, a failed call, or a call by a role that matches `own_roles`.
 pub(super) fn subjects(call: &Value, own_roles: &str) -> Vec<Subject> {
     // Unlike the session's ARN, the issuer's holds the role's path.
     let role = call["userIdentity"]["sessionContext"]["sessionIssuer"]["arn"].as_str();
-    if role.is_some_and(|role| wildcard_match(own_roles, role))
-        || !call["errorCode"].is_null()
-        || call["readOnly"] == true
-    {
+    let is_own = role.is_some_and(|role| wildcard_match(own_roles, role));
+    let has_failed = !call["errorCode"].is_null();
+    if is_own || has_failed || call["readOnly"] == true {
         return Vec::new();
     }
     let request = &call["requestParameters"];
-    let named = |key: &str| request[key].as_str().map(str::to_owned);
     match call["eventSource"].as_str().and_then(|source| source.split('.').next()) {
-        Some("iam") => {
-            let holders: Vec<_> = (named("roleName").map(Subject::Role).into_iter())
-                .chain(named("userName").map(Subject::User))
-                .chain(named("groupName").map(Subject::Group))
-                .chain(named("instanceProfileName").map(Subject::Profile))
-                .collect();
-            // Attaching a policy changes its holder alone, however many deployments use that policy.
-            let policy = named("policyArn").or(named("policyName")).map(Subject::Policy);
-            if holders.is_empty() { Vec::from_iter(policy) } else { holders }
-        }
+        Some("iam") => iam_subjects(request),
         Some("ec2") => {
             let mut ids = BTreeSet::new();
+            gather_instances(request, &mut ids);
             // A call that takes an association's id names the instance only in its reply.
-            for part in [request, &call["responseElements"]] {
-                gather_instances(part, &mut ids);
-            }
+            gather_instances(&call["responseElements"], &mut ids);
             ids.into_iter().map(|id| Subject::Instance(id.into())).collect()
         }
-        Some("lambda") => Vec::from_iter(named("functionName").map(|name| Subject::Function(bare_name(&name).into()))),
-        Some("s3") => Vec::from_iter(named("bucketName").map(Subject::Bucket)),
+        Some("lambda") => {
+            Vec::from_iter(text(request, "functionName").map(|name| Subject::Function(bare_name(&name).into())))
+        }
+        Some("s3") => Vec::from_iter(text(request, "bucketName").map(Subject::Bucket)),
         _ => Vec::new(),
     }
+}
+
+fn iam_subjects(request: &Value) -> Vec<Subject> {
+    let mut subjects = Vec::new();
+    subjects.extend(text(request, "roleName").map(Subject::Role));
+    subjects.extend(text(request, "userName").map(Subject::User));
+    subjects.extend(text(request, "groupName").map(Subject::Group));
+    subjects.extend(text(request, "instanceProfileName").map(Subject::Profile));
+    // Attaching a policy changes only its holder, so a policy counts only where the call names no holder.
+    if subjects.is_empty() {
+        subjects.extend(text(request, "policyArn").or(text(request, "policyName")).map(Subject::Policy));
+    }
+    subjects
+}
+
+fn text(request: &Value, key: &str) -> Option<String> {
+    request[key].as_str().map(str::to_owned)
 }
 
 /// Each of EC2's calls nests its ids in a way of its own.
 fn gather_instances<'a>(value: &'a Value, ids: &mut BTreeSet<&'a str>) {
     match value {
-        Value::Array(items) => items.iter().for_each(|item| gather_instances(item, ids)),
+        Value::Array(items) => {
+            for item in items {
+                gather_instances(item, ids);
+            }
+        }
         Value::Object(fields) => {
             for (key, field) in fields {
                 let holds_id = matches!(key.as_str(), "instanceId" | "InstanceId" | "resourceId");

@@ -1,3 +1,5 @@
+//! Checks deployments for drift, on a schedule or when CloudTrail reports a change.
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use settle_core::drift;
@@ -8,21 +10,24 @@ use crate::runtime::{Failure, Function, Reply, parse};
 pub fn handle<'a>(function: &'a Function, event: &'a str) -> Reply<'a> {
     Box::pin(async move {
         let env = &function.env;
-        match parse(event).map_err(Failure::unreadable)? {
-            Event { schedule: Some(Schedule::All), .. } => drift::on_schedule(env).await,
-            Event { schedule: Some(Schedule::Due), .. } => drift::check_due(env).await,
-            Event { detail: Some(call), .. } => match &cloudtrail::subjects(&call, &function.settings.own_roles)[..] {
-                [] => Ok(()),
-                subjects => {
-                    tracing::info!(call = call["eventName"].as_str(), ?subjects, "changed by somebody else");
-                    drift::on_change(env, subjects).await
-                }
-            },
-            Event { .. } => return Err(Failure::unreadable("it has neither `schedule` nor `detail`".into())),
+        let event: Event = parse(event).map_err(Failure::unreadable)?;
+        match (event.schedule, event.detail) {
+            (Some(Schedule::All), _) => drift::on_schedule(env).await.map_err(Failure::unhandled)?,
+            (Some(Schedule::Due), _) => drift::check_due(env).await.map_err(Failure::unhandled)?,
+            (None, Some(call)) => on_api_call(function, &call).await?,
+            (None, None) => return Err(Failure::unreadable("it has neither `schedule` nor `detail`".into())),
         }
-        .map_err(Failure::unhandled)?;
         Ok(json!({}))
     })
+}
+
+async fn on_api_call(function: &Function, call: &Value) -> Result<(), Failure> {
+    let subjects = cloudtrail::subjects(call, &function.settings.own_roles);
+    if subjects.is_empty() {
+        return Ok(());
+    }
+    tracing::info!(call = call["eventName"].as_str(), ?subjects, "changed by somebody else");
+    drift::on_change(&function.env, &subjects).await.map_err(Failure::unhandled)
 }
 
 /// The input of one of the template's schedules, or an API call as CloudTrail recorded it.

@@ -17,19 +17,24 @@ use settle_core::{
 
 use crate::{
     logs,
-    runtime::{Failure, Function, Reply, parse, survive},
+    runtime::{Failure, Function, Reply, catch_panic, parse},
 };
 
 pub fn handle<'a>(function: &'a Function, event: &'a str) -> Reply<'a> {
     Box::pin(async move {
         let request: HttpRequest = parse(event).map_err(Failure::unreadable)?;
-        let response = match survive(answer(&function.env, &request)).await {
+        let response = match catch_panic(answer(&function.env, &request)).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) => error.into(),
             Err(crash) => HttpError::from(Rejection::from(crash)).into(),
         };
-        let (method, path) = (request.method(), request.raw_path.as_str());
-        tracing::info!(method, path, caller = request.caller().ok(), status = response.status_code, "answered");
+        tracing::info!(
+            method = request.method(),
+            path = request.raw_path.as_str(),
+            caller = request.caller().ok(),
+            status = response.status_code,
+            "answered"
+        );
         Ok(serde_json::json!(response))
     })
 }
@@ -38,7 +43,8 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
     let caller = request.caller()?;
     let Target { route, name, run } = routes::find(request.method(), request.path()?)?;
     let parameters = Parameters::read(&request.raw_query_string, route.parameters)?;
-    let (page, limit) = (parameters.next_token.as_deref(), parameters.limit);
+    let page = parameters.next_token.as_deref();
+    let limit = parameters.limit;
     let order = match route.call {
         Call::Info => return Ok(HttpResponse::ok(&query::info(env))),
         Call::Deployments => return Ok(HttpResponse::ok(&query::deployments(env, page, limit).await?)),
@@ -51,10 +57,10 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
             return Ok(HttpResponse::ok(&query::preview(env, name, &order).await?));
         }
         Call::Cancel => {
-            logs::about(name, run);
+            logs::set_run(name, run);
             return Ok(HttpResponse::accepted(&desk::cancel(env, name, run).await?));
         }
-        Call::Apply => apply(env, name, request, &parameters)?,
+        Call::Apply => order_to_apply(env, name, request, &parameters)?,
         Call::Destroy => Order::Destroy,
         Call::Retire => Order::Retire,
         Call::Release => Order::Release { force: parameters.force },
@@ -63,13 +69,13 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
     submission.idempotency_key = request.header("idempotency-key").map(Into::into);
     submission.expect = parameters.expect;
     let run = desk::submit(env, submission).await?;
-    logs::about(name, &run.id);
+    logs::set_run(name, &run.id);
     Ok(HttpResponse::accepted(&run))
 }
 
 fn order_to_plan(env: &Env, name: &str, request: &HttpRequest, parameters: &Parameters) -> Result<Order, HttpError> {
     match parameters.action.as_deref() {
-        None | Some("apply") => apply(env, name, request, parameters),
+        None | Some("apply") => order_to_apply(env, name, request, parameters),
         Some("destroy") => Ok(Order::Destroy),
         Some("retire") => Ok(Order::Retire),
         Some(other) => Err(HttpError::invalid(format!("`action` must be apply, destroy or retire, not {other:?}"))),
@@ -77,7 +83,7 @@ fn order_to_plan(env: &Env, name: &str, request: &HttpRequest, parameters: &Para
 }
 
 /// The spec's own name must agree with the path's, which is the one that IAM saw.
-fn apply(env: &Env, name: &str, request: &HttpRequest, parameters: &Parameters) -> Result<Order, HttpError> {
+fn order_to_apply(env: &Env, name: &str, request: &HttpRequest, parameters: &Parameters) -> Result<Order, HttpError> {
     let context = settle_spec::Context { vars: parameters.vars.clone(), ..desk::context(env, Some(name)) };
     let spec = settle_spec::parse(&request.body()?, &context).map_err(Rejection::from)?;
     Ok(Order::Apply(Box::new(spec)))

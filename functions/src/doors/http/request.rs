@@ -1,3 +1,5 @@
+//! The event that API Gateway sends, and its query parameters.
+
 use std::{borrow::Cow, collections::BTreeMap};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -42,7 +44,7 @@ impl HttpRequest {
         &self.request_context.http.method
     }
 
-    /// The gateway gives it twice. Where the two differ, there is no telling which one IAM judged.
+    /// The event holds the path twice. If the two differ, either may be the one that IAM authorized.
     pub fn path(&self) -> Result<&str, HttpError> {
         if self.raw_path == self.request_context.http.path {
             return Ok(&self.raw_path);
@@ -89,32 +91,43 @@ pub(super) struct Parameters {
 }
 
 impl Parameters {
-    /// Refuses any but `known`: were a misspelt `expect` ignored, an unreviewed plan would be applied.
+    /// Refuses unknown parameters, because ignoring a misspelt `expect` would apply an unreviewed plan.
     pub fn read(query: &str, known: &[&str]) -> Result<Self, HttpError> {
-        let (mut single, mut vars) = (BTreeMap::new(), BTreeMap::new());
+        let mut single = BTreeMap::new();
+        let mut vars = BTreeMap::new();
         // A pre-signed URL carries its signature as X-Amz-* parameters.
         for (name, value) in form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| !name.starts_with("X-Amz-")) {
             if !known.contains(&&*name) {
                 let known = if known.is_empty() { "none".into() } else { known.join(", ") };
                 return Err(HttpError::invalid(format!("unknown query parameter {name:?}; this route takes {known}")));
-            } else if name == "var" {
+            }
+            if name == "var" {
                 let (key, value) =
                     value.split_once('=').ok_or_else(|| HttpError::invalid("`var` must be KEY=VALUE"))?;
                 vars.insert(key.to_owned(), value.to_owned());
-            } else if single.insert(name.to_string(), value.into_owned()).is_some() {
+                continue;
+            }
+            let earlier = single.insert(name.to_string(), value.into_owned());
+            if earlier.is_some() {
                 return Err(HttpError::invalid(format!("the query parameter `{name}` is given twice")));
             }
         }
-        let force = single.get("force").map_or(Some(false), |text| text.parse().ok());
-        let limit = single.get("limit").map_or(Some(DEFAULT_LIMIT), |text| text.parse().ok());
         Ok(Self {
             action: single.remove("action"),
             expect: single.remove("expect"),
-            force: force.ok_or_else(|| HttpError::invalid("`force` must be true or false"))?,
-            limit: (limit.filter(|limit| (1..=MAX_PAGE).contains(limit)))
-                .ok_or_else(|| HttpError::invalid(format!("`limit` must be a number from 1 to {MAX_PAGE}")))?,
+            force: single.remove("force").map_or(Ok(false), parse_force)?,
+            limit: single.remove("limit").map_or(Ok(DEFAULT_LIMIT), parse_limit)?,
             next_token: single.remove("nextToken").filter(|token| !token.is_empty()),
             vars,
         })
     }
+}
+
+fn parse_force(text: String) -> Result<bool, HttpError> {
+    text.parse().map_err(|_| HttpError::invalid("`force` must be true or false"))
+}
+
+fn parse_limit(text: String) -> Result<usize, HttpError> {
+    let limit = text.parse().ok().filter(|limit| (1..=MAX_PAGE).contains(limit));
+    limit.ok_or_else(|| HttpError::invalid(format!("`limit` must be a number from 1 to {MAX_PAGE}")))
 }

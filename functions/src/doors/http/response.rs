@@ -1,3 +1,5 @@
+//! The answers of the API, and the status that each error gets.
+
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -63,21 +65,28 @@ impl HttpError {
 
 impl From<Rejection> for HttpError {
     fn from(Rejection { reason, fault }: Rejection) -> Self {
-        let status = match (reason, fault.kind) {
-            (Reason::NotFound, _) => 404,
-            // No 5xx, since clients retry those, and a pause lasts until an administrator ends it.
-            (Reason::Paused, _) => 423,
-            (Reason::Unavailable, _) | (_, Kind::Capacity | Kind::Deadline) => 503,
-            (_, Kind::Invalid) => 400,
-            (_, Kind::Denied) => 403,
-            (_, Kind::Conflict | Kind::Cancelled | Kind::Quota) => 409,
-            // These credentials are the function's own: the caller's have passed the gateway.
-            (_, Kind::Credentials | Kind::Internal) => 500,
+        let status = match reason {
+            Reason::NotFound => 404,
+            // Not a 5xx, because clients retry those, and a pause lasts until an administrator ends it.
+            Reason::Paused => 423,
+            Reason::Unavailable => 503,
+            Reason::Refused => status_of(fault.kind),
         };
         if status >= 500 {
             tracing::error!(awsRequestId = fault.aws_request_id, "{fault}");
         }
         Self { status, fault, header: (status == 503).then(|| ("retry-after", "1".into())) }
+    }
+}
+
+fn status_of(kind: Kind) -> u16 {
+    match kind {
+        Kind::Invalid => 400,
+        Kind::Denied => 403,
+        Kind::Conflict | Kind::Cancelled | Kind::Quota => 409,
+        // These credentials are the function's own: the caller's have passed the gateway.
+        Kind::Credentials | Kind::Internal => 500,
+        Kind::Capacity | Kind::Deadline => 503,
     }
 }
 

@@ -1,9 +1,13 @@
+//! The API's routes, and how a request finds its own.
+
 use std::sync::LazyLock;
 
 use matchit::Router;
 use settle_core::api::Rejection;
 
 use super::response::HttpError;
+
+const MAX_RUN_ID_LENGTH: usize = 64;
 
 pub struct Route {
     pub method: &'static str,
@@ -55,7 +59,7 @@ pub(super) struct Target<'a> {
     pub run: &'a str,
 }
 
-/// IAM judged the path as it stands, so nothing in it is decoded or tidied: `..` and `%2F` are no names.
+/// IAM authorized the path as it stands, so it is not decoded or normalized. `..` and `%2F` are refused as names.
 pub(super) fn find<'a>(method: &str, path: &'a str) -> Result<Target<'a>, HttpError> {
     static PATHS: LazyLock<Router<&[Route]>> = LazyLock::new(|| {
         let mut router = Router::new();
@@ -68,11 +72,12 @@ pub(super) fn find<'a>(method: &str, path: &'a str) -> Result<Target<'a>, HttpEr
     let Some(route) = found.value.iter().find(|route| route.method == method) else {
         return Err(HttpError::wrong_method(method, found.value.iter().map(|route| route.method).collect()));
     };
-    let (name, run) = (found.params.get("name"), found.params.get("id").unwrap_or_default());
+    let name = found.params.get("name");
+    let run = found.params.get("id").unwrap_or_default();
     if let Some(name) = name {
         settle_spec::check_name(name).map_err(|problem| Rejection::from(vec![problem]))?;
     }
-    if run.len() > 64 || !run.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+    if run.len() > MAX_RUN_ID_LENGTH || !run.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
         return Err(HttpError::invalid(format!("{run:?} is not the id of a run")));
     }
     Ok(Target { route, name: name.unwrap_or_default(), run })

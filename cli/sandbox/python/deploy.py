@@ -23,7 +23,8 @@ DEADLINE_SECONDS = 300
 
 def main() -> None:
     job = json.load(sys.stdin)
-    s3, cloudformation = boto3.client("s3"), boto3.client("cloudformation")
+    s3 = boto3.client("s3")
+    cloudformation = boto3.client("cloudformation")
     s3.create_bucket(Bucket=BUCKET)
 
     def upload(key: str, body: str | bytes) -> str:
@@ -35,7 +36,9 @@ def main() -> None:
         sys.exit(f"the template has no parameter {unknown[0]!r}; it has {', '.join(template['Parameters'])}")
     resources = template["Resources"]
     for logical_id, binary in job["functions"].items():
-        resources[logical_id].setdefault("Properties", {})["CodeUri"] = upload(f"{logical_id}.zip", package(binary))
+        resources[logical_id].setdefault("Properties", {})["CodeUri"] = upload(
+            f"{logical_id}.zip", launcher_zip(binary)
+        )
     resources["StateMachine"]["Properties"]["DefinitionUri"] = upload("definition.json", job["definition"])
     outputs = template["Outputs"]
     endpoint = os.environ["AWS_ENDPOINT_URL"]
@@ -54,8 +57,8 @@ def main() -> None:
     json.dump({output["OutputKey"]: output["OutputValue"] for output in stack["Outputs"]}, sys.stdout)
 
 
-def package(binary: str) -> bytes:
-    """A zip that runs the binary where it lies. Zipping them all would cost seconds, and their size in memory."""
+def launcher_zip(binary: str) -> bytes:
+    """A zip with a script that runs the binary where it lies. Zipping the binaries would cost time and memory."""
     archive = io.BytesIO()
     bootstrap = zipfile.ZipInfo("bootstrap")
     bootstrap.external_attr = 0o100755 << 16

@@ -20,6 +20,7 @@ Handler = Callable[[Params], Reply]
 
 
 def fill() -> None:
+    """Patches MiniStack in place. Call it before the emulator starts."""
     iam.parse_qs = functools.partial(urllib.parse.parse_qs, keep_blank_values=True)
     handlers = iam._IAM_HANDLERS
     handlers["SetDefaultPolicyVersion"] = set_default_policy_version
@@ -43,6 +44,7 @@ def fill() -> None:
 
 
 def wrap(table: Record, name: str, wrapper: Callable[..., Any]) -> None:
+    """The wrapper gets the original function as its first argument."""
     table[name] = functools.partial(wrapper, table[name])
 
 
@@ -94,7 +96,8 @@ def create_policy_version(original: Handler, params: Params) -> Reply:
 
 
 def set_default_policy_version(params: Params) -> Reply:
-    policy, wanted = iam._policies.get(value(params, "PolicyArn")), value(params, "VersionId")
+    policy = iam._policies.get(value(params, "PolicyArn"))
+    wanted = value(params, "VersionId")
     reply: Reply = iam._error(404, "NoSuchEntity", f"Policy version {escape(wanted)} not found.")
     if policy and wanted in policy["Versions"]:
         for version_id, version in policy["Versions"].items():
@@ -105,7 +108,7 @@ def set_default_policy_version(params: Params) -> Reply:
 
 
 def delete_role(original: Handler, params: Params) -> Reply:
-    """Policies hold a principal by its unique id, which shows once the role is gone."""
+    """Once a role is deleted, the policies that named it show its unique id in place of its ARN."""
     role = iam._roles.get(value(params, "RoleName"))
     reply = original(params)
     if reply[0] == 200:
@@ -168,7 +171,7 @@ def matches_filters(original: Callable[[Record, Params], bool], instance: Record
 def new_association(
     original: Callable[..., Record], instance_id: str, profile: Record, association_id: str = "", **rest: str
 ) -> Record:
-    """Each association has an id of its own, a replacement too."""
+    """An association gets a new id, even when it replaces another."""
     ec2._iam_instance_profile_associations.pop(association_id, None)
     return original(instance_id, profile, f"iip-assoc-{uuid.uuid4().hex[:17]}", **rest)
 

@@ -17,7 +17,7 @@ from ministack.services import lambda_svc
 PROCESSES_PER_FUNCTION = 20
 # Calls that a rule of the proxy holds must not block a function for good.
 LONGEST_QUEUE_SECONDS = 20
-turns: dict[str, threading.Semaphore] = {}
+slots_by_function: dict[str, threading.Semaphore] = {}
 
 
 def main() -> None:
@@ -27,21 +27,21 @@ def main() -> None:
     Worker._drain_stderr_bounded.__defaults__ = (0.003, 0.002, 0.25)
     # Every thread that waits for the interpreter wakes at this interval, and a busy emulator has hundreds.
     sys.setswitchinterval(0.02)
-    gaps.wrap(vars(lambda_svc), "_execute_function_provided_warm", take_turns)
+    gaps.wrap(vars(lambda_svc), "_execute_function_provided_warm", limit_processes)
     gaps.fill()
     app.main()
 
 
-def take_turns(invoke: Callable[..., gaps.Record], function: gaps.Record, *rest: Any) -> gaps.Record:
+def limit_processes(invoke: Callable[..., gaps.Record], function: gaps.Record, *rest: Any) -> gaps.Record:
     """Each process costs the emulator four threads, and a burst that starts hundreds brings it to a halt."""
     name = (function.get("config") or function)["FunctionName"]
-    turn = turns.setdefault(name, threading.Semaphore(PROCESSES_PER_FUNCTION))
-    has_turn = turn.acquire(timeout=LONGEST_QUEUE_SECONDS)
+    slots = slots_by_function.setdefault(name, threading.Semaphore(PROCESSES_PER_FUNCTION))
+    has_slot = slots.acquire(timeout=LONGEST_QUEUE_SECONDS)
     try:
         return invoke(function, *rest)
     finally:
-        if has_turn:
-            turn.release()
+        if has_slot:
+            slots.release()
 
 
 def end_with_daemon() -> None:

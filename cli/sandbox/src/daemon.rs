@@ -17,8 +17,9 @@ use crate::{ACCOUNT, State, functions};
 const OWNER_POLL: Duration = Duration::from_millis(200);
 
 pub async fn serve(directory: &Directory) -> Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let _claim = directory.claim()?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let _lock = directory.lock_as_daemon()?;
     let settings: Settings = directory.read(SETTINGS).context("start a sandbox with `settle sandbox up`")?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let proxy = format!("http://{}", listener.local_addr()?);
@@ -34,13 +35,16 @@ pub async fn serve(directory: &Directory) -> Result<()> {
     let outcome = tokio::select! {
         failure = settle_proxy::serve(listener, config) => failure,
         failure = install_and_watch(directory, &settings, &mut emulator, proxy) => failure,
-        () = end_of(settings.owner) => Ok(()),
+        () = wait_for_owner_to_exit(settings.owner) => Ok(()),
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };
     emulator.stop().await;
     // After a failure the state stays, which is how `env` tells a dead sandbox from none.
-    outcome.inspect(|()| directory.clear())
+    if outcome.is_ok() {
+        directory.clear();
+    }
+    outcome
 }
 
 /// Returns only when something has gone wrong.
@@ -56,12 +60,18 @@ async fn install_and_watch(
     let outputs = emulator.deploy(settings, &executables).await?;
     // Until here, Ctrl-C on `up` reached this process too. From here it outlives the terminal.
     setsid().context("cannot leave the terminal's session")?;
-    let (dir, via, parameters) = (directory.path().to_owned(), settings.via.clone(), settings.parameters.clone());
-    directory.announce(&State { dir, emulator: emulator.address.clone(), proxy, via, parameters, outputs })?;
-    Err(emulator.death().await)
+    directory.write_state(&State {
+        dir: directory.path().to_owned(),
+        emulator: emulator.address.clone(),
+        proxy,
+        via: settings.via.clone(),
+        parameters: settings.parameters.clone(),
+        outputs,
+    })?;
+    Err(emulator.wait_for_exit().await)
 }
 
-async fn end_of(owner: Option<i32>) {
+async fn wait_for_owner_to_exit(owner: Option<i32>) {
     let Some(owner) = owner else { return std::future::pending().await };
     while kill(Pid::from_raw(owner), None).is_ok() {
         tokio::time::sleep(OWNER_POLL).await;

@@ -16,7 +16,7 @@ use crate::State;
 /// Holds the daemon's process id, and is locked for as long as the daemon lives.
 const LOCK: &str = "sandbox.pid";
 const STATE: &str = "sandbox.json";
-/// All that has no use once the sandbox has stopped.
+/// Holds the files that are deleted when the sandbox stops.
 const SCRATCH: &str = "sandbox.tmp";
 pub const SETTINGS: &str = "sandbox.tmp/settings.json";
 pub const DAEMON_LOG: &str = "sandbox.log";
@@ -25,6 +25,8 @@ pub const CALL_LOG: &str = "calls.jsonl";
 
 pub const POLL: Duration = Duration::from_millis(50);
 const STOP_TIMEOUT: Duration = Duration::from_secs(20);
+const LOCK_ATTEMPTS: u32 = 10;
+const TAIL_LINES: usize = 12;
 
 pub struct Directory(PathBuf);
 
@@ -37,7 +39,11 @@ pub fn cache() -> Result<PathBuf> {
 
 impl Directory {
     pub fn at(dir: Option<PathBuf>) -> Result<Self> {
-        Ok(Self(std::path::absolute(dir.map_or_else(|| cache().map(|cache| cache.join("sandbox")), Ok)?)?))
+        let dir = match dir {
+            Some(dir) => dir,
+            None => cache()?.join("sandbox"),
+        };
+        Ok(Self(std::path::absolute(dir)?))
     }
 
     pub fn functions_in(dir: &Path) -> PathBuf {
@@ -69,11 +75,11 @@ impl Directory {
         self.read(STATE)
     }
 
-    pub fn announce(&self, state: &State) -> Result<()> {
+    pub fn write_state(&self, state: &State) -> Result<()> {
         self.write(STATE, state)
     }
 
-    /// The sandbox, or what to do about there being none.
+    /// The running sandbox. An error says why there is none, and what to do.
     pub fn running(&self) -> Result<State> {
         let dir = &self.0;
         match (self.daemon(), self.state()) {
@@ -89,28 +95,36 @@ impl Directory {
 
     /// The daemon's process id. A stale file gives none, so a reused id is never signalled.
     pub fn daemon(&self) -> Option<Pid> {
-        File::open(self.file(LOCK)).ok()?.try_lock_shared().err()?;
+        let is_stale = File::open(self.file(LOCK)).ok()?.try_lock_shared().is_ok();
+        if is_stale {
+            return None;
+        }
         self.read::<i32>(LOCK).filter(|pid| *pid > 0).map(Pid::from_raw)
     }
 
     /// Makes this process the daemon, for as long as the file stays open.
-    pub fn claim(&self) -> Result<File> {
+    pub fn lock_as_daemon(&self) -> Result<File> {
         let mut lock = File::options().create(true).append(true).open(self.file(LOCK))?;
-        // Others lock it for an instant, to see whether it is held.
-        let is_mine = (0..10).any(|_| lock.try_lock().inspect_err(|_| std::thread::sleep(POLL)).is_ok());
-        ensure!(is_mine, "another sandbox is running in {:?}", self.0);
+        // `daemon` locks the file for an instant to test it, so one failure does not prove that a daemon runs.
+        let mut attempts = 1;
+        while lock.try_lock().is_err() {
+            ensure!(attempts < LOCK_ATTEMPTS, "another sandbox is running in {:?}", self.0);
+            attempts += 1;
+            std::thread::sleep(POLL);
+        }
         lock.set_len(0)?;
         write!(lock, "{}", std::process::id())?;
         Ok(lock)
     }
 
     /// Waits for any other `up` in this directory, and keeps the next one out while the file stays open.
-    pub fn take_turn(&self) -> Result<File> {
+    pub fn lock_for_start(&self) -> Result<File> {
         let dir = &self.0;
-        let turn = fs::create_dir_all(dir).and_then(|()| File::open(dir));
-        let turn = turn.with_context(|| format!("cannot use {dir:?} as the sandbox's directory"))?;
-        turn.lock()?;
-        Ok(turn)
+        let lock = fs::create_dir_all(dir)
+            .and_then(|()| File::open(dir))
+            .with_context(|| format!("cannot use {dir:?} as the sandbox's directory"))?;
+        lock.lock()?;
+        Ok(lock)
     }
 
     /// Returns whether a sandbox was running.
@@ -134,15 +148,15 @@ impl Directory {
     /// Forgets the sandbox. Its logs stay until the next one starts.
     pub fn clear(&self) {
         // Either may be absent already.
-        drop(fs::remove_file(self.file(STATE)));
-        drop(fs::remove_dir_all(self.scratch()));
+        let _ = fs::remove_file(self.file(STATE));
+        let _ = fs::remove_dir_all(self.scratch());
     }
 }
 
 /// The last lines of a log, for an error's message.
 pub fn tail(text: &str) -> String {
     let lines: Vec<&str> = text.trim().lines().collect();
-    lines[lines.len().saturating_sub(12)..].join("\n")
+    lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
 }
 
 #[cfg(test)]
@@ -153,9 +167,9 @@ mod tests {
     async fn a_stale_process_id_is_not_signalled_and_other_files_stay() {
         let temporary = tempfile::tempdir().unwrap();
         let directory = Directory::at(Some(temporary.path().to_owned())).unwrap();
-        let claim = directory.claim().unwrap();
+        let lock = directory.lock_as_daemon().unwrap();
         assert_eq!(directory.daemon(), Some(Pid::this()));
-        claim.unlock().unwrap();
+        lock.unlock().unwrap();
         fs::write(directory.file("notes.txt"), "mine").unwrap();
         assert!(!directory.stop().await.unwrap());
         assert!(directory.file("notes.txt").exists());

@@ -39,7 +39,7 @@ pub struct Emulator {
     child: Child,
     group: Pid,
     /// The launcher ends its process group when this closes.
-    _lifeline: Option<ChildStdin>,
+    _stdin: Option<ChildStdin>,
 }
 
 pub fn choose_port(wanted: Option<u16>) -> Result<u16> {
@@ -56,7 +56,8 @@ pub fn choose_port(wanted: Option<u16>) -> Result<u16> {
 
 impl Emulator {
     pub fn start(directory: &Directory, settings: &Settings, port: u16, proxy: &str) -> Result<Self> {
-        let (address, scratch) = (format!("http://127.0.0.1:{port}"), directory.scratch());
+        let address = format!("http://127.0.0.1:{port}");
+        let scratch = directory.scratch();
         for (name, source) in SCRIPTS {
             fs::write(scratch.join(name), source)?;
         }
@@ -71,7 +72,7 @@ impl Emulator {
             .spawn()
             .with_context(|| format!("cannot run {:?}", settings.python))?;
         let group = Pid::from_raw(child.id().context("the emulator ended at once")?.try_into()?);
-        Ok(Self { address, port, scratch, log, group, _lifeline: child.stdin.take(), child })
+        Ok(Self { address, port, scratch, log, group, _stdin: child.stdin.take(), child })
     }
 
     pub async fn wait_until_listening(&mut self) -> Result<()> {
@@ -83,7 +84,7 @@ impl Emulator {
         };
         tokio::select! {
             outcome = tokio::time::timeout(START_TIMEOUT, listening) => outcome.context("the emulator does not answer"),
-            death = self.death() => Err(death),
+            error = self.wait_for_exit() => Err(error),
         }
     }
 
@@ -102,24 +103,25 @@ impl Emulator {
         });
         let mut deployer = python(settings, &self.scratch, "deploy.py", &self.address);
         let mut deployer = deployer.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
-        // If it fails before it reads, its own message says more than a broken pipe would.
-        drop(deployer.stdin.take().context("no input pipe")?.write_all(job.to_string().as_bytes()).await);
+        let input = deployer.stdin.as_mut().context("no input pipe")?;
+        // If the script fails before it reads, its own message below says more than a broken pipe would.
+        let _ = input.write_all(job.to_string().as_bytes()).await;
         let output = deployer.wait_with_output().await?;
         ensure!(output.status.success(), "cannot deploy settle: {}", tail(&String::from_utf8_lossy(&output.stderr)));
         Ok(serde_json::from_slice(&output.stdout)?)
     }
 
-    /// Waits for the emulator to end of its own accord.
-    pub async fn death(&mut self) -> anyhow::Error {
+    /// The emulator should never end by itself, so the result is an error with the end of its log.
+    pub async fn wait_for_exit(&mut self) -> anyhow::Error {
         let status = self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
         anyhow!("the emulator ended ({status})\n{}", tail(&fs::read_to_string(&self.log).unwrap_or_default()))
     }
 
-    /// Ends the emulator and its functions. They hold nothing worth a graceful end.
+    /// Ends the emulator and its functions. They keep no state on disk, so they are killed outright.
     pub async fn stop(mut self) {
-        // It fails only when all have ended already.
-        killpg(self.group, Signal::SIGKILL).ok();
-        drop(self.child.wait().await);
+        // Both fail only when the processes have ended already.
+        let _ = killpg(self.group, Signal::SIGKILL);
+        let _ = self.child.wait().await;
     }
 }
 
@@ -152,8 +154,15 @@ fn emulator_environment(port: u16, scratch: &Path) -> [(&'static str, String); 1
 
 /// Where the functions send each service's calls, if not straight to the emulator.
 fn routes(settings: &Settings, proxy: &str) -> Vec<(String, String)> {
-    let faulty = ["IAM", "EC2", "LAMBDA", "S3"].map(|service| (service, settings.via.as_deref().unwrap_or(proxy)));
-    let logged = ["DYNAMODB", "SFN", "EVENTBRIDGE"].map(|service| (service, proxy));
-    let routes = faulty.into_iter().chain(logged.into_iter().filter(|_| settings.log_all_calls));
-    routes.map(|(service, address)| (format!("AWS_ENDPOINT_URL_{service}"), address.to_owned())).collect()
+    let variable = |service: &str| format!("AWS_ENDPOINT_URL_{service}");
+    let mut routes = Vec::new();
+    for service in ["IAM", "EC2", "LAMBDA", "S3"] {
+        routes.push((variable(service), settings.via.as_deref().unwrap_or(proxy).to_owned()));
+    }
+    if settings.log_all_calls {
+        for service in ["DYNAMODB", "SFN", "EVENTBRIDGE"] {
+            routes.push((variable(service), proxy.to_owned()));
+        }
+    }
+    routes
 }

@@ -76,7 +76,7 @@ pub struct UpArgs {
 pub async fn run(command: SandboxCommand, json: bool) -> anyhow::Result<()> {
     match command {
         SandboxCommand::Up(args) => {
-            let hint = match &args.place.dir {
+            let dir_flag = match &args.place.dir {
                 Some(dir) => format!(" --dir {}", shell_word(&dir.to_string_lossy())),
                 None => String::new(),
             };
@@ -85,7 +85,7 @@ pub async fn run(command: SandboxCommand, json: bool) -> anyhow::Result<()> {
                 println!("{}", serde_json::to_string_pretty(&state)?);
             } else {
                 eprintln!(
-                    "The sandbox is ready. Point this shell at it with:\n\n  eval \"$(settle sandbox env{hint})\"\n"
+                    "The sandbox is ready. Point this shell at it with:\n\n  eval \"$(settle sandbox env{dir_flag})\"\n"
                 );
             }
         }
@@ -94,15 +94,19 @@ pub async fn run(command: SandboxCommand, json: bool) -> anyhow::Result<()> {
             if json {
                 println!("{}", serde_json::to_string_pretty(&environment)?);
             } else {
-                environment.iter().for_each(|(name, value)| println!("export {name}={}", shell_word(value)));
+                for (name, value) in &environment {
+                    println!("export {name}={}", shell_word(value));
+                }
             }
         }
         SandboxCommand::Down(place) => {
             let stopped = Directory::at(place.dir)?.stop().await?;
-            match (json, stopped) {
-                (true, _) => println!("{}", json!({"stopped": stopped})),
-                (false, true) => eprintln!("The sandbox has stopped."),
-                (false, false) => eprintln!("No sandbox was running."),
+            if json {
+                println!("{}", json!({"stopped": stopped}));
+            } else if stopped {
+                eprintln!("The sandbox has stopped.");
+            } else {
+                eprintln!("No sandbox was running.");
             }
         }
         SandboxCommand::Serve(place) => daemon::serve(&Directory::at(place.dir)?).await?,
@@ -110,7 +114,7 @@ pub async fn run(command: SandboxCommand, json: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// As one word of a POSIX shell.
+/// Quotes `text` so that a POSIX shell reads it as one word.
 pub fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|character| character.is_ascii_alphanumeric() || "-_.:/@".contains(character));
     if is_plain && !text.is_empty() { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }

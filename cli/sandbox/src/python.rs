@@ -21,10 +21,12 @@ pub fn installed() -> Result<PathBuf> {
     let digest: String = Sha256::digest(REQUIREMENTS).iter().take(6).map(|byte| format!("{byte:02x}")).collect();
     let cache = cache()?;
     let environment = cache.join(format!("emulator-{digest}"));
-    let (python, finished) = (environment.join("bin/python"), environment.join("installed"));
+    let python = environment.join("bin/python");
+    let finished = environment.join("installed");
     fs::create_dir_all(&cache).with_context(|| format!("cannot create the cache {cache:?}"))?;
-    let turn = File::create(environment.with_extension("lock"))?;
-    turn.lock()?;
+    // Several sandboxes may start at once, and only one must install.
+    let lock = File::create(environment.with_extension("lock"))?;
+    lock.lock()?;
     // The link to the interpreter breaks when the system's Python is replaced.
     if !(finished.exists() && python.exists()) {
         install(&system_python()?, &environment)?;
@@ -63,10 +65,13 @@ fn install(python: &OsString, environment: &Path) -> Result<()> {
 fn run(mut command: Command, progress: &ProgressBar) -> Result<()> {
     let (reader, writer) = std::io::pipe()?;
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
-    // It holds the pipe's writing end open.
+    // The command holds the pipe's writing end, and the loop below would never end while that is open.
     drop(command);
-    let lines = BufReader::new(reader).lines().map_while(Result::ok);
-    let output: Vec<String> = lines.inspect(|line| progress.set_message(line.trim().to_owned())).collect();
+    let mut output = Vec::new();
+    for line in BufReader::new(reader).lines().map_while(Result::ok) {
+        progress.set_message(line.trim().to_owned());
+        output.push(line);
+    }
     ensure!(child.wait()?.success(), "{}", tail(&output.join("\n")));
     Ok(())
 }

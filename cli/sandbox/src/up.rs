@@ -14,9 +14,10 @@ use crate::{ACCOUNT, REGION, State, UpArgs, emulator, functions, progress, pytho
 pub async fn up(args: UpArgs) -> Result<State> {
     let directory = Directory::at(args.place.dir)?;
     let port = args.port.filter(|port| *port != 0);
-    let _turn = directory.take_turn()?;
+    let _lock = directory.lock_for_start()?;
     let is_running = directory.daemon().is_some();
     if !is_running {
+        // A port that is taken is reported at once, before the slow steps below.
         emulator::choose_port(port)?;
     }
     let settings = Settings {

@@ -49,7 +49,7 @@ impl Trial {
         if output.is_none() {
             // A Terraform that is killed outright leaves its provider running.
             kill(Pid::from_raw(id as i32), Signal::SIGINT).expect("a process to interrupt");
-            drop(timeout(Duration::from_secs(30), ending).await);
+            let _ = timeout(Duration::from_secs(30), ending).await;
         }
         let code = output.as_ref().map(|output| output.status.code().unwrap_or(-1));
         let output = output.map(|output| [output.stdout, output.stderr].concat()).unwrap_or_default();

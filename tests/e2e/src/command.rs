@@ -24,7 +24,7 @@ impl Outcome {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let mut child = command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
         // A command may end without reading.
-        drop(child.stdin.take().expect("a pipe").write_all(input).await);
+        let _ = child.stdin.take().expect("a pipe").write_all(input).await;
         let output = tokio::time::timeout(PATIENCE, child.wait_with_output()).await;
         let output = output.unwrap_or_else(|_| panic!("{command:?} hangs")).expect("the command's output");
         Self {

@@ -133,16 +133,21 @@ impl Sandbox {
         }
     }
 
-    /// Kills this sandbox's processes of a binary such as `settle-fn-create-role`, and counts them. Hold one of its
+    /// Kills this sandbox's processes of a function such as `settle-fn-create-role`, and counts them. Hold one of its
     /// calls first, to catch it in mid-step. Linux only.
-    pub fn kill_function(&self, binary: &str) -> usize {
+    pub fn kill_function(&self, function: &str) -> usize {
         assert!(self.stopper.is_some(), "killing a function would disturb other tests: use Sandbox::private");
-        let executable = self.state.functions_dir().join(binary).canonicalize().expect("a function's binary");
+        let executable = self.state.functions_dir().join(function).canonicalize().expect("a function's link");
         let processes = fs::read_dir("/proc").expect("a list of processes").flatten();
         let ours =
             processes.filter(|process| fs::read_link(process.path().join("exe")).is_ok_and(|exe| exe == executable));
-        let ids = ours.filter_map(|process| process.file_name().to_str()?.parse().ok());
-        ids.filter(|id| kill(Pid::from_raw(*id), Signal::SIGKILL).is_ok()).count()
+        let mut killed = 0;
+        for id in ours.filter_map(|process| process.file_name().to_str()?.parse().ok()) {
+            if kill(Pid::from_raw(id), Signal::SIGKILL).is_ok() {
+                killed += 1;
+            }
+        }
+        killed
     }
 }
 
@@ -187,7 +192,7 @@ fn remove_old_logs(sandboxes: &Path) {
         let age = dir.metadata().and_then(|dir| dir.modified()).ok().and_then(|modified| modified.elapsed().ok());
         if age.is_some_and(|age| age > KEEP_LOGS) && State::of(&dir.path()).is_err() {
             // Another test process may be removing it too.
-            drop(fs::remove_dir_all(dir.path()));
+            let _ = fs::remove_dir_all(dir.path());
         }
     }
 }
@@ -198,6 +203,6 @@ struct Stopper(PathBuf);
 impl Drop for Stopper {
     fn drop(&mut self) {
         // If this fails, the sandbox still stops with its owner.
-        drop(std::process::Command::new(settle_binary()).args(["sandbox", "down", "--dir"]).arg(&self.0).output());
+        let _ = std::process::Command::new(settle_binary()).args(["sandbox", "down", "--dir"]).arg(&self.0).output();
     }
 }

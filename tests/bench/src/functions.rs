@@ -1,6 +1,12 @@
 //! Each function's package, start and memory. Memory is read from Linux's `/proc`.
 
-use std::{collections::BTreeMap, fs, path::Path, process::Stdio, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+    process::Stdio,
+    time::Instant,
+};
 
 use anyhow::{Context, bail, ensure};
 use aws_sdk_lambda::types::FunctionConfiguration;
@@ -20,7 +26,7 @@ type Figures = BTreeMap<String, f64>;
 
 pub async fn measure(report: &Report) -> anyhow::Result<()> {
     let sandbox = &Sandbox::private(&[]);
-    let mut zips = Figures::new();
+    check_each(report, "zip", &zips(sandbox).await?, MAX_ZIP_MEGABYTES, "MB");
     let mut starts = Figures::new();
     for (name, configuration) in configurations(sandbox).await {
         let binary = sandbox.state.functions_dir().join(&name);
@@ -29,14 +35,12 @@ pub async fn measure(report: &Report) -> anyhow::Result<()> {
             times.push(first_poll_millis(sandbox, &binary, &configuration).await?);
         }
         times.sort_by(f64::total_cmp);
-        starts.insert(name.clone(), times[STARTS / 2]);
-        zips.insert(name, zip_megabytes(&binary, &sandbox.state.dir).await?);
+        starts.insert(name, times[STARTS / 2]);
     }
-    check_each(report, "zip", &zips, MAX_ZIP_MEGABYTES, "MB");
     check_each(report, "start to first poll", &starts, MAX_START_MILLIS, "ms");
     tour::of_every_function(sandbox).await;
     let peaks = peak_megabytes(sandbox);
-    let idle: Vec<_> = zips.keys().filter(|name| !peaks.contains_key(*name)).collect();
+    let idle: Vec<_> = starts.keys().filter(|name| !peaks.contains_key(*name)).collect();
     ensure!(idle.is_empty(), "the tour did not reach {idle:?}");
     check_each(report, "peak resident memory", &peaks, MAX_RESIDENT_MEGABYTES, "MB");
     Ok(())
@@ -77,6 +81,21 @@ async fn first_poll_millis(sandbox: &Sandbox, binary: &Path, function: &Function
     let elapsed = start.elapsed();
     child.kill().await?;
     Ok(elapsed.as_secs_f64() * 1000.0)
+}
+
+/// Functions that share a program share its zip, so each program is zipped once.
+async fn zips(sandbox: &Sandbox) -> anyhow::Result<Figures> {
+    let functions = settle_catalog::functions();
+    let programs: BTreeSet<_> = functions.iter().map(|function| function.program).collect();
+    let mut zips = Figures::new();
+    for program in programs {
+        let binary = sandbox.state.functions_dir().join(program.binary());
+        let megabytes = zip_megabytes(&binary, &sandbox.state.dir).await?;
+        for function in functions.iter().filter(|function| function.program == program) {
+            zips.insert(function.name.into(), megabytes);
+        }
+    }
+    Ok(zips)
 }
 
 /// Zipped by Python at its default level, as the SAM CLI does.

@@ -6,4 +6,5 @@ mod fixtures;
 mod following;
 mod harness;
 mod offline;
+mod public_paths;
 mod showing;

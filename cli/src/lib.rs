@@ -1,6 +1,7 @@
 //! The `settle` command line.
 
 mod args;
+mod check;
 mod client;
 mod commands;
 mod failure;

@@ -4,7 +4,9 @@ use anyhow::{Context, Result, bail};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 
-use crate::{Call, Faults, Rule, RuleStatus};
+use crate::faults::Faults;
+use crate::log::Call;
+use crate::rules::{Rule, RuleStatus};
 
 /// Reconfigures a running proxy and reads its log. The empty scope stands for all calls.
 #[derive(Debug, Clone)]

@@ -8,7 +8,10 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 
-use crate::{Call, Faults, Proxy, Rule, RuleStatus};
+use crate::faults::Faults;
+use crate::log::Call;
+use crate::proxy::Proxy;
+use crate::rules::{Rule, RuleStatus};
 
 type Shared = State<Arc<Proxy>>;
 type Answer<T> = Result<Json<T>, (StatusCode, String)>;

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::lock;
+use crate::mutex::lock;
 
 pub struct Dice {
     seed: u64,

@@ -1,7 +1,8 @@
 //! The errors that any call can meet, as each service words them.
 
+use crate::aws_error::AwsError;
 use crate::request::Request;
-use crate::{AwsError, Effect};
+use crate::rules::Effect;
 
 /// The error that `effect` refuses `request` with, if it is a refusal.
 pub fn refusal(effect: &Effect, request: &Request, account: &str) -> Option<AwsError> {

@@ -1,17 +1,14 @@
 //! The settings: how late each consumer learns of a change, and how often calls go wrong.
 
-use std::collections::BTreeMap;
-use std::str::FromStr;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Rule, lock};
+use crate::duration_text;
 
-/// What the proxy does to calls that no [`Rule`] catches. The figures of the presets are assumptions: AWS publishes
+/// What the proxy does to calls that no rule catches. The figures of the presets are assumptions: AWS publishes
 /// no distribution of its delays.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -196,119 +193,5 @@ impl TryFrom<String> for Delay {
 impl From<Delay> for String {
     fn from(Delay { min, max }: Delay) -> Self {
         format!("{}..{}", humantime::format_duration(min), humantime::format_duration(max))
-    }
-}
-
-pub(crate) mod duration_text {
-    use std::time::Duration;
-
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
-
-    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&humantime::format_duration(*duration))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-        humantime::parse_duration(&String::deserialize(deserializer)?).map_err(Error::custom)
-    }
-}
-
-/// All that a proxy starts with. It parses from the text of a fault file.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Scenario {
-    pub faults: Faults,
-    /// Other settings for the calls that mention a text.
-    pub scopes: BTreeMap<String, Faults>,
-    pub rules: Vec<Rule>,
-}
-
-impl From<Faults> for Scenario {
-    fn from(faults: Faults) -> Self {
-        Self { faults, ..Self::default() }
-    }
-}
-
-impl FromStr for Scenario {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> anyhow::Result<Self> {
-        #[derive(Deserialize)]
-        struct File {
-            #[serde(default)]
-            scopes: BTreeMap<String, Map<String, Value>>,
-            #[serde(default)]
-            rules: Vec<Rule>,
-            #[serde(flatten)]
-            settings: Map<String, Value>,
-        }
-        let file: File = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
-        let mut scopes = BTreeMap::new();
-        for (text, settings) in file.scopes {
-            let faults = Faults::from_settings(settings).with_context(|| format!("scope {text:?}"))?;
-            scopes.insert(text, faults);
-        }
-        Ok(Self { faults: Faults::from_settings(file.settings)?, scopes, rules: file.rules })
-    }
-}
-
-/// The settings in force, by lower-cased text. Every call mentions the empty text, which holds the general ones.
-pub(crate) struct Scopes(Mutex<BTreeMap<String, Arc<Faults>>>);
-
-impl Scopes {
-    pub fn new(general: Faults, scoped: BTreeMap<String, Faults>) -> Self {
-        let scopes = Self(Mutex::default());
-        scopes.set("", general);
-        for (text, faults) in scoped {
-            scopes.set(&text, faults);
-        }
-        scopes
-    }
-
-    pub fn set(&self, text: &str, faults: Faults) {
-        lock(&self.0).insert(text.to_lowercase(), Arc::new(faults));
-    }
-
-    pub fn remove(&self, text: &str) {
-        lock(&self.0).remove(&text.to_lowercase());
-    }
-
-    /// The settings of the longest text that `subject` contains.
-    pub fn of(&self, subject: &str) -> Arc<Faults> {
-        let scopes = lock(&self.0);
-        let mentioned = scopes.iter().filter(|(text, _)| subject.contains(text.as_str()));
-        mentioned.max_by_key(|(text, _)| text.len()).map(|(_, faults)| faults.clone()).unwrap_or_default()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_changes_only_the_settings_that_it_names() {
-        let file: Scenario = "\u{feff}{\"base\": \"typical\", \"ec2Role\": \"20s..1m\"}\r\n".parse().unwrap();
-        assert_eq!(file.faults, Faults { ec2_role: Delay::between(20.0, 60.0), ..Faults::typical() });
-    }
-
-    #[test]
-    fn a_bad_setting_is_named() {
-        for (text, expected) in [
-            (r#"{"ec2Role": "9s..1s"}"#, "ec2Role: \"9s..1s\" is not a delay"),
-            (r#"{"ec2role": "1s"}"#, "unknown field `ec2role`"),
-            (r#"{"scopes": {"shop": {"throttleRate": 5}}}"#, "scope \"shop\": throttleRate: 5 is not between"),
-            (r#"{"base": "stormy"}"#, "not calm, typical or hostile"),
-        ] {
-            let error = format!("{:#}", text.parse::<Scenario>().unwrap_err());
-            assert!(error.contains(expected), "{error}");
-        }
-    }
-
-    #[test]
-    fn the_longest_scope_that_a_call_mentions_wins() {
-        let scoped = [("Shop".to_owned(), Faults::typical()), ("shop-eu".to_owned(), Faults::hostile())];
-        let scopes = Scopes::new(Faults::calm(), scoped.into());
-        assert_eq!(*scopes.of("rolename=shop-eu-app"), Faults::hostile());
-        assert_eq!(*scopes.of("rolename=shop-app"), Faults::typical());
-        assert_eq!(*scopes.of("rolename=blog-app"), Faults::calm());
     }
 }

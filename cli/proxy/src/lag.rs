@@ -8,7 +8,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::dice::Dice;
-use crate::{Delay, Faults, lock};
+use crate::faults::{Delay, Faults};
+use crate::mutex::lock;
 
 const REPLICAS: usize = 3;
 const TAIL_FACTOR: u32 = 3;

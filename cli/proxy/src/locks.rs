@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
-use crate::lock;
+use crate::mutex::lock;
 
 #[derive(Default)]
 pub struct Locks(Mutex<HashMap<String, Weak<AsyncMutex<()>>>>);

@@ -11,7 +11,8 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Subjects, lock};
+use crate::mutex::lock;
+use crate::subjects::Subjects;
 
 /// Older calls are only in the file.
 const CALLS_IN_MEMORY: usize = 100_000;

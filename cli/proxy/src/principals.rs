@@ -1,10 +1,13 @@
 //! The principals in trust and bucket policies.
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::AwsError;
+use crate::arn::last_segment;
+use crate::aws_error::AwsError;
+use crate::exchange::Exchange;
 use crate::lag::Fact;
-use crate::pipeline::Exchange;
+use crate::reply::Reply;
 
 /// The first principal that is malformed, absent, or too new for this replica.
 pub async fn first_invalid(exchange: &Exchange, document: &str) -> Result<Option<String>, AwsError> {
@@ -18,6 +21,11 @@ pub async fn first_invalid(exchange: &Exchange, document: &str) -> Result<Option
         }
     }
     Ok(None)
+}
+
+/// The trust policy in a reply to `GetRole`.
+pub fn trust_policy(role: &Reply) -> String {
+    percent_decode_str(&role.field("AssumeRolePolicyDocument").unwrap_or_default()).decode_utf8_lossy().into_owned()
 }
 
 /// Whether a trust policy lets Lambda assume the role.
@@ -65,11 +73,6 @@ async fn is_valid(exchange: &Exchange, principal: &str) -> Result<bool, AwsError
     }
     let entity = exchange.proxy.upstream.iam(action, &[(parameter, name)]).await?;
     Ok(entity.field("Arn").is_some_and(|arn| arn.eq_ignore_ascii_case(principal)))
-}
-
-/// The name at the end of an ARN.
-pub fn last_segment(arn: &str) -> &str {
-    arn.rsplit('/').next().unwrap_or(arn)
 }
 
 fn one_or_many(value: &Value) -> &[Value] {

@@ -7,7 +7,8 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use crate::{AwsError, xml};
+use crate::aws_error::AwsError;
+use crate::xml;
 
 pub const FUNCTION_ERROR_HEADER: &str = "x-amz-function-error";
 

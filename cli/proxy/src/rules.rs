@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::faults::duration_text;
+use crate::aws_error::AwsError;
+use crate::duration_text;
 
 /// An effect on the calls that match every given field. The earliest rule that fires takes the call.
 ///
@@ -106,20 +107,6 @@ pub enum Effect {
     LaunchWithoutProfile,
     /// `UpdateFunctionConfiguration` is accepted, changes nothing and ends `Failed` with this reason code.
     FailUpdate(String),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct AwsError {
-    pub status: u16,
-    pub code: String,
-    pub message: String,
-}
-
-impl AwsError {
-    pub fn new(status: u16, code: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { status, code: code.into(), message: message.into() }
-    }
 }
 
 /// What a rule has done so far.

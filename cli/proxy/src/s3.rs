@@ -1,8 +1,9 @@
 //! S3's checks on a bucket policy.
 
-use crate::pipeline::Exchange;
+use crate::aws_error::AwsError;
+use crate::exchange::Exchange;
+use crate::principals;
 use crate::reply::Reply;
-use crate::{AwsError, principals};
 
 const MAX_POLICY_BYTES: usize = 20_480;
 

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tokio::sync::watch;
 
+use crate::mutex::lock;
 use crate::request::Request;
-use crate::{Effect, Rule, RuleStatus, lock};
+use crate::rules::{Effect, Rule, RuleStatus};
 
 #[derive(Default)]
 pub struct Script {

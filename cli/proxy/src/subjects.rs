@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use roxmltree::Document;
 use serde::{Deserialize, Serialize};
 
-use crate::principals::last_segment;
+use crate::arn::last_segment;
+use crate::aws_error::AwsError;
 use crate::request::Request;
 use crate::upstream::Upstream;
-use crate::{AwsError, xml};
+use crate::xml;
 
 /// The account just before a write, so that a policy can be evaluated against the call. What is absent did not exist.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::RequestBuilder;
 use serde_json::Value;
 
-use crate::AwsError;
+use crate::aws_error::AwsError;
 use crate::reply::Reply;
 use crate::request::Request;
 

@@ -1,12 +1,13 @@
 //! The HTTP API, signed for `execute-api`.
 
+mod call;
+mod diagnosis;
 mod endpoint;
 mod error;
 mod signer;
 
 use std::time::Duration;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, redirect};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -14,16 +15,17 @@ use settle_core::{Kind, api::Page, limits::MAX_PAGE};
 use settle_sandbox::shell_word;
 use settle_spec::Account;
 
-pub use self::error::{CallError, Cause};
+pub use self::{
+    call::Call,
+    error::{CallError, Cause},
+};
 use self::{endpoint::Endpoint, signer::Signer};
-use crate::{args::Target, failure::Failure, source::Checked};
+use crate::{args::Target, check::Checked, failure::Failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// API Gateway gives up after 30 s.
 const CALL_TIMEOUT: Duration = Duration::from_secs(35);
 const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_millis(600), Duration::from_secs(2)];
-/// What SigV4 escapes. A form's `+` for a space would be signed one way and read another.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub struct Client {
     http: reqwest::Client,
@@ -151,60 +153,5 @@ impl Client {
             return Err(CallError::answered(&self.endpoint, &self.signer, status, &bytes));
         }
         serde_json::from_slice(&bytes).map_err(|error| CallError::unintelligible(&self.endpoint, &error))
-    }
-}
-
-#[derive(Clone)]
-pub struct Call {
-    method: Method,
-    /// The path below `/v1`, and the query.
-    target: String,
-    body: Option<String>,
-    idempotency_key: Option<String>,
-}
-
-impl Call {
-    pub fn new(method: Method, path: &[&str]) -> Self {
-        let target = path.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED))).collect();
-        Self { method, target, body: None, idempotency_key: None }
-    }
-
-    pub fn get(path: &[&str]) -> Self {
-        Self::new(Method::GET, path)
-    }
-
-    pub fn post(path: &[&str]) -> Self {
-        Self::new(Method::POST, path)
-    }
-
-    pub fn run(deployment: &str, id: &str) -> Self {
-        Self::get(&["deployments", deployment, "runs", id])
-    }
-
-    pub fn cancel(deployment: &str, id: &str) -> Self {
-        Self::post(&["deployments", deployment, "runs", id, "cancel"])
-    }
-
-    pub fn plan(deployment: &str) -> Self {
-        Self::post(&["deployments", deployment, "plan"])
-    }
-
-    /// Adds a query parameter, if there is a value.
-    pub fn with(mut self, name: &str, value: Option<&str>) -> Self {
-        if let Some(value) = value {
-            let separator = if self.target.contains('?') { '&' } else { '?' };
-            self.target += &format!("{separator}{name}={}", utf8_percent_encode(value, ESCAPED));
-        }
-        self
-    }
-
-    /// The spec as it was written: the server resolves its vars, the built-in ones included.
-    pub fn carrying(self, checked: &Checked) -> Self {
-        let call = Self { body: Some(checked.source.text.to_string()), ..self };
-        checked.vars.iter().fold(call, |call, (key, value)| call.with("var", Some(&format!("{key}={value}"))))
-    }
-
-    pub fn once_only(self, key: String) -> Self {
-        Self { idempotency_key: Some(key), ..self }
     }
 }

@@ -8,19 +8,19 @@ use settle_core::{
 
 use crate::{
     args::{Approval, SpecArgs, Submission, Target},
+    check::check,
     client::{Call, Client, Reply},
     failure::{Exit, Failure, Outcome},
     follow::{Follower, Interrupts, OnInterrupt},
     output::Output,
     render::{self, Tone},
-    source,
 };
 
 /// The run under way is behind at most one queued run and those that it superseded.
 const RUNS_SEARCHED: usize = 100;
 
 pub async fn apply(args: &SpecArgs, approval: &Approval, target: &Target, output: &Output) -> Outcome {
-    let checked = source::check(args, None)?;
+    let checked = check(args, None)?;
     need_consent("apply", approval, output)?;
     let client = Client::connect(target).await?;
     let name = &client.name_of(&checked).await?;

@@ -8,15 +8,16 @@ use settle_core::{
 
 use crate::{
     args::{SpecArgs, StatusArgs, Target},
+    check::check,
     client::{Call, Client, Reply},
     failure::{Exit, Failure, Outcome},
     follow::{Follower, Interrupts, OnInterrupt},
     output::Output,
-    render, source,
+    render,
 };
 
 pub async fn plan(args: &SpecArgs, detailed_exitcode: bool, target: &Target, output: &Output) -> Outcome {
-    let checked = source::check(args, None)?;
+    let checked = check(args, None)?;
     let client = Client::connect(target).await?;
     let name = &client.name_of(&checked).await?;
     let plan = client.send::<PlanView>(&Call::plan(name).carrying(&checked)).await;

@@ -14,10 +14,10 @@ use settle_spec::STARTER;
 
 use crate::{
     args::{Cli, SpecArgs},
+    check::{Checked, check},
     failure::{Exit, Failure, Outcome},
     output::Output,
     render::{self, Tone, count},
-    source,
 };
 
 /// Stands in while checking a spec that leaves its name to the door.
@@ -45,7 +45,7 @@ pub fn init(file: &Path, output: &Output) -> Outcome {
 }
 
 pub fn validate(args: &SpecArgs, output: &Output) -> Outcome {
-    let source::Checked { source, spec, .. } = source::check(args, Some(UNNAMED))?;
+    let Checked { source, spec, .. } = check(args, Some(UNNAMED))?;
     let resources = spec.entities().count()
         + spec.instances.len()
         + spec.functions.len()

@@ -1,17 +1,15 @@
 //! Before against after: field by field, and policy documents statement by statement.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use settle_spec::PolicyDocument;
 
 use super::{
+    fields::{Fields, fields_without},
     sheet::{Sheet, Tone},
     words::count,
 };
-
-/// Leaves by their dotted path. A list of plain values is one entry.
-pub type Fields = BTreeMap<String, Vec<String>>;
 
 /// A statement's parts in the order that people write them.
 const READING_ORDER: [&str; 8] =
@@ -120,30 +118,4 @@ fn changed_fields(sheet: &mut Sheet, indent: usize, before: &Fields, after: &Fie
 
 fn missing_from<'a>(side: &[String], values: &'a [String]) -> Vec<&'a str> {
     values.iter().filter(|value| !side.contains(value)).map(String::as_str).collect()
-}
-
-pub fn fields_without(value: &Value, skipped: &BTreeSet<&str>) -> Fields {
-    let mut fields = Fields::new();
-    for (key, value) in value.as_object().into_iter().flatten().filter(|(key, _)| !skipped.contains(key.as_str())) {
-        flatten(key.clone(), value, &mut fields);
-    }
-    fields
-}
-
-fn flatten(path: String, value: &Value, fields: &mut Fields) {
-    match value {
-        Value::Null => {}
-        Value::Object(entries) => entries.iter().for_each(|(key, it)| flatten(format!("{path}.{key}"), it, fields)),
-        Value::Array(items) if items.iter().any(Value::is_object) => {
-            items.iter().enumerate().for_each(|(index, item)| flatten(format!("{path}[{index}]"), item, fields));
-        }
-        Value::Array(items) => fields.entry(path).or_default().extend(items.iter().map(leaf)),
-        _ => fields.entry(path).or_default().push(leaf(value)),
-    }
-}
-
-/// Quoted only where bare text would be invisible, or would read as two values.
-fn leaf(value: &Value) -> String {
-    let bare = value.as_str().filter(|text| !text.is_empty() && text.trim() == *text && !text.contains(", "));
-    bare.map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use settle_core::api::{DeploymentView, RunView};
 
 use super::{
-    diff::fields_without,
+    fields::fields_without,
     sheet::{Sheet, Span, Tone},
     words::{moment, run_duration, run_status, word},
 };

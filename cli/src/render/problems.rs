@@ -6,7 +6,10 @@ use miette::{
 };
 use settle_spec::{Place, Problem, is_unprintable};
 
-use super::sheet::{Sheet, Tone, printable};
+use super::{
+    escape::printable,
+    sheet::{Sheet, Tone},
+};
 use crate::source::Source;
 
 const PIPE_WIDTH: usize = 160;

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use console::{Style, Term, measure_text_width, truncate_str};
-use serde_json::Value;
-use settle_spec::is_unprintable;
 use textwrap::{Options, WordSeparator, WordSplitter};
+
+use super::escape::printable;
 
 const MIN_WIDTH: usize = 20;
 const COLUMN_GAP: usize = 2;
@@ -176,21 +176,4 @@ impl Sheet {
     fn join(&self, spans: impl IntoIterator<Item = Span>) -> String {
         spans.into_iter().map(|span| self.screen.paint(span.tone, &span.text)).collect()
     }
-}
-
-pub fn printable(text: &str) -> Cow<'_, str> {
-    escape(text, is_unprintable, |character| character.escape_default().to_string())
-}
-
-/// JSON escapes only the first 32 control characters by itself.
-pub fn json(value: &Value) -> String {
-    let text = format!("{value:#}\n");
-    escape(&text, |it| it != '\n' && is_unprintable(it), |it| format!("\\u{:04x}", u32::from(it))).into_owned()
-}
-
-fn escape(text: &str, needs_it: fn(char) -> bool, escaped: fn(char) -> String) -> Cow<'_, str> {
-    if !text.contains(needs_it) {
-        return text.into();
-    }
-    text.chars().map(|it| if needs_it(it) { escaped(it) } else { it.to_string() }).collect::<String>().into()
 }

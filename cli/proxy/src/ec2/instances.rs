@@ -6,11 +6,13 @@ use std::sync::Mutex;
 use roxmltree::Node;
 use tokio::time::Instant;
 
+use crate::aws_error::AwsError;
+use crate::exchange::Exchange;
 use crate::lag::Fact;
-use crate::pipeline::Exchange;
+use crate::mutex::lock;
 use crate::reply::Reply;
 use crate::request::Request;
-use crate::{AwsError, lock, xml};
+use crate::xml;
 
 const PENDING: &str = "<instanceState><code>0</code><name>pending</name></instanceState>";
 

@@ -5,10 +5,12 @@ use std::sync::Mutex;
 
 use serde_json::{Map, Value};
 
-use super::{check_profile, end_dry_run, state_of};
-use crate::pipeline::Exchange;
+use super::checks::{check_profile, end_dry_run, state_of};
+use crate::aws_error::AwsError;
+use crate::exchange::Exchange;
+use crate::mutex::lock;
 use crate::reply::Reply;
-use crate::{AwsError, Effect, lock};
+use crate::rules::Effect;
 
 const MAX_TOKEN_LENGTH: usize = 64;
 

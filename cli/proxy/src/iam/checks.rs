@@ -2,10 +2,11 @@
 
 use super::entity::{Entity, Kind};
 use super::wording::{MUST_DETACH, MUST_REMOVE_ROLES, POLICY_ATTACHED, POLICY_HAS_VERSIONS};
+use crate::aws_error::AwsError;
+use crate::exchange::Exchange;
 use crate::lag::Fact;
-use crate::pipeline::Exchange;
+use crate::principals;
 use crate::request::Request;
-use crate::{AwsError, principals};
 
 const MANAGED_POLICY_SIZE: usize = 6144;
 const INLINE_POLICY_SIZE: usize = 10_240;

@@ -1,7 +1,7 @@
 //! The things that an IAM call names.
 
-use crate::AwsError;
-use crate::principals::last_segment;
+use crate::arn::last_segment;
+use crate::aws_error::AwsError;
 use crate::request::Request;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

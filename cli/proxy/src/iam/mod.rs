@@ -6,12 +6,11 @@ mod pages;
 mod stale;
 mod wording;
 
-use percent_encoding::percent_decode_str;
-
+use crate::aws_error::AwsError;
+use crate::exchange::Exchange;
 use crate::lag::Fact;
-use crate::pipeline::Exchange;
 use crate::reply::Reply;
-use crate::{AwsError, errors, principals, xml};
+use crate::{errors, principals, xml};
 use entity::{Entity, Kind};
 
 #[derive(Default)]
@@ -26,11 +25,6 @@ pub async fn answer(exchange: &Exchange) -> Result<Reply, AwsError> {
         _ => read(exchange).await?,
     };
     wording::as_on_aws(&exchange.request, reply)
-}
-
-/// The trust policy in a reply to `GetRole`.
-pub fn trust_policy(role: &Reply) -> String {
-    percent_decode_str(&role.field("AssumeRolePolicyDocument").unwrap_or_default()).decode_utf8_lossy().into_owned()
 }
 
 async fn read(exchange: &Exchange) -> Result<Reply, AwsError> {
@@ -86,7 +80,7 @@ async fn facts_made(exchange: &Exchange, target: &Entity<'_>) -> Result<Vec<Fact
         "AddRoleToInstanceProfile" => vec![Fact::ProfileHasRole(target.name.to_lowercase())],
         "UpdateAssumeRolePolicy" => {
             let role = exchange.proxy.upstream.iam("GetRole", &[(Kind::Role.parameter(), target.name)]).await?;
-            let trusted = principals::trusts_lambda(&trust_policy(&role));
+            let trusted = principals::trusts_lambda(&principals::trust_policy(&role));
             Vec::from_iter((!trusted).then(|| Fact::TrustsLambda(target.name.to_lowercase())))
         }
         _ => Vec::new(),

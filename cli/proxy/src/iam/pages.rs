@@ -3,7 +3,7 @@
 use roxmltree::Node;
 
 use super::entity::Entity;
-use crate::pipeline::Exchange;
+use crate::exchange::Exchange;
 use crate::reply::Reply;
 use crate::xml;
 

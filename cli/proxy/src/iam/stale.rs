@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use super::entity::Entity;
+use crate::aws_error::AwsError;
+use crate::exchange::Exchange;
+use crate::faults::Delay;
 use crate::lag::Change;
-use crate::pipeline::Exchange;
+use crate::mutex::lock;
 use crate::reply::Reply;
 use crate::request::Request;
-use crate::{AwsError, Delay, lock};
 
 /// A read, and the parameters that say what it reads.
 type Read = (&'static str, &'static [&'static str]);

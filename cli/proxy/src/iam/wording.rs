@@ -1,7 +1,7 @@
 //! IAM's own words for the errors that the emulator words differently. Clients match on them.
 
 use super::entity::{Entity, Kind};
-use crate::AwsError;
+use crate::aws_error::AwsError;
 use crate::reply::Reply;
 use crate::request::Request;
 

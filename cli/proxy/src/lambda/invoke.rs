@@ -5,11 +5,13 @@ use std::sync::Mutex;
 
 use serde_json::json;
 
-use super::CANNOT_ASSUME;
-use crate::pipeline::Exchange;
-use crate::principals::last_segment;
+use super::role::CANNOT_ASSUME;
+use crate::arn::last_segment;
+use crate::aws_error::AwsError;
+use crate::exchange::Exchange;
+use crate::log::{self, Call};
+use crate::mutex::lock;
 use crate::reply::{FUNCTION_ERROR_HEADER, Reply};
-use crate::{AwsError, Call, lock, log};
 
 /// The role as each revision of a function first ran with it.
 #[derive(Default)]

@@ -4,9 +4,11 @@ use anyhow::{Context, Result, bail};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 
-use crate::faults::Faults;
-use crate::log::Call;
-use crate::rules::{Rule, RuleStatus};
+use crate::{
+    faults::Faults,
+    log::Call,
+    rules::{Rule, RuleStatus},
+};
 
 /// Reconfigures a running proxy and reads its log. The empty scope stands for all calls.
 #[derive(Debug, Clone)]

@@ -15,6 +15,6 @@ pub struct Config {
     pub scenario: Scenario,
     /// A file to which each call is appended as a line of JSON.
     pub call_log: Option<PathBuf>,
-    /// Whether to look up and log the [`Subjects`] of each write.
+    /// Whether to look up and log the [`Subjects`](crate::Subjects) of each write.
     pub logs_subjects: bool,
 }

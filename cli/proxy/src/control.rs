@@ -1,4 +1,4 @@
-//! The routes below `/_proxy`. No bucket or AWS path can start so.
+//! The routes below `/_proxy`. No bucket's name or AWS path starts with an underscore.
 
 use std::sync::Arc;
 
@@ -8,10 +8,12 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 
-use crate::faults::Faults;
-use crate::log::Call;
-use crate::proxy::Proxy;
-use crate::rules::{Rule, RuleStatus};
+use crate::{
+    faults::Faults,
+    log::Call,
+    proxy::Proxy,
+    rules::{Rule, RuleStatus},
+};
 
 type Shared = State<Arc<Proxy>>;
 type Answer<T> = Result<Json<T>, (StatusCode, String)>;

@@ -1,8 +1,9 @@
 //! The errors that any call can meet, as each service words them.
 
-use crate::aws_error::AwsError;
-use crate::request::Request;
-use crate::rules::Effect;
+use crate::{aws_error::AwsError, request::Request, rules::Effect};
+
+const RESOURCE_PARAMS: [&str; 8] =
+    ["RoleName", "UserName", "GroupName", "InstanceProfileName", "PolicyArn", "PolicyName", "FunctionName", "Bucket"];
 
 /// The error that `effect` refuses `request` with, if it is a refusal.
 pub fn refusal(effect: &Effect, request: &Request, account: &str) -> Option<AwsError> {
@@ -17,7 +18,14 @@ pub fn refusal(effect: &Effect, request: &Request, account: &str) -> Option<AwsE
         Effect::NoCapacity => no_capacity(request),
         Effect::Throttle => throttled(&request.service),
         Effect::ConcurrentModification => concurrent_modification(),
-        _ => return None,
+        Effect::Drop
+        | Effect::LoseReply
+        | Effect::LandLate(_)
+        | Effect::Slow(_)
+        | Effect::Hold
+        | Effect::HoldReply
+        | Effect::LaunchWithoutProfile
+        | Effect::FailUpdate(_) => return None,
     })
 }
 
@@ -27,8 +35,7 @@ pub fn concurrent_modification() -> AwsError {
 }
 
 fn denied(request: &Request, account: &str, action: &str, reason: &str) -> AwsError {
-    let names = ["RoleName", "UserName", "GroupName", "InstanceProfileName", "PolicyArn", "PolicyName"];
-    let resource = names.iter().chain(&["FunctionName", "Bucket"]).find_map(|name| request.param(name)).unwrap_or("*");
+    let resource = RESOURCE_PARAMS.iter().find_map(|name| request.param(name)).unwrap_or("*");
     let message = format!(
         "User: arn:aws:sts::{account}:assumed-role/sandbox/{} is not authorized to perform: {action} \
          on resource: {resource} {reason}",

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use crate::{
+    aws_error::AwsError,
+    faults::Faults,
+    lag::{Change, Fact, Lag, Replica},
+    log::{self, Call},
+    proxy::Proxy,
+    random::Random,
+    reply::Reply,
+    request::Request,
+    rules::Effect,
+    script::FiredRule,
+    subjects::Subjects,
+};
 
-use crate::aws_error::AwsError;
-use crate::faults::Faults;
-use crate::lag::{Change, Consumer, Fact, Replica};
-use crate::log::{self, Call};
-use crate::proxy::Proxy;
-use crate::reply::Reply;
-use crate::request::Request;
-use crate::rules::Effect;
-use crate::script::Firing;
-use crate::subjects::Subjects;
-
-/// A call, with all that decides its fate.
 pub struct Exchange {
     pub proxy: Arc<Proxy>,
     pub request: Request,
@@ -23,57 +23,59 @@ pub struct Exchange {
     pub replica: Replica,
     pub effect: Option<Effect>,
     /// The lower-cased text that scopes, rules and searches of the log look in.
-    pub subject: String,
-    pub firing: Option<Firing>,
+    pub search_text: String,
+    rule: Option<FiredRule>,
     started_ms: u64,
 }
 
 impl Exchange {
-    pub fn new(proxy: Arc<Proxy>, request: Request) -> Self {
-        let subject = subject(&proxy, &request);
-        let faults = proxy.scopes.of(&subject);
-        let firing = proxy.script.fire(&request, &subject);
-        let stream = dice_stream(&request);
-        let effect = match &firing {
-            Some(firing) => Some(firing.effect.clone()),
-            None if !request.meets_faults() || request.action == "Invoke" => None,
-            None if proxy.dice.chance(faults.throttle_rate, ("throttle", &stream)) => Some(Effect::Throttle),
-            None if request.is_write() && proxy.dice.chance(faults.lost_reply_rate, ("lose", &stream)) => {
-                Some(Effect::LoseReply)
-            }
-            None => None,
+    pub fn new(proxy: Arc<Proxy>, request: Request, search_text: String) -> Self {
+        let faults = proxy.scopes.of(&search_text);
+        let rule = proxy.script.fire(&request, &search_text);
+        let effect = match &rule {
+            Some(rule) => Some(rule.effect.clone()),
+            None => random_effect(&proxy.random, &faults, &request),
         };
-        let replica = Replica::pick(&proxy.dice, faults.clone(), &stream);
-        Self { proxy, request, faults, replica, effect, subject, firing, started_ms: log::now_ms() }
+        let replica = Replica::pick(&proxy.random, faults.clone(), &random_stream(&request));
+        Self { proxy, request, faults, replica, effect, search_text, rule, started_ms: log::now_ms() }
     }
 
     pub async fn forward(&self) -> Result<Reply, AwsError> {
         self.proxy.upstream.forward(&self.request).await
     }
 
-    /// Whether the replica that this call landed on has yet to learn of `fact`.
-    pub fn is_news(&self, fact: Fact, consumer: Consumer) -> bool {
-        self.proxy.changes.is_news_to(&self.replica, &fact, consumer)
+    /// Whether `lag` still hides `fact` from the replica that this call landed on.
+    pub fn meets_lag(&self, lag: Lag, fact: &Fact) -> bool {
+        self.proxy.changes.behind(fact).is_some_and(|change| !self.replica.has_seen(&change, lag))
     }
 
     /// This call as a change that has just been made.
     pub fn change(&self) -> Change {
-        Change::now(&self.proxy.dice, &self.faults, &dice_stream(&self.request))
+        Change::now(&self.proxy.random, &self.faults, &random_stream(&self.request))
     }
 
     pub fn is_unanswered(&self) -> bool {
         matches!(self.effect, Some(Effect::Drop | Effect::LoseReply | Effect::LandLate(_)))
     }
 
+    /// Waits for the rule's release if the rule's effect is `hold`.
+    pub async fn wait_if_held_by(&self, hold: Effect) {
+        if let Some(rule) = &self.rule
+            && rule.effect == hold
+        {
+            rule.released().await;
+        }
+    }
+
     pub async fn subjects(&self) -> Option<Subjects> {
-        if !(self.proxy.logs_subjects && self.request.meets_faults() && self.request.is_write()) {
+        if !(self.proxy.logs_subjects && self.request.can_meet_faults() && self.request.is_write()) {
             return None;
         }
         Subjects::of(&self.request, &self.proxy.upstream).await.ok()
     }
 
     pub fn log(&self, reply: Option<&Reply>, subjects: Option<Subjects>) {
-        let (error, message) = reply.and_then(Reply::failure).unzip();
+        let failure = reply.and_then(Reply::failure);
         let call = Call {
             started_ms: self.started_ms,
             caller: self.request.caller.clone(),
@@ -82,29 +84,32 @@ impl Exchange {
             parameters: self.request.params.clone(),
             write: self.request.is_write(),
             status: reply.map_or(0, |reply| reply.status.as_u16()),
-            error,
-            message,
+            error: failure.as_ref().map(|failure| failure.code.clone()),
+            message: failure.map(|failure| failure.message),
             unanswered: self.is_unanswered(),
-            rule: self.firing.as_ref().map(|firing| firing.id),
+            rule: self.rule.as_ref().map(|rule| rule.id),
             subjects,
             ..Call::default()
         };
-        self.proxy.log.append(call, self.subject.clone());
+        self.proxy.log.append(call, self.search_text.clone());
     }
 }
 
-/// One `name=value` line a parameter. A call about an instance also mentions what its launch did, so that a scope
-/// named after a deployment covers `TerminateInstances` too.
-fn subject(proxy: &Proxy, request: &Request) -> String {
-    let line = |(name, value): (&String, &Value)| match value {
-        Value::String(text) => format!("{name}={text}\n{}", proxy.ec2.origin_of(text)),
-        other => format!("{name}={other}\n"),
-    };
-    request.params.iter().map(line).collect::<String>().to_lowercase()
+fn random_effect(random: &Random, faults: &Faults, request: &Request) -> Option<Effect> {
+    let stream = random_stream(request);
+    if !request.can_meet_faults() || request.action == "Invoke" {
+        None
+    } else if random.chance(faults.throttle_rate, ("throttle", &stream)) {
+        Some(Effect::Throttle)
+    } else if request.is_write() && random.chance(faults.lost_reply_rate, ("lose", &stream)) {
+        Some(Effect::LoseReply)
+    } else {
+        None
+    }
 }
 
-/// Calls of one kind on one resource share a stream of chance. Generated ids are left out, so that a seed repeats.
-fn dice_stream(request: &Request) -> String {
+/// Calls of one action on one resource share a stream. Generated ids are left out, so that a seed repeats.
+fn random_stream(request: &Request) -> String {
     let names = ["RoleName", "InstanceProfileName", "PolicyArn", "PolicyName", "FunctionName", "Bucket"];
     format!("{} {}", request.action, names.map(|name| request.text(name)).join(" "))
 }

@@ -117,7 +117,7 @@ impl Faults {
         }
     }
 
-    /// Calm, but for the same `delay` in EC2, in Lambda and for principals.
+    /// Like `calm`, except that EC2, Lambda and principals all lag by `delay`.
     pub fn consumers_lag(delay: Delay) -> Self {
         Self { ec2_profile: delay, ec2_role: delay, lambda_role: delay, principals: delay, ..Self::calm() }
     }
@@ -136,14 +136,17 @@ impl Faults {
         let base = settings.remove("base").unwrap_or("calm".into());
         let preset = base.as_str().and_then(Self::preset);
         let mut faults = preset.ok_or_else(|| anyhow!("base: {base} is not calm, typical or hostile"))?;
-        // One at a time, so that an error can name its setting.
+        // The settings are read one at a time so that an error can name the bad one.
         for (name, value) in settings {
             let mut merged = serde_json::to_value(&faults)?;
             merged[&name] = value;
             faults = serde_json::from_value(merged).with_context(|| name.escape_debug().to_string())?;
         }
-        let rates = [faults.tail_rate, faults.throttle_rate, faults.lost_reply_rate];
-        for (name, rate) in ["tailRate", "throttleRate", "lostReplyRate"].into_iter().zip(rates) {
+        for (name, rate) in [
+            ("tailRate", faults.tail_rate),
+            ("throttleRate", faults.throttle_rate),
+            ("lostReplyRate", faults.lost_reply_rate),
+        ] {
             ensure!((0.0..=1.0).contains(&rate), "{name}: {rate} is not between 0 and 1");
         }
         ensure!(faults.page_size > 0, "pageSize: must be at least 1");

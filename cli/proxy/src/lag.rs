@@ -7,15 +7,42 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::dice::Dice;
-use crate::faults::{Delay, Faults};
-use crate::mutex::lock;
+use crate::{
+    faults::{Delay, Faults},
+    mutex::lock,
+    random::Random,
+};
 
 const REPLICAS: usize = 3;
 const TAIL_FACTOR: u32 = 3;
 
-/// Picks one consumer's delay from the settings.
-pub type Consumer = fn(&Faults) -> Delay;
+/// One of the delays in [`Faults`].
+#[derive(Debug, Clone, Copy)]
+pub enum Lag {
+    Ec2Profile,
+    Ec2Role,
+    LambdaRole,
+    Principals,
+    IamReads,
+    IamWrites,
+    IamDeletes,
+    Ec2Reads,
+}
+
+impl Lag {
+    fn delay(self, faults: &Faults) -> Delay {
+        match self {
+            Self::Ec2Profile => faults.ec2_profile,
+            Self::Ec2Role => faults.ec2_role,
+            Self::LambdaRole => faults.lambda_role,
+            Self::Principals => faults.principals,
+            Self::IamReads => faults.iam_reads,
+            Self::IamWrites => faults.iam_writes,
+            Self::IamDeletes => faults.iam_deletes,
+            Self::Ec2Reads => faults.ec2_reads,
+        }
+    }
+}
 
 /// Something that consumers learn late. Names are lower-cased.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -23,30 +50,30 @@ pub enum Fact {
     /// An entity, such as `role/app`, was created.
     Exists(String),
     /// Something that prevented an entity's deletion was removed.
-    Freed(String),
+    Deletable(String),
     ProfileHasRole(String),
     TrustsLambda(String),
 }
 
-/// One write, with the luck that decides when replicas see it.
+/// One write, with the random draws that decide when each replica sees it.
 #[derive(Clone)]
 pub struct Change {
     at: Instant,
     faults: Arc<Faults>,
     /// Where the middle replica falls between the delay's ends.
     middle: f64,
+    /// Whether the slowest replica takes `TAIL_FACTOR` times as long.
     has_tail: bool,
 }
 
 impl Change {
-    pub fn now(dice: &Dice, faults: &Arc<Faults>, key: &str) -> Self {
-        let has_tail = dice.chance(faults.tail_rate, ("tail", key));
-        Self { at: Instant::now(), faults: faults.clone(), middle: dice.roll(("middle", key)), has_tail }
+    pub fn now(random: &Random, faults: &Arc<Faults>, key: &str) -> Self {
+        let has_tail = random.chance(faults.tail_rate, ("tail", key));
+        Self { at: Instant::now(), faults: faults.clone(), middle: random.fraction(("middle", key)), has_tail }
     }
 
-    /// Whether every replica of `consumer` has seen it.
-    pub fn is_everywhere(&self, consumer: Consumer) -> bool {
-        self.at.elapsed() >= self.arrival(consumer(&self.faults), REPLICAS - 1)
+    pub fn has_reached_all_replicas(&self, lag: Lag) -> bool {
+        self.at.elapsed() >= self.arrival(lag.delay(&self.faults), REPLICAS - 1)
     }
 
     fn arrival(&self, Delay { min, max }: Delay, replica: usize) -> Duration {
@@ -66,19 +93,19 @@ pub struct Replica {
 }
 
 impl Replica {
-    pub fn pick(dice: &Dice, faults: Arc<Faults>, key: &str) -> Self {
-        Self { index: (dice.roll(("replica", key)) * REPLICAS as f64) as usize, faults }
+    pub fn pick(random: &Random, faults: Arc<Faults>, key: &str) -> Self {
+        Self { index: (random.fraction(("replica", key)) * REPLICAS as f64) as usize, faults }
     }
 
-    /// The shorter of the delay at the time of the change and the delay now counts: lowering a delay ends a wait, and
-    /// raising one hides nothing that had arrived.
-    pub fn has_seen(&self, change: &Change, consumer: Consumer) -> bool {
-        let arrival = |faults: &Faults| change.arrival(consumer(faults), self.index);
+    /// The delay may have been reconfigured since the change. The shorter of the two counts, so lowering a delay ends a
+    /// wait, and raising one hides nothing that had arrived.
+    pub fn has_seen(&self, change: &Change, lag: Lag) -> bool {
+        let arrival = |faults: &Faults| change.arrival(lag.delay(faults), self.index);
         change.at.elapsed() >= arrival(&change.faults).min(arrival(&self.faults))
     }
 }
 
-/// The latest change behind each fact. What never passed through the proxy is old news.
+/// The latest change behind each fact. A fact that never passed through the proxy is known to all replicas.
 #[derive(Default)]
 pub struct Changes(Mutex<HashMap<Fact, Change>>);
 
@@ -91,8 +118,8 @@ impl Changes {
         lock(&self.0).remove(fact);
     }
 
-    pub fn is_news_to(&self, replica: &Replica, fact: &Fact, consumer: Consumer) -> bool {
-        lock(&self.0).get(fact).is_some_and(|change| !replica.has_seen(change, consumer))
+    pub fn behind(&self, fact: &Fact) -> Option<Change> {
+        lock(&self.0).get(fact).cloned()
     }
 }
 
@@ -100,27 +127,27 @@ impl Changes {
 mod tests {
     use super::*;
 
-    fn answers(dice: &Dice, change: &Change, faults: &Arc<Faults>) -> Vec<bool> {
-        (0..50).map(|_| Replica::pick(dice, faults.clone(), "call").has_seen(change, |f| f.ec2_role)).collect()
+    fn answers(random: &Random, change: &Change, faults: &Arc<Faults>) -> Vec<bool> {
+        (0..50).map(|_| Replica::pick(random, faults.clone(), "call").has_seen(change, Lag::Ec2Role)).collect()
     }
 
     #[tokio::test(start_paused = true)]
     async fn replicas_disagree_between_the_ends_of_a_delay_and_only_then() {
-        let (dice, faults) = (Dice::new(0), Arc::new(Faults::consumers_lag(Delay::between(4.0, 8.0))));
-        let change = Change::now(&dice, &faults, "profile");
+        let (random, faults) = (Random::new(0), Arc::new(Faults::consumers_lag(Delay::between(4.0, 8.0))));
+        let change = Change::now(&random, &faults, "profile");
         tokio::time::advance(Duration::from_secs(3)).await;
-        assert!(!answers(&dice, &change, &faults).contains(&true));
+        assert!(!answers(&random, &change, &faults).contains(&true));
         tokio::time::advance(Duration::from_secs(3)).await;
-        assert!(answers(&dice, &change, &faults).windows(2).any(|pair| pair == [true, false]));
+        assert!(answers(&random, &change, &faults).windows(2).any(|pair| pair == [true, false]));
         tokio::time::advance(Duration::from_secs(2)).await;
-        assert!(!answers(&dice, &change, &faults).contains(&false));
+        assert!(!answers(&random, &change, &faults).contains(&false));
     }
 
     #[test]
     fn lowering_a_delay_ends_a_wait_and_raising_one_hides_nothing() {
-        let dice = Dice::new(0);
+        let random = Random::new(0);
         let (slow, calm) = (Arc::new(Faults::consumers_lag(Delay::seconds(3600.0))), Arc::new(Faults::calm()));
-        assert!(!answers(&dice, &Change::now(&dice, &slow, "a"), &calm).contains(&false));
-        assert!(!answers(&dice, &Change::now(&dice, &calm, "b"), &slow).contains(&false));
+        assert!(!answers(&random, &Change::now(&random, &slow, "a"), &calm).contains(&false));
+        assert!(!answers(&random, &Change::now(&random, &calm, "b"), &slow).contains(&false));
     }
 }

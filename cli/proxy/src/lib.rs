@@ -9,7 +9,6 @@ mod aws_error;
 mod client;
 mod config;
 mod control;
-mod dice;
 mod duration_text;
 mod ec2;
 mod errors;
@@ -24,6 +23,7 @@ mod mutex;
 mod pipeline;
 mod principals;
 mod proxy;
+mod random;
 mod reply;
 mod request;
 mod rules;
@@ -49,13 +49,16 @@ pub use rules::{Effect, Rule, RuleStatus};
 pub use scenario::Scenario;
 pub use subjects::Subjects;
 
-use crate::proxy::Proxy;
+use crate::{pipeline::Pipeline, proxy::Proxy};
 
 /// Serves AWS calls and the control routes on `listener` until the future is dropped.
 pub async fn serve(listener: TcpListener, config: Config) -> anyhow::Result<()> {
     let proxy = Arc::new(Proxy::new(config)?);
-    let routes = control::routes().fallback(pipeline::handle).with_state(proxy);
-    // Without this, Nagle's algorithm can add 40 ms to a call; nothing else depends on it.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let pipeline = Arc::new(Pipeline::new(proxy.clone()));
+    let routes = control::routes().with_state(proxy).fallback(pipeline::handle).with_state(pipeline);
+    // Nagle's algorithm can add 40 ms to a call. Failing to turn it off costs only that time.
+    let listener = listener.tap_io(|stream| {
+        let _ = stream.set_nodelay(true);
+    });
     Ok(axum::serve(listener, routes).await?)
 }

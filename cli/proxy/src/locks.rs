@@ -15,6 +15,7 @@ impl Locks {
         self.get(key).lock_owned().await
     }
 
+    /// Gives `None` if the lock is held.
     pub fn try_take(&self, key: &str) -> Option<OwnedMutexGuard<()>> {
         self.get(key).try_lock_owned().ok()
     }

@@ -11,8 +11,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::mutex::lock;
-use crate::subjects::Subjects;
+use crate::{mutex::lock, subjects::Subjects};
 
 /// Older calls are only in the file.
 const CALLS_IN_MEMORY: usize = 100_000;
@@ -43,7 +42,7 @@ pub struct Call {
     pub unanswered: bool,
     /// The rule that fired.
     pub rule: Option<u64>,
-    /// Of a write, if the proxy was asked for them.
+    /// Present only for a write, and only if the proxy was configured to look them up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subjects: Option<Subjects>,
 }
@@ -61,9 +60,13 @@ impl Call {
 pub(crate) struct Log(Mutex<Entries>);
 
 struct Entries {
-    /// Each call with its subject.
-    calls: VecDeque<(Call, String)>,
+    recent: VecDeque<Entry>,
     file: Option<File>,
+}
+
+struct Entry {
+    call: Call,
+    search_text: String,
 }
 
 impl Log {
@@ -71,37 +74,38 @@ impl Log {
         let open = |path: &Path| {
             File::options().create(true).append(true).open(path).with_context(|| format!("cannot write {path:?}"))
         };
-        Ok(Self(Mutex::new(Entries { calls: VecDeque::new(), file: path.map(open).transpose()? })))
+        Ok(Self(Mutex::new(Entries { recent: VecDeque::new(), file: path.map(open).transpose()? })))
     }
 
-    pub fn append(&self, mut call: Call, subject: String) {
+    pub fn append(&self, mut call: Call, search_text: String) {
         let mut entries = lock(&self.0);
-        call.sequence = entries.calls.back().map_or(0, |(last, _)| last.sequence) + 1;
+        call.sequence = entries.recent.back().map_or(0, |last| last.call.sequence) + 1;
         call.ended_ms = now_ms();
-        if let (Some(file), Ok(line)) = (&mut entries.file, serde_json::to_string(&call)) {
-            // One write a line, so that several proxies can share the file.
-            if let Err(error) = file.write_all((line + "\n").as_bytes()) {
-                eprintln!("cannot append to the call log: {error}");
-            }
+        // Each line is a single write, so that several proxies can share the file.
+        if let Some(file) = &mut entries.file
+            && let Ok(line) = serde_json::to_string(&call)
+            && let Err(error) = file.write_all((line + "\n").as_bytes())
+        {
+            eprintln!("cannot append to the call log: {error}");
         }
-        if entries.calls.len() == CALLS_IN_MEMORY {
-            entries.calls.pop_front();
+        if entries.recent.len() == CALLS_IN_MEMORY {
+            entries.recent.pop_front();
         }
-        entries.calls.push_back((call, subject));
+        entries.recent.push_back(Entry { call, search_text });
     }
 
     /// The successful writes that both started and ended after `start_ms`.
     pub fn writes_since(&self, start_ms: u64) -> Vec<Call> {
         let entries = lock(&self.0);
-        let recent = entries.calls.iter().rev().map(|(call, _)| call).take_while(|call| call.ended_ms > start_ms);
-        recent.filter(|call| call.write && call.succeeded() && call.started_ms > start_ms).cloned().collect()
+        let calls = entries.recent.iter().rev().map(|entry| &entry.call).take_while(|call| call.ended_ms > start_ms);
+        calls.filter(|call| call.write && call.succeeded() && call.started_ms > start_ms).cloned().collect()
     }
 
+    /// The calls that mention `text` and have a sequence number above `after`.
     pub fn select(&self, text: &str, after: u64) -> Vec<Call> {
         let text = text.to_lowercase();
-        let entries = lock(&self.0);
-        let selected = entries.calls.iter().filter(|(call, subject)| call.sequence > after && subject.contains(&text));
-        selected.map(|(call, _)| call.clone()).collect()
+        let is_selected = |entry: &&Entry| entry.call.sequence > after && entry.search_text.contains(&text);
+        lock(&self.0).recent.iter().filter(is_selected).map(|entry| entry.call.clone()).collect()
     }
 }
 

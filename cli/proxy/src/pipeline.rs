@@ -7,28 +7,28 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use serde_json::Value;
 use tokio::time::sleep;
 
-use crate::aws_error::AwsError;
-use crate::exchange::Exchange;
-use crate::proxy::Proxy;
-use crate::reply::Reply;
-use crate::request::Request;
-use crate::rules::Effect;
-use crate::{ec2, errors, iam, lambda, s3};
+use crate::{
+    aws_error::AwsError, ec2::Ec2, errors, exchange::Exchange, iam::Iam, lambda::Lambda, proxy::Proxy, reply::Reply,
+    request::Request, rules::Effect, s3,
+};
 
 const MAX_BODY_BYTES: usize = 256 << 20;
 
-pub async fn handle(State(proxy): State<Arc<Proxy>>, http: axum::extract::Request) -> Response {
+pub async fn handle(State(pipeline): State<Arc<Pipeline>>, http: axum::extract::Request) -> Response {
     let (parts, body) = http.into_parts();
     let Ok(body) = axum::body::to_bytes(body, MAX_BODY_BYTES).await else {
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();
     };
-    let exchange = Exchange::new(proxy, Request::decode(parts, body));
+    let request = Request::decode(parts, body);
+    let search_text = pipeline.search_text(&request);
+    let exchange = Exchange::new(pipeline.proxy.clone(), request, search_text);
     let is_unanswered = exchange.is_unanswered();
     let lands_late = matches!(exchange.effect, Some(Effect::LandLate(_)));
-    // Its own task, so that a call goes on when its caller hangs up, as it would on AWS.
-    let task = tokio::spawn(exchange.run());
+    // The call gets its own task so that it goes on when its caller hangs up, as it would on AWS.
+    let task = tokio::spawn(async move { pipeline.run(&exchange).await });
     if lands_late {
         return hang_up();
     }
@@ -44,38 +44,60 @@ fn hang_up() -> Response {
     Body::from_stream(futures::stream::iter([failure])).into_response()
 }
 
-impl Exchange {
-    async fn run(self) -> Option<Reply> {
-        match (&self.effect, &self.firing) {
-            (Some(Effect::LandLate(delay) | Effect::Slow(delay)), _) => sleep(*delay).await,
-            (Some(Effect::Hold), Some(firing)) => firing.released().await,
-            _ => {}
-        }
-        let subjects = self.subjects().await;
-        let reply = match self.effect {
-            Some(Effect::Drop) => None,
-            _ => Some(self.answer().await.unwrap_or_else(|error| Reply::error(&self.request.service, &error))),
+pub struct Pipeline {
+    proxy: Arc<Proxy>,
+    iam: Iam,
+    ec2: Ec2,
+    lambda: Lambda,
+}
+
+impl Pipeline {
+    pub fn new(proxy: Arc<Proxy>) -> Self {
+        Self { proxy, iam: Iam::default(), ec2: Ec2::default(), lambda: Lambda::default() }
+    }
+
+    /// A `name=value` line for each parameter. An instance's id is followed by the text of its launch, so that a scope
+    /// named after a deployment covers `TerminateInstances` too.
+    fn search_text(&self, request: &Request) -> String {
+        let line = |(name, value): (&String, &Value)| match value {
+            Value::String(text) => format!("{name}={text}\n{}", self.ec2.launch_text(text)),
+            other => format!("{name}={other}\n"),
         };
-        self.log(reply.as_ref(), subjects);
-        if let (Some(Effect::HoldReply), Some(firing)) = (&self.effect, &self.firing) {
-            firing.released().await;
+        request.params.iter().map(line).collect::<String>().to_lowercase()
+    }
+
+    /// Gives no reply for a dropped call.
+    async fn run(&self, exchange: &Exchange) -> Option<Reply> {
+        if let Some(Effect::LandLate(delay) | Effect::Slow(delay)) = exchange.effect {
+            sleep(delay).await;
         }
+        exchange.wait_if_held_by(Effect::Hold).await;
+        let subjects = exchange.subjects().await;
+        let reply = if exchange.effect == Some(Effect::Drop) {
+            None
+        } else {
+            Some(self.answer(exchange).await.unwrap_or_else(|error| Reply::error(&exchange.request.service, &error)))
+        };
+        exchange.log(reply.as_ref(), subjects);
+        exchange.wait_if_held_by(Effect::HoldReply).await;
         reply
     }
 
-    async fn answer(&self) -> Result<Reply, AwsError> {
-        if self.effect == Some(Effect::NoCapacity) {
-            ec2::bind_token(self).await?;
+    async fn answer(&self, exchange: &Exchange) -> Result<Reply, AwsError> {
+        if exchange.effect == Some(Effect::NoCapacity) {
+            self.ec2.bind_token(exchange).await?;
         }
-        let refusal =
-            self.effect.as_ref().and_then(|effect| errors::refusal(effect, &self.request, &self.proxy.account));
-        match (refusal, self.request.service.as_str()) {
-            (Some(error), _) => Err(error),
-            (None, "iam") => iam::answer(self).await,
-            (None, "ec2") => ec2::answer(self).await,
-            (None, "lambda") => lambda::answer(self).await,
-            (None, "s3") => s3::answer(self).await,
-            (None, _) => self.forward().await,
+        if let Some(effect) = &exchange.effect
+            && let Some(error) = errors::refusal(effect, &exchange.request, &self.proxy.account)
+        {
+            return Err(error);
+        }
+        match exchange.request.service.as_str() {
+            "iam" => self.iam.answer(exchange).await,
+            "ec2" => self.ec2.answer(exchange).await,
+            "lambda" => self.lambda.answer(exchange).await,
+            "s3" => s3::answer(exchange).await,
+            _ => exchange.forward().await,
         }
     }
 }

@@ -3,11 +3,13 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::arn::last_segment;
-use crate::aws_error::AwsError;
-use crate::exchange::Exchange;
-use crate::lag::Fact;
-use crate::reply::Reply;
+use crate::{
+    arn::last_segment,
+    aws_error::AwsError,
+    exchange::Exchange,
+    lag::{Fact, Lag},
+    reply::Reply,
+};
 
 /// The first principal that is malformed, absent, or too new for this replica.
 pub async fn first_invalid(exchange: &Exchange, document: &str) -> Result<Option<String>, AwsError> {
@@ -35,17 +37,17 @@ pub fn trusts_lambda(document: &str) -> bool {
         let mut texts = one_or_many(values).iter().filter_map(Value::as_str);
         texts.any(|text| wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(text)))
     };
-    let says = |effect: &str| {
+    let has_statement = |effect: &str| {
         one_or_many(&document["Statement"]).iter().any(|statement| {
             statement["Effect"] == effect
                 && has_any(&statement["Principal"]["Service"], &["lambda.amazonaws.com"])
                 && has_any(&statement["Action"], &["sts:AssumeRole", "sts:Assume*", "sts:*", "*"])
         })
     };
-    says("Allow") && !says("Deny")
+    has_statement("Allow") && !has_statement("Deny")
 }
 
-/// A dead unique id such as `AROA...` is invalid, as on AWS.
+/// The unique id that a deleted role leaves in a policy (`AROA...`) is invalid, as on AWS.
 async fn is_valid(exchange: &Exchange, principal: &str) -> Result<bool, AwsError> {
     let is_account = |text: &str| text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit());
     let parts: Vec<&str> = principal.splitn(6, ':').collect();
@@ -68,7 +70,7 @@ async fn is_valid(exchange: &Exchange, principal: &str) -> Result<bool, AwsError
         return Ok(true);
     }
     let name = last_segment(resource);
-    if exchange.is_news(Fact::Exists(format!("{kind}/{}", name.to_lowercase())), |faults| faults.principals) {
+    if exchange.meets_lag(Lag::Principals, &Fact::Exists(format!("{kind}/{}", name.to_lowercase()))) {
         return Ok(false);
     }
     let entity = exchange.proxy.upstream.iam(action, &[(parameter, name)]).await?;

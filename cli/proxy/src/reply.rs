@@ -7,8 +7,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use crate::aws_error::AwsError;
-use crate::xml;
+use crate::{aws_error::AwsError, xml};
 
 pub const FUNCTION_ERROR_HEADER: &str = "x-amz-function-error";
 
@@ -94,17 +93,18 @@ impl Reply {
         }
     }
 
-    /// The code and message of an error, or of a failed invocation.
-    pub fn failure(&self) -> Option<(String, String)> {
+    /// The error in this reply. A failed invocation counts as one, though its status is 200.
+    pub fn failure(&self) -> Option<AwsError> {
         if self.is_success() && !self.headers.contains_key(FUNCTION_ERROR_HEADER) {
             return None;
         }
         let json = self.json();
-        let first = |names: &[&str]| names.iter().find_map(|name| json[name].as_str()).map(str::to_owned);
-        let code = first(&["__type", "errorType"]).or_else(|| self.field("Code"));
+        let first_of = |names: &[&str]| names.iter().find_map(|name| json[name].as_str()).map(str::to_owned);
+        let code = first_of(&["__type", "errorType"]).or_else(|| self.field("Code"));
         let code = code.unwrap_or_else(|| self.status.as_str().to_owned());
-        let message = first(&["message", "Message", "errorMessage"]).or_else(|| self.field("Message"));
-        Some((code.rsplit('#').next().unwrap_or_default().to_owned(), message.unwrap_or_default()))
+        let without_namespace = code.rsplit('#').next().unwrap_or_default();
+        let message = first_of(&["message", "Message", "errorMessage"]).or_else(|| self.field("Message"));
+        Some(AwsError::new(self.status.as_u16(), without_namespace, message.unwrap_or_default()))
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Request {
 impl Request {
     pub fn decode(parts: Parts, body: Bytes) -> Self {
         let Parts { method, uri, headers, .. } = parts;
-        let (region, service) = signing_scope(&headers).unwrap_or_default();
+        let SigningScope { region, service } = signing_scope(&headers).unwrap_or_default();
         let params = form(uri.query().unwrap_or_default().as_bytes());
         let caller = caller(&headers);
         let mut request = Self { method, uri, headers, body, service, region, action: String::new(), caller, params };
@@ -60,7 +60,7 @@ impl Request {
         !self.is_dry_run() && !READ_VERBS.iter().any(|verb| self.action.starts_with(verb))
     }
 
-    pub fn meets_faults(&self) -> bool {
+    pub fn can_meet_faults(&self) -> bool {
         FAULTY_SERVICES.contains(&self.service.as_str())
     }
 
@@ -71,6 +71,7 @@ impl Request {
         Self { body: body.finish().into(), ..self.clone() }
     }
 
+    /// Like the other decoders, this adds the parameters and returns the action.
     fn decode_rpc(&mut self) -> String {
         if let Some((_, action)) = header(&self.headers, "x-amz-target").rsplit_once('.') {
             let action = action.to_owned();
@@ -95,8 +96,11 @@ impl Request {
             self.set("Payload", &String::from_utf8_lossy(&self.body.clone()));
         } else {
             self.add_json_body();
+            // A function's code is too large to log.
             self.params.remove("ZipFile");
-            self.params.get_mut("Code").and_then(Value::as_object_mut).map(|code| code.remove("ZipFile"));
+            if let Some(Value::Object(code)) = self.params.get_mut("Code") {
+                code.remove("ZipFile");
+            }
         }
         if let ["functions", function, rest @ ..] = path.as_slice() {
             let unprefixed = function.split_once(":function:").map_or(*function, |(_, name)| name);
@@ -179,11 +183,17 @@ fn lambda_action(method: &str, path: &[&str]) -> Option<&'static str> {
     })
 }
 
+#[derive(Default)]
+struct SigningScope {
+    region: String,
+    service: String,
+}
+
 /// The region and service in `Credential=KEY/DATE/REGION/SERVICE/aws4_request`.
-fn signing_scope(headers: &HeaderMap) -> Option<(String, String)> {
+fn signing_scope(headers: &HeaderMap) -> Option<SigningScope> {
     let (_, credential) = header(headers, "authorization").split_once("Credential=")?;
     let mut scope = credential.split('/').skip(2).map(str::to_owned);
-    Some((scope.next()?, scope.next()?))
+    Some(SigningScope { region: scope.next()?, service: scope.next()? })
 }
 
 /// The SDK's application id, or else the first product in the user agent.

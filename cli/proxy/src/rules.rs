@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::aws_error::AwsError;
-use crate::duration_text;
+use crate::{aws_error::AwsError, duration_text};
 
 /// An effect on the calls that match every given field. The earliest rule that fires takes the call.
 ///
@@ -30,13 +29,13 @@ pub struct Rule {
     #[serde(default)]
     pub writes_only: bool,
     /// The first matching call to affect, counted from 1.
-    #[serde(default = "first")]
+    #[serde(default = "first_call")]
     pub from: u64,
     /// How many calls to affect. Without it, all.
     pub times: Option<u64>,
 }
 
-fn first() -> u64 {
+fn first_call() -> u64 {
     1
 }
 

@@ -1,9 +1,6 @@
 //! S3's checks on a bucket policy.
 
-use crate::aws_error::AwsError;
-use crate::exchange::Exchange;
-use crate::principals;
-use crate::reply::Reply;
+use crate::{aws_error::AwsError, exchange::Exchange, principals, reply::Reply};
 
 const MAX_POLICY_BYTES: usize = 20_480;
 

@@ -7,8 +7,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::faults::Faults;
-use crate::rules::Rule;
+use crate::{faults::Faults, rules::Rule};
 
 /// All that a proxy starts with. It parses from the text of a fault file.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

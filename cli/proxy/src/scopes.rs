@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use crate::faults::Faults;
-use crate::mutex::lock;
+use crate::{faults::Faults, mutex::lock};
 
 /// The settings in force, by lower-cased text. Every call mentions the empty text, which holds the general ones.
 pub struct Scopes(Mutex<BTreeMap<String, Arc<Faults>>>);
@@ -27,10 +26,10 @@ impl Scopes {
         lock(&self.0).remove(&text.to_lowercase());
     }
 
-    /// The settings of the longest text that `subject` contains.
-    pub fn of(&self, subject: &str) -> Arc<Faults> {
+    /// The settings of the longest scope that `search_text` contains.
+    pub fn of(&self, search_text: &str) -> Arc<Faults> {
         let scopes = lock(&self.0);
-        let mentioned = scopes.iter().filter(|(text, _)| subject.contains(text.as_str()));
+        let mentioned = scopes.iter().filter(|(text, _)| search_text.contains(text.as_str()));
         mentioned.max_by_key(|(text, _)| text.len()).map(|(_, faults)| faults.clone()).unwrap_or_default()
     }
 }

@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tokio::sync::watch;
 
-use crate::mutex::lock;
-use crate::request::Request;
-use crate::rules::{Effect, Rule, RuleStatus};
+use crate::{
+    mutex::lock,
+    request::Request,
+    rules::{Effect, Rule, RuleStatus},
+};
 
 #[derive(Default)]
 pub struct Script {
@@ -16,17 +18,17 @@ pub struct Script {
     rules: Mutex<BTreeMap<u64, watch::Sender<RuleStatus>>>,
 }
 
-/// A rule's claim on one call.
-pub struct Firing {
+/// The rule that affects one call.
+pub struct FiredRule {
     pub id: u64,
     pub effect: Effect,
     status: watch::Receiver<RuleStatus>,
 }
 
-impl Firing {
+impl FiredRule {
     pub async fn released(&self) {
         // An error means that the rule was removed, which releases too.
-        drop(self.status.clone().wait_for(|status| status.released).await);
+        let _ = self.status.clone().wait_for(|status| status.released).await;
     }
 }
 
@@ -56,29 +58,36 @@ impl Script {
     }
 
     /// Counts the call against each matching rule up to the first that fires.
-    pub fn fire(&self, request: &Request, subject: &str) -> Option<Firing> {
-        let rules = lock(&self.rules);
-        rules.iter().filter(|(_, status)| matches(&status.borrow().rule, request, subject)).find_map(|(&id, sender)| {
-            let fires = sender.send_if_modified(count);
-            fires.then(|| Firing { id, effect: sender.borrow().rule.effect.clone(), status: sender.subscribe() })
-        })
+    pub fn fire(&self, request: &Request, search_text: &str) -> Option<FiredRule> {
+        for (&id, status) in lock(&self.rules).iter() {
+            if !matches(&status.borrow().rule, request, search_text) {
+                continue;
+            }
+            if status.send_if_modified(count_match) {
+                return Some(FiredRule { id, effect: status.borrow().rule.effect.clone(), status: status.subscribe() });
+            }
+        }
+        None
     }
 }
 
-fn count(status: &mut RuleStatus) -> bool {
+/// Counts one more matching call, and says whether the rule fires on it.
+fn count_match(status: &mut RuleStatus) -> bool {
     status.matched += 1;
     let is_spent = status.released || status.rule.times.is_some_and(|times| status.fired >= times);
     let fires = !is_spent && status.matched >= status.rule.from;
-    status.fired += u64::from(fires);
+    if fires {
+        status.fired += 1;
+    }
     fires
 }
 
-fn matches(rule: &Rule, request: &Request, subject: &str) -> bool {
-    rule.service.as_ref().map_or(request.meets_faults(), |service| *service == request.service)
+fn matches(rule: &Rule, request: &Request, search_text: &str) -> bool {
+    rule.service.as_ref().map_or(request.can_meet_faults(), |service| *service == request.service)
         && rule.action.as_ref().is_none_or(|action| *action == request.action)
         && rule.caller.as_ref().is_none_or(|caller| request.caller.contains(caller))
         && (request.is_write() || !rule.writes_only)
-        && rule.contains.iter().all(|text| subject.contains(&text.to_lowercase()))
+        && rule.contains.iter().all(|text| search_text.contains(&text.to_lowercase()))
 }
 
 #[cfg(test)]
@@ -105,6 +114,6 @@ mod tests {
         script.add(Rule::new(Effect::Drop));
         assert!(script.fire(&put, "").is_none());
         script.add(Rule::new(Effect::Throttle).service("dynamodb"));
-        assert_eq!(script.fire(&put, "").map(|firing| firing.effect), Some(Effect::Throttle));
+        assert_eq!(script.fire(&put, "").map(|rule| rule.effect), Some(Effect::Throttle));
     }
 }

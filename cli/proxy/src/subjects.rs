@@ -1,15 +1,11 @@
-//! What IAM would know about the things that a write names, and the call itself does not say.
+//! The facts that IAM would use to authorize a write and that are not in the call itself.
 
 use std::collections::BTreeMap;
 
 use roxmltree::Document;
 use serde::{Deserialize, Serialize};
 
-use crate::arn::last_segment;
-use crate::aws_error::AwsError;
-use crate::request::Request;
-use crate::upstream::Upstream;
-use crate::xml;
+use crate::{arn::last_segment, aws_error::AwsError, request::Request, upstream::Upstream, xml};
 
 /// The account just before a write, so that a policy can be evaluated against the call. What is absent did not exist.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -33,14 +29,16 @@ impl Subjects {
         for (parameter, action) in [("RoleName", "GetRole"), ("UserName", "GetUser"), ("GroupName", "GetGroup")] {
             if let Some(name) = request.param(parameter) {
                 let reply = upstream.iam(action, &[(parameter, name)]).await?;
-                (subjects.principal, subjects.boundary) = (reply.field("Arn"), reply.field("PermissionsBoundaryArn"));
+                subjects.principal = reply.field("Arn");
+                subjects.boundary = reply.field("PermissionsBoundaryArn");
             }
         }
         let profile = ["InstanceProfileName", "IamInstanceProfile.Name", "IamInstanceProfile.Arn"];
         if let Some(profile) = profile.into_iter().find_map(|name| request.param(name)) {
             let reply = upstream.iam("GetInstanceProfile", &[("InstanceProfileName", last_segment(profile))]).await?;
-            let of_kind = |kind| reply.fields("Arn").into_iter().find(|arn| arn.contains(kind));
-            (subjects.profile, subjects.profile_role) = (of_kind(":instance-profile/"), of_kind(":role/"));
+            let arn_with = |kind| reply.fields("Arn").into_iter().find(|arn| arn.contains(kind));
+            subjects.profile = arn_with(":instance-profile/");
+            subjects.profile_role = arn_with(":role/");
         }
         for id in instance_ids(request, upstream).await? {
             let reply = upstream.ec2(&request.region, "DescribeInstances", &[("InstanceId.1", &id)]).await?;

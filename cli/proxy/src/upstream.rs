@@ -1,15 +1,19 @@
 //! The emulator: forwarding a call to it, and the proxy's own look-ups.
 
+use std::time::Duration;
+
 use axum::http::Method;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::RequestBuilder;
 use serde_json::Value;
 
-use crate::aws_error::AwsError;
-use crate::reply::Reply;
-use crate::request::Request;
+use crate::{aws_error::AwsError, reply::Reply, request::Request};
 
 const CONNECTION_HEADERS: [&str; 4] = ["connection", "keep-alive", "transfer-encoding", "expect"];
+/// Well below the emulator's keep-alive, so that no call is sent on a connection that is being closed.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+/// The characters to escape in a function's name.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 pub struct Upstream {
     address: String,
@@ -19,8 +23,7 @@ pub struct Upstream {
 impl Upstream {
     pub fn new(address: String) -> anyhow::Result<Self> {
         let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        // Well below the emulator's keep-alive, so that no call is sent on a connection that is being closed.
-        Ok(Self { address, http: builder.pool_idle_timeout(std::time::Duration::from_secs(30)).build()? })
+        Ok(Self { address, http: builder.pool_idle_timeout(IDLE_TIMEOUT).build()? })
     }
 
     pub async fn forward(&self, request: &Request) -> Result<Reply, AwsError> {
@@ -44,8 +47,8 @@ impl Upstream {
 
     /// The configuration of the function that `request` names, or null.
     pub async fn function(&self, request: &Request, qualifier: Option<&str>) -> Result<Value, AwsError> {
-        let name = utf8_percent_encode(request.text("FunctionName"), NON_ALPHANUMERIC).to_string();
-        let path = format!("/2015-03-31/functions/{}/configuration", name.replace("%2D", "-").replace("%5F", "_"));
+        let name = utf8_percent_encode(request.text("FunctionName"), ESCAPED);
+        let path = format!("/2015-03-31/functions/{name}/configuration");
         let call = self.look_up(Method::GET, &path, "lambda", &request.region).query(&[("Qualifier", qualifier)]);
         let reply = send(call).await?;
         Ok(if reply.is_success() { reply.json() } else { Value::Null })
@@ -73,9 +76,9 @@ impl Upstream {
 async fn send(call: RequestBuilder) -> Result<Reply, AwsError> {
     let unreachable = |error| AwsError::new(503, "ServiceUnavailable", format!("The emulator did not answer: {error}"));
     let response = call.send().await.map_err(unreachable)?;
-    let (status, mut headers) = (response.status(), response.headers().clone());
+    let mut headers = response.headers().clone();
     for name in CONNECTION_HEADERS {
         headers.remove(name);
     }
-    Ok(Reply { status, headers, body: response.bytes().await.map_err(unreachable)? })
+    Ok(Reply { status: response.status(), headers, body: response.bytes().await.map_err(unreachable)? })
 }

@@ -4,8 +4,14 @@ use std::ops::Range;
 
 use roxmltree::{Document, Node};
 
-/// A stretch of a document and what replaces it.
-pub type Edit = (Range<usize>, String);
+pub struct Edit {
+    range: Range<usize>,
+    replacement: String,
+}
+
+pub fn replace(node: Node<'_, '_>, replacement: impl Into<String>) -> Edit {
+    Edit { range: node.range(), replacement: replacement.into() }
+}
 
 /// The texts of all elements named `tag`.
 pub fn texts(xml: &str, tag: &str) -> Vec<String> {
@@ -25,9 +31,10 @@ pub fn text_of<'a>(node: Node<'a, '_>, tag: &'a str) -> &'a str {
 /// Applies the edits that `plan` chooses, which must not overlap.
 pub fn edit(xml: &str, plan: impl FnOnce(Node<'_, '_>) -> Vec<Edit>) -> String {
     let mut edits = Document::parse(xml).map(|document| plan(document.root_element())).unwrap_or_default();
-    edits.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
+    // Editing from the end keeps the earlier ranges valid.
+    edits.sort_by_key(|edit| std::cmp::Reverse(edit.range.start));
     let mut edited = xml.to_owned();
-    for (range, replacement) in edits {
+    for Edit { range, replacement } in edits {
         edited.replace_range(range, &replacement);
     }
     edited

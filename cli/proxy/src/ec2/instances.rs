@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use roxmltree::Node;
 use tokio::time::Instant;
 
-use crate::aws_error::AwsError;
-use crate::exchange::Exchange;
-use crate::lag::Fact;
-use crate::mutex::lock;
-use crate::reply::Reply;
-use crate::request::Request;
-use crate::xml;
+use crate::{
+    aws_error::AwsError,
+    exchange::Exchange,
+    lag::{Fact, Lag},
+    mutex::lock,
+    reply::Reply,
+    request::Request,
+    xml,
+};
 
 const PENDING: &str = "<instanceState><code>0</code><name>pending</name></instanceState>";
 
@@ -22,13 +23,14 @@ pub struct Instances(Mutex<HashMap<String, Launch>>);
 
 #[derive(Clone)]
 struct Launch {
-    subject: String,
+    search_text: String,
     running_from: Instant,
 }
 
 impl Instances {
     pub fn note_launch(&self, exchange: &Exchange, reply: &Reply) {
-        let launch = Launch { subject: exchange.subject.clone(), running_from: Instant::now() + exchange.faults.boot };
+        let launch =
+            Launch { search_text: exchange.search_text.clone(), running_from: Instant::now() + exchange.faults.boot };
         for id in reply.fields("instanceId") {
             exchange.proxy.changes.record(Fact::Exists(id.clone()), exchange.change());
             lock(&self.0).insert(id, launch.clone());
@@ -44,55 +46,49 @@ impl Instances {
         }
     }
 
-    pub fn origin_of(&self, id: &str) -> String {
-        lock(&self.0).get(id).map(|launch| launch.subject.clone()).unwrap_or_default()
+    pub fn launch_text(&self, id: &str) -> String {
+        lock(&self.0).get(id).map(|launch| launch.search_text.clone()).unwrap_or_default()
     }
 
-    pub fn is_booting(&self, id: &str) -> bool {
-        lock(&self.0).get(id).is_some_and(|launch| Instant::now() < launch.running_from)
+    /// The name of the instance's state, which is `pending` while it boots.
+    pub async fn state_of(&self, exchange: &Exchange, id: &str) -> Result<Option<String>, AwsError> {
+        let params = [("InstanceId.1", id), ("IncludeAllInstances", "true")];
+        let status = exchange.proxy.upstream.ec2(&exchange.request.region, "DescribeInstanceStatus", &params).await?;
+        Ok(status.field("name").map(|state| if self.is_booting(id, &state) { "pending".into() } else { state }))
     }
 
-    /// Refuses a call that names an instance which its replica has not heard of.
-    pub fn check_known(&self, exchange: &Exchange) -> Result<(), AwsError> {
-        let request = &exchange.request;
-        let mut ids = request.list("InstanceId").into_iter().chain(request.param("InstanceId"));
-        match ids.find(|id| is_unknown(exchange, id)) {
-            Some(id) => {
-                Err(AwsError::new(400, "InvalidInstanceID.NotFound", format!("The instance ID '{id}' does not exist")))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// A list of instances without those that the replica has not heard of, and with the booting ones pending.
+    /// A list of instances without those that the replica has not seen yet, and with the booting ones pending.
     pub fn as_seen(&self, exchange: &Exchange, reply: Reply) -> Reply {
-        let request = &exchange.request;
-        let is_launch = request.action == "RunInstances";
-        let edit = |item: Node<'_, '_>| {
-            let id = xml::text_of(item, "instanceId");
-            let state = xml::named(item, "instanceState").next()?;
-            let is_pending = self.is_booting(id) && xml::text_of(state, "name") == "running";
-            if !is_launch && (is_unknown(exchange, id) || (is_pending && leaves_out_pending(request))) {
-                return Some((item.range(), String::new()));
+        let is_launch = exchange.request.action == "RunInstances";
+        let body = xml::edit(&reply.text(), |root| {
+            let mut edits = Vec::new();
+            for item in root.children().flat_map(|set| set.children()) {
+                let Some(state) = xml::named(item, "instanceState").next() else { continue };
+                let id = xml::text_of(item, "instanceId");
+                if !is_launch && exchange.meets_lag(Lag::Ec2Reads, &Fact::Exists(id.to_owned())) {
+                    edits.push(xml::replace(item, ""));
+                } else if self.is_booting(id, xml::text_of(state, "name")) {
+                    let is_left_out = !is_launch && leaves_out_pending(&exchange.request);
+                    edits.push(if is_left_out { xml::replace(item, "") } else { xml::replace(state, PENDING) });
+                }
             }
-            is_pending.then(|| (state.range(), PENDING.to_owned()))
-        };
-        let body =
-            xml::edit(&reply.text(), |root| root.children().flat_map(|set| set.children()).filter_map(edit).collect());
+            edits
+        });
         reply.with_body(body)
     }
-}
 
-fn is_unknown(exchange: &Exchange, id: &str) -> bool {
-    exchange.is_news(Fact::Exists(id.to_owned()), |faults| faults.ec2_reads)
+    /// The emulator reports a new instance as `running` at once.
+    fn is_booting(&self, id: &str, reported_state: &str) -> bool {
+        reported_state == "running" && lock(&self.0).get(id).is_some_and(|launch| Instant::now() < launch.running_from)
+    }
 }
 
 fn leaves_out_pending(request: &Request) -> bool {
     if request.action == "DescribeInstanceStatus" {
         return request.text("IncludeAllInstances") != "true";
     }
-    let mut filters = (1..).map_while(|index| Some((index, request.param(&format!("Filter.{index}.Name"))?)));
-    filters.any(|(index, name)| {
+    let names = (1..).map_while(|index| request.param(&format!("Filter.{index}.Name")));
+    (1..).zip(names).any(|(index, name)| {
         name == "instance-state-name" && !request.list(&format!("Filter.{index}.Value")).contains(&"pending")
     })
 }

@@ -5,12 +5,11 @@ use std::sync::Mutex;
 
 use serde_json::{Map, Value};
 
-use super::checks::{check_profile, end_dry_run, state_of};
-use crate::aws_error::AwsError;
-use crate::exchange::Exchange;
-use crate::mutex::lock;
-use crate::reply::Reply;
-use crate::rules::Effect;
+use super::{
+    checks::{check_profile, end_dry_run},
+    instances::Instances,
+};
+use crate::{aws_error::AwsError, exchange::Exchange, mutex::lock, reply::Reply, rules::Effect};
 
 const MAX_TOKEN_LENGTH: usize = 64;
 
@@ -21,34 +20,33 @@ pub struct Tokens(Mutex<HashMap<String, Binding>>);
 #[derive(Clone)]
 struct Binding {
     params: Map<String, Value>,
+    /// `None` if the launch was refused for capacity.
     launch: Option<Reply>,
 }
 
-pub async fn run_instances(exchange: &Exchange) -> Result<Reply, AwsError> {
-    let Some(key) = token_key(exchange).await? else { return launch(exchange).await };
-    let tokens = &exchange.proxy.ec2.tokens;
-    let _one_at_a_time = exchange.proxy.locks.wait_for(&key).await;
+pub async fn run_instances(exchange: &Exchange, tokens: &Tokens, instances: &Instances) -> Result<Reply, AwsError> {
+    let Some(key) = token_key(exchange).await? else { return launch(exchange, instances).await };
+    let _token_lock = exchange.proxy.locks.wait_for(&key).await;
     if let Some(first) = tokens.earlier_launch(&key, exchange)? {
-        return repeat(exchange, first).await;
+        return repeat(exchange, instances, first).await;
     }
-    let reply = launch(exchange).await?;
+    let reply = launch(exchange, instances).await?;
     if reply.is_success() {
         lock(&tokens.0).insert(key, Binding { params: exchange.request.params.clone(), launch: Some(reply.clone()) });
     }
     Ok(reply)
 }
 
-/// Ties the call's token to its parameters, as a launch that fails for capacity does.
-pub async fn bind_token(exchange: &Exchange) -> Result<(), AwsError> {
-    if let Some(key) = token_key(exchange).await? {
-        let tokens = &exchange.proxy.ec2.tokens;
-        tokens.earlier_launch(&key, exchange)?;
-        lock(&tokens.0).entry(key).or_insert(Binding { params: exchange.request.params.clone(), launch: None });
-    }
-    Ok(())
-}
-
 impl Tokens {
+    pub async fn bind(&self, exchange: &Exchange) -> Result<(), AwsError> {
+        if let Some(key) = token_key(exchange).await? {
+            self.earlier_launch(&key, exchange)?;
+            lock(&self.0).entry(key).or_insert(Binding { params: exchange.request.params.clone(), launch: None });
+        }
+        Ok(())
+    }
+
+    /// Fails if the token was first used with other parameters.
     fn earlier_launch(&self, key: &str, exchange: &Exchange) -> Result<Option<Reply>, AwsError> {
         match lock(&self.0).get(key) {
             Some(binding) if binding.params != exchange.request.params => Err(AwsError::new(
@@ -61,23 +59,21 @@ impl Tokens {
     }
 }
 
-async fn launch(exchange: &Exchange) -> Result<Reply, AwsError> {
+async fn launch(exchange: &Exchange, instances: &Instances) -> Result<Reply, AwsError> {
     check_profile(exchange).await?;
     end_dry_run(exchange)?;
-    let reply = match exchange.effect {
-        Some(Effect::LaunchWithoutProfile) => {
-            exchange.proxy.upstream.forward(&exchange.request.without("IamInstanceProfile.")).await?
-        }
-        _ => exchange.forward().await?,
+    let reply = if exchange.effect == Some(Effect::LaunchWithoutProfile) {
+        exchange.proxy.upstream.forward(&exchange.request.without("IamInstanceProfile.")).await?
+    } else {
+        exchange.forward().await?
     };
-    let instances = &exchange.proxy.ec2.instances;
     instances.note_launch(exchange, &reply);
     Ok(instances.as_seen(exchange, reply))
 }
 
-async fn repeat(exchange: &Exchange, first: Reply) -> Result<Reply, AwsError> {
+async fn repeat(exchange: &Exchange, instances: &Instances, first: Reply) -> Result<Reply, AwsError> {
     let instance = first.field("instanceId").unwrap_or_default();
-    if state_of(exchange, &instance).await?.is_none_or(|state| state == "terminated") {
+    if instances.state_of(exchange, &instance).await?.is_none_or(|state| state == "terminated") {
         let message = "The client token you have provided is associated with a terminated instance. \
                        Please use a different client token.";
         return Err(AwsError::new(400, "IdempotentInstanceTerminated", message));

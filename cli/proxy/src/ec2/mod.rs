@@ -1,42 +1,44 @@
-//! EC2: instance profiles, and dry runs.
+//! EC2: instance profiles, client tokens, dry runs and new instances.
 
 mod checks;
 mod instances;
 mod launch;
 
-use crate::aws_error::AwsError;
-use crate::exchange::Exchange;
-use crate::reply::Reply;
-use checks::{check_associate, check_replace, end_dry_run};
-pub use launch::bind_token;
+use crate::{aws_error::AwsError, exchange::Exchange, reply::Reply};
+use instances::Instances;
+use launch::Tokens;
 
 #[derive(Default)]
-pub struct State {
-    tokens: launch::Tokens,
-    instances: instances::Instances,
+pub struct Ec2 {
+    tokens: Tokens,
+    instances: Instances,
 }
 
-impl State {
-    /// The subject of the launch behind an instance or association id, or the empty text.
-    pub fn origin_of(&self, id: &str) -> String {
-        self.instances.origin_of(id)
+impl Ec2 {
+    pub async fn answer(&self, exchange: &Exchange) -> Result<Reply, AwsError> {
+        let action = exchange.request.action.as_str();
+        match action {
+            "RunInstances" => return launch::run_instances(exchange, &self.tokens, &self.instances).await,
+            "AssociateIamInstanceProfile" => checks::check_associate(exchange, &self.instances).await?,
+            "ReplaceIamInstanceProfileAssociation" => checks::check_replace(exchange, &self.instances).await?,
+            _ => {}
+        }
+        checks::end_dry_run(exchange)?;
+        checks::check_instances_known(exchange)?;
+        let reply = exchange.forward().await?;
+        if action.contains("IamInstanceProfile") {
+            self.instances.note_associations(&reply);
+        }
+        Ok(if action.starts_with("DescribeInstance") { self.instances.as_seen(exchange, reply) } else { reply })
     }
-}
 
-pub async fn answer(exchange: &Exchange) -> Result<Reply, AwsError> {
-    let action = exchange.request.action.as_str();
-    match action {
-        "RunInstances" => return launch::run_instances(exchange).await,
-        "AssociateIamInstanceProfile" => check_associate(exchange).await?,
-        "ReplaceIamInstanceProfileAssociation" => check_replace(exchange).await?,
-        _ => {}
+    /// Ties the call's token to its parameters, as a launch that fails for capacity does.
+    pub async fn bind_token(&self, exchange: &Exchange) -> Result<(), AwsError> {
+        self.tokens.bind(exchange).await
     }
-    end_dry_run(exchange)?;
-    let instances = &exchange.proxy.ec2.instances;
-    instances.check_known(exchange)?;
-    let reply = exchange.forward().await?;
-    if action.contains("IamInstanceProfile") {
-        instances.note_associations(&reply);
+
+    /// The search text of the launch behind an instance or association id, or else the empty text.
+    pub fn launch_text(&self, id: &str) -> String {
+        self.instances.launch_text(id)
     }
-    Ok(if action.starts_with("DescribeInstance") { instances.as_seen(exchange, reply) } else { reply })
 }

@@ -1,8 +1,6 @@
 //! The things that an IAM call names.
 
-use crate::arn::last_segment;
-use crate::aws_error::AwsError;
-use crate::request::Request;
+use crate::{arn::last_segment, aws_error::AwsError, request::Request};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -14,7 +12,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// As in the names of actions.
+    /// As written in the names of actions, such as `CreateInstanceProfile`.
     pub fn noun(self) -> &'static str {
         match self {
             Self::Profile => "InstanceProfile",
@@ -49,7 +47,7 @@ impl<'a> Entity<'a> {
         Self::all_in(request).into_iter().next()
     }
 
-    /// The target first.
+    /// Every entity that the call names, starting with its target.
     pub fn all_in(request: &'a Request) -> Vec<Self> {
         if request.action == "CreatePolicy" {
             return vec![Self { kind: Kind::Policy, name: request.text("PolicyName") }];
@@ -73,7 +71,9 @@ impl<'a> Entity<'a> {
         let message = match self.kind {
             Kind::Profile => format!("Instance Profile {name} cannot be found."),
             Kind::Policy => format!("Policy {name} does not exist or is not attachable."),
-            kind => format!("The {} with name {name} cannot be found.", kind.noun().to_lowercase()),
+            Kind::Role | Kind::User | Kind::Group => {
+                format!("The {} with name {name} cannot be found.", self.kind.noun().to_lowercase())
+            }
         };
         AwsError::new(404, "NoSuchEntity", message)
     }

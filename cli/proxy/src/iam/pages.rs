@@ -3,14 +3,12 @@
 use roxmltree::Node;
 
 use super::entity::Entity;
-use crate::exchange::Exchange;
-use crate::reply::Reply;
-use crate::xml;
+use crate::{exchange::Exchange, reply::Reply, xml};
 
 /// IAM's default, kept for the lists of a whole account.
 const ACCOUNT_PAGE_SIZE: usize = 100;
 
-pub fn cut(exchange: &Exchange, list: Reply) -> Reply {
+pub fn requested_page(exchange: &Exchange, list: Reply) -> Reply {
     let request = &exchange.request;
     let size = Entity::target_of(request).map_or(ACCOUNT_PAGE_SIZE, |_| exchange.faults.page_size);
     let size = request.text("MaxItems").parse().map_or(size, |asked: usize| asked.min(size)).max(1);
@@ -23,16 +21,15 @@ fn page(list: &str, marker: &str, size: usize) -> String {
     xml::edit(list, |root| {
         let Some(flag) = xml::named(root, "IsTruncated").next() else { return Vec::new() };
         let lists = flag.parent().into_iter().flat_map(|result| result.children());
-        let members = lists.flat_map(|list| list.children()).filter(Node::is_element);
-        let mut members: Vec<_> = members.map(|member| (sort_key(member), member.range())).collect();
-        members.sort_by(|a, b| a.0.cmp(&b.0));
-        let start = members.partition_point(|(key, _)| key.as_str() <= marker);
+        let mut members: Vec<_> = lists.flat_map(|list| list.children()).filter(Node::is_element).collect();
+        members.sort_by_cached_key(|member| sort_key(*member));
+        let start = members.partition_point(|member| sort_key(*member).as_str() <= marker);
         let end = members.len().min(start + size);
-        let others = members[..start].iter().chain(&members[end..]);
-        let mut edits: Vec<_> = others.map(|(_, range)| (range.clone(), String::new())).collect();
+        let off_page = members[..start].iter().chain(&members[end..]);
+        let mut edits: Vec<_> = off_page.map(|member| xml::replace(*member, "")).collect();
         if end < members.len() {
-            let marker = xml::escape(&members[end - 1].0);
-            edits.push((flag.range(), format!("<IsTruncated>true</IsTruncated><Marker>{marker}</Marker>")));
+            let marker = xml::escape(&sort_key(members[end - 1]));
+            edits.push(xml::replace(flag, format!("<IsTruncated>true</IsTruncated><Marker>{marker}</Marker>")));
         }
         edits
     })

@@ -1,33 +1,39 @@
-//! Stale reads. Before a write, the proxy asks the reads that it will change; a replica that has not seen the write
+//! Stale reads. Before a write, the proxy makes the reads that it will change; a replica that has not seen the write
 //! repeats those answers.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
 
 use super::entity::Entity;
-use crate::aws_error::AwsError;
-use crate::exchange::Exchange;
-use crate::faults::Delay;
-use crate::lag::Change;
-use crate::mutex::lock;
-use crate::reply::Reply;
-use crate::request::Request;
+use crate::{
+    aws_error::AwsError,
+    exchange::Exchange,
+    faults::Delay,
+    lag::{Change, Lag},
+    mutex::lock,
+    reply::Reply,
+    request::Request,
+};
 
-/// A read, and the parameters that say what it reads.
-type Read = (&'static str, &'static [&'static str]);
+#[derive(PartialEq)]
+struct Read {
+    action: &'static str,
+    /// The parameters that say what it reads.
+    params: &'static [&'static str],
+}
 
-const GET_ROLE: Read = ("GetRole", &["RoleName"]);
-const ROLE_TAGS: Read = ("ListRoleTags", &["RoleName"]);
-const ROLE_POLICIES: Read = ("ListAttachedRolePolicies", &["RoleName"]);
-const USER_POLICIES: Read = ("ListAttachedUserPolicies", &["UserName"]);
-const GROUP_POLICIES: Read = ("ListAttachedGroupPolicies", &["GroupName"]);
-const INLINE_POLICIES: Read = ("ListRolePolicies", &["RoleName"]);
-const GET_INLINE_POLICY: Read = ("GetRolePolicy", &["RoleName", "PolicyName"]);
-const ROLE_PROFILES: Read = ("ListInstanceProfilesForRole", &["RoleName"]);
-const GET_PROFILE: Read = ("GetInstanceProfile", &["InstanceProfileName"]);
-const GET_POLICY: Read = ("GetPolicy", &["PolicyArn"]);
-const POLICY_VERSIONS: Read = ("ListPolicyVersions", &["PolicyArn"]);
-const POLICY_ENTITIES: Read = ("ListEntitiesForPolicy", &["PolicyArn"]);
+const GET_ROLE: Read = Read { action: "GetRole", params: &["RoleName"] };
+const ROLE_TAGS: Read = Read { action: "ListRoleTags", params: &["RoleName"] };
+const ROLE_POLICIES: Read = Read { action: "ListAttachedRolePolicies", params: &["RoleName"] };
+const USER_POLICIES: Read = Read { action: "ListAttachedUserPolicies", params: &["UserName"] };
+const GROUP_POLICIES: Read = Read { action: "ListAttachedGroupPolicies", params: &["GroupName"] };
+const INLINE_POLICIES: Read = Read { action: "ListRolePolicies", params: &["RoleName"] };
+const GET_INLINE_POLICY: Read = Read { action: "GetRolePolicy", params: &["RoleName", "PolicyName"] };
+const ROLE_PROFILES: Read = Read { action: "ListInstanceProfilesForRole", params: &["RoleName"] };
+const GET_PROFILE: Read = Read { action: "GetInstanceProfile", params: &["InstanceProfileName"] };
+const GET_POLICY: Read = Read { action: "GetPolicy", params: &["PolicyArn"] };
+const POLICY_VERSIONS: Read = Read { action: "ListPolicyVersions", params: &["PolicyArn"] };
+const POLICY_ENTITIES: Read = Read { action: "ListEntitiesForPolicy", params: &["PolicyArn"] };
 
 fn reads_changed_by(write: &str) -> &'static [Read] {
     match write {
@@ -48,48 +54,61 @@ fn reads_changed_by(write: &str) -> &'static [Read] {
 
 /// For each question, the answers from before each write that some replica has not seen, oldest first.
 #[derive(Default)]
-pub struct OldAnswers(Mutex<HashMap<String, Vec<(Change, Reply)>>>);
+pub struct OldAnswers(Mutex<HashMap<String, Vec<OldAnswer>>>);
+
+struct OldAnswer {
+    reply: Reply,
+    outdated_by: Change,
+}
 
 impl OldAnswers {
-    pub fn keep(&self, answers: Vec<(String, Reply)>, change: &Change) {
+    pub fn keep(&self, replies_by_question: HashMap<String, Reply>, write: &Change) {
         let mut all = lock(&self.0);
-        all.retain(|_, answers| {
-            answers.retain(|(change, _)| !change.is_everywhere(|faults| faults.iam_reads));
-            !answers.is_empty()
-        });
-        for (question, reply) in answers {
-            all.entry(question).or_default().push((change.clone(), reply));
+        for answers in all.values_mut() {
+            answers.retain(|answer| !answer.outdated_by.has_reached_all_replicas(Lag::IamReads));
+        }
+        all.retain(|_, answers| !answers.is_empty());
+        for (question, reply) in replies_by_question {
+            all.entry(question).or_default().push(OldAnswer { reply, outdated_by: write.clone() });
         }
     }
 
+    /// The answer from before the first write that the call's replica has not seen.
     pub fn for_read(&self, exchange: &Exchange) -> Option<Reply> {
         let request = &exchange.request;
         let mut names: Vec<&str> = request.params.keys().map(String::as_str).collect();
         names.retain(|name| !["Marker", "MaxItems"].contains(name));
         let all = lock(&self.0);
-        let mut answers = all.get(&question(&request.action, &names, request))?.iter();
-        let unseen = answers.find(|(change, _)| !exchange.replica.has_seen(change, |faults| faults.iam_reads));
-        unseen.map(|(_, reply)| reply.clone())
-    }
-}
-
-pub async fn ask_before_write(exchange: &Exchange) -> Result<Vec<(String, Reply)>, AwsError> {
-    let request = &exchange.request;
-    let mut answers = Vec::new();
-    if exchange.faults.iam_reads == Delay::NONE {
-        return Ok(answers);
-    }
-    // Everybody shares AWS's policies, so lag in their lists of users would leak from one scope into another.
-    let is_aws_policy = Entity::all_in(request).iter().any(Entity::is_aws_policy);
-    for read @ (action, names) in reads_changed_by(&request.action) {
-        if !(is_aws_policy && *read == POLICY_ENTITIES) {
-            let params: Vec<_> = names.iter().map(|name| (*name, request.text(name))).collect();
-            answers.push((question(action, names, request), exchange.proxy.upstream.iam(action, &params).await?));
+        for answer in all.get(&question(&request.action, &names, request))? {
+            if !exchange.replica.has_seen(&answer.outdated_by, Lag::IamReads) {
+                return Some(answer.reply.clone());
+            }
         }
+        None
     }
-    Ok(answers)
 }
 
+/// The present replies to the reads that the write will change, by question.
+pub async fn read_before_write(exchange: &Exchange) -> Result<HashMap<String, Reply>, AwsError> {
+    let request = &exchange.request;
+    let mut replies = HashMap::new();
+    if exchange.faults.iam_reads == Delay::NONE {
+        return Ok(replies);
+    }
+    let names_aws_policy = Entity::all_in(request).iter().any(Entity::is_aws_policy);
+    for read in reads_changed_by(&request.action) {
+        // All scopes share AWS's policies, so lag in their lists of users would leak from one scope into another.
+        if names_aws_policy && *read == POLICY_ENTITIES {
+            continue;
+        }
+        let params: Vec<_> = read.params.iter().map(|name| (*name, request.text(name))).collect();
+        let reply = exchange.proxy.upstream.iam(read.action, &params).await?;
+        replies.insert(question(read.action, read.params, request), reply);
+    }
+    Ok(replies)
+}
+
+/// A read's action and parameters, as one text that is the same for equal reads.
 fn question(action: &str, names: &[&str], request: &Request) -> String {
     let mut params: Vec<String> = names.iter().map(|name| format!("{name}={}", request.text(name))).collect();
     params.sort();

@@ -1,9 +1,7 @@
 //! IAM's own words for the errors that the emulator words differently. Clients match on them.
 
 use super::entity::{Entity, Kind};
-use crate::aws_error::AwsError;
-use crate::reply::Reply;
-use crate::request::Request;
+use crate::{aws_error::AwsError, reply::Reply, request::Request};
 
 pub const MUST_DETACH: &str = "Cannot delete entity, must detach all policies first.";
 pub const MUST_REMOVE_ROLES: &str = "Cannot delete entity, must remove roles from instance profile first.";
@@ -14,7 +12,7 @@ const TOO_MANY_VERSIONS: &str = "A managed policy can have up to 5 versions. Bef
     must delete an existing version.";
 
 pub fn as_on_aws(request: &Request, reply: Reply) -> Result<Reply, AwsError> {
-    let Some((code, message)) = reply.failure() else { return Ok(reply) };
+    let Some(AwsError { status, code, message }) = reply.failure() else { return Ok(reply) };
     let not_found = |kind: Kind| Entity { kind, name: request.text(kind.parameter()) }.not_found().message;
     let message = match (code.as_str(), request.action.as_str()) {
         ("NoSuchEntity", _) if message.contains("is not attached") => {
@@ -39,5 +37,5 @@ pub fn as_on_aws(request: &Request, reply: Reply) -> Result<Reply, AwsError> {
         }
         _ => message,
     };
-    Err(AwsError::new(reply.status.as_u16(), code, message))
+    Err(AwsError { status, code, message })
 }

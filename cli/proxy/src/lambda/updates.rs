@@ -1,48 +1,82 @@
 //! Updates of a function, which take time and may not overlap.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
+
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::role::check_role;
-use crate::aws_error::AwsError;
-use crate::exchange::Exchange;
-use crate::mutex::lock;
-use crate::reply::Reply;
-use crate::rules::Effect;
+use crate::{aws_error::AwsError, exchange::Exchange, mutex::lock, reply::Reply, rules::Effect};
 
-#[derive(Clone)]
-pub struct Update {
+/// The latest update of each function.
+#[derive(Default)]
+pub struct Updates(Mutex<HashMap<String, Update>>);
+
+struct Update {
     ends: Instant,
     /// The reason code, if it is to fail.
     failure: Option<String>,
 }
 
-pub async fn change(exchange: &Exchange) -> Result<Reply, AwsError> {
-    let (proxy, request) = (&exchange.proxy, &exchange.request);
-    let name = request.text("FunctionName");
-    let _one_at_a_time = proxy.locks.wait_for(&format!("function/{name}")).await;
-    let mut current = proxy.upstream.function(request, None).await?;
-    if current.is_null() {
-        return exchange.forward().await;
-    }
-    show_update(exchange, &mut current);
-    check_preconditions(exchange, &current)?;
-    if request.action == "PublishVersion" {
-        return exchange.forward().await;
-    }
-    check_role(exchange).await?;
-    let (reply, failure) = match &exchange.effect {
-        Some(Effect::FailUpdate(reason)) => {
-            current["LastUpdateStatus"] = "InProgress".into();
-            (Reply::ok_json(&current), Some(reason.clone()))
+impl Updates {
+    /// Updates a function or publishes a version. Neither is allowed during an update.
+    pub async fn write(&self, exchange: &Exchange) -> Result<Reply, AwsError> {
+        let name = exchange.request.text("FunctionName");
+        let _function_lock = exchange.proxy.locks.wait_for(&format!("function/{name}")).await;
+        let mut current = exchange.proxy.upstream.function(&exchange.request, None).await?;
+        if current.is_null() {
+            return exchange.forward().await;
         }
-        _ => (exchange.forward().await?, None),
-    };
-    if reply.is_success() {
-        let update = Update { ends: Instant::now() + exchange.faults.lambda_update, failure };
-        lock(&proxy.lambda.updates).insert(name.to_owned(), update);
+        self.set_status(exchange, &mut current);
+        check_preconditions(exchange, &current)?;
+        if exchange.request.action == "PublishVersion" {
+            return exchange.forward().await;
+        }
+        check_role(exchange).await?;
+        let mut failure = None;
+        let reply = if let Some(Effect::FailUpdate(reason)) = &exchange.effect {
+            failure = Some(reason.clone());
+            current["LastUpdateStatus"] = "InProgress".into();
+            Reply::ok_json(&current)
+        } else {
+            exchange.forward().await?
+        };
+        if reply.is_success() {
+            let ends = Instant::now() + exchange.faults.lambda_update;
+            lock(&self.0).insert(name.to_owned(), Update { ends, failure });
+        }
+        Ok(reply)
     }
-    Ok(reply)
+
+    /// Reads a function, with the status of its latest update.
+    pub async fn read(&self, exchange: &Exchange) -> Result<Reply, AwsError> {
+        let reply = exchange.forward().await?;
+        if !reply.is_success() {
+            return Ok(reply);
+        }
+        let mut body = reply.json();
+        match body.get_mut("Configuration") {
+            Some(configuration) => self.set_status(exchange, configuration),
+            None => self.set_status(exchange, &mut body),
+        }
+        Ok(reply.with_body(body.to_string()))
+    }
+
+    fn set_status(&self, exchange: &Exchange, configuration: &mut Value) {
+        let updates = lock(&self.0);
+        let Some(update) = updates.get(exchange.request.text("FunctionName")) else { return };
+        if configuration["Version"] != "$LATEST" {
+            return;
+        }
+        if Instant::now() < update.ends {
+            configuration["LastUpdateStatus"] = "InProgress".into();
+        } else if let Some(reason) = &update.failure {
+            configuration["LastUpdateStatus"] = "Failed".into();
+            configuration["LastUpdateStatusReason"] = format!("The update failed: {reason}.").into();
+            configuration["LastUpdateStatusReasonCode"] = reason.as_str().into();
+        }
+    }
 }
 
 fn check_preconditions(exchange: &Exchange, current: &Value) -> Result<(), AwsError> {
@@ -71,31 +105,6 @@ fn check_preconditions(exchange: &Exchange, current: &Value) -> Result<(), AwsEr
         return Err(AwsError::new(400, "InvalidParameterValueException", message));
     }
     Ok(())
-}
-
-pub fn with_update_status(exchange: &Exchange, reply: Reply) -> Reply {
-    if !reply.is_success() {
-        return reply;
-    }
-    let mut body = reply.json();
-    match body.get_mut("Configuration") {
-        Some(configuration) => show_update(exchange, configuration),
-        None => show_update(exchange, &mut body),
-    }
-    reply.with_body(body.to_string())
-}
-
-fn show_update(exchange: &Exchange, configuration: &mut Value) {
-    let update = lock(&exchange.proxy.lambda.updates).get(exchange.request.text("FunctionName")).cloned();
-    match update.filter(|_| configuration["Version"] == "$LATEST") {
-        Some(update) if Instant::now() < update.ends => configuration["LastUpdateStatus"] = "InProgress".into(),
-        Some(Update { failure: Some(reason), .. }) => {
-            configuration["LastUpdateStatus"] = "Failed".into();
-            configuration["LastUpdateStatusReason"] = format!("The update failed: {reason}.").into();
-            configuration["LastUpdateStatusReasonCode"] = reason.into();
-        }
-        _ => {}
-    }
 }
 
 pub fn stale_revision() -> AwsError {

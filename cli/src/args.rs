@@ -247,11 +247,11 @@ fn deployment_name(text: &str) -> Result<String, String> {
 }
 
 fn run_id(text: &str) -> Result<String, &'static str> {
-    let plausible = text.starts_with(|first: char| first.is_ascii_alphanumeric());
-    plausible.then(|| text.to_owned()).ok_or("that is not a run's id; `settle runs NAME` shows them")
+    let is_plausible = text.starts_with(|first: char| first.is_ascii_alphanumeric());
+    if is_plausible { Ok(text.to_owned()) } else { Err("that is not a run's id; `settle runs NAME` shows them") }
 }
 
 fn idempotency_key(text: &str) -> Result<String, &'static str> {
     let fits_a_header = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
-    fits_a_header.then(|| text.to_owned()).ok_or("use printable ASCII without spaces")
+    if fits_a_header { Ok(text.to_owned()) } else { Err("use printable ASCII without spaces") }
 }

@@ -16,8 +16,8 @@ pub enum Exit {
     Stuck = 3,
     Changes = 4,
     Superseded = 5,
-    /// A run goes on, or may, and its outcome is unknown here.
-    LostSight = 6,
+    /// A run may still be going on, and this command cannot learn its outcome.
+    LostContact = 6,
     Detached = 130,
 }
 
@@ -32,7 +32,7 @@ impl From<Status> for Exit {
     }
 }
 
-/// A command that has no run or plan to show.
+/// Why a command ended without a run or a plan to show.
 #[derive(Debug)]
 pub struct Failure {
     pub fault: Fault,
@@ -56,11 +56,11 @@ impl Failure {
         Self::new(Exit::Failed, fault)
     }
 
-    pub fn within(self, source: &Source) -> Self {
+    pub fn with_source(self, source: &Source) -> Self {
         Self { source: Some(source.clone()), ..self }
     }
 
-    pub fn reattach_with(self, command: String) -> Self {
+    pub fn with_reattach(self, command: String) -> Self {
         Self { reattach: Some(command), ..self }
     }
 

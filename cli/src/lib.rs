@@ -25,21 +25,24 @@ pub async fn run() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return refuse_usage(&error),
     };
-    let output = Output::new(cli.json);
-    let exit = commands::dispatch(cli.command, &cli.target, &output).await.unwrap_or_else(|failure| {
-        output.failure(&failure);
-        failure.exit
-    });
-    ExitCode::from(exit as u8)
+    let output = Output { json: cli.json };
+    match commands::dispatch(cli.command, &cli.target, &output).await {
+        Ok(exit) => ExitCode::from(exit as u8),
+        Err(failure) => fail(&output, &failure),
+    }
 }
 
+fn fail(output: &Output, failure: &Failure) -> ExitCode {
+    output.failure(failure);
+    ExitCode::from(failure.exit as u8)
+}
+
+/// Under `--json` a usage error is a JSON document like any other. Otherwise clap prints it.
 fn refuse_usage(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || !std::env::args_os().any(|argument| argument == "--json") {
         error.exit();
     }
     let text = error.render().to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    let failure = Failure::refused(Kind::Invalid.fault(message).hint("see `settle --help`"));
-    Output::new(true).failure(&failure);
-    ExitCode::from(failure.exit as u8)
+    fail(&Output { json: true }, &Failure::refused(Kind::Invalid.fault(message).hint("see `settle --help`")))
 }

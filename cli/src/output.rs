@@ -15,16 +15,12 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(json: bool) -> Self {
-        Self { json }
-    }
-
     /// A command's result: `json` under `--json`, and otherwise what `draw` writes.
     pub fn result(&self, json: &Value, draw: impl FnOnce(&mut Sheet)) -> Result<(), Failure> {
         self.verbatim(&if self.json { render::json(json) } else { Screen::stdout().draw(draw) })
     }
 
-    /// Only for text of our own.
+    /// Writes to stdout without escaping, so `text` must not come from a server or a spec.
     pub fn verbatim(&self, text: &str) -> Result<(), Failure> {
         let mut stdout = io::stdout().lock();
         match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
@@ -36,12 +32,13 @@ impl Output {
         }
     }
 
-    pub fn aside(&self, draw: impl FnOnce(&mut Sheet)) {
+    /// Writes to stderr, with or without `--json`.
+    pub fn message(&self, draw: impl FnOnce(&mut Sheet)) {
         to_stderr(&Screen::stderr().draw(draw));
     }
 
     pub fn failure(&self, failure: &Failure) {
-        self.aside(|sheet| render::failure(sheet, failure));
+        self.message(|sheet| render::failure(sheet, failure));
         if self.json {
             let _ = self.verbatim(&render::json(&failure.to_json()));
         }
@@ -51,7 +48,7 @@ impl Output {
         io::stdin().is_terminal() && io::stderr().is_terminal()
     }
 
-    /// Anything but yes, the end of input too, is a no.
+    /// Fails unless the answer is yes. The end of input counts as no.
     pub fn confirm(&self, question: &str) -> Result<(), Failure> {
         to_stderr(&format!("\n{} [y/N] ", Screen::stderr().paint(Tone::Strong, question)));
         let mut answer = String::new();
@@ -64,7 +61,7 @@ impl Output {
     }
 }
 
-/// A closed stderr must not end a command that is following a run.
+/// Ignores errors, because a closed stderr must not end a command that is following a run.
 pub fn to_stderr(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }

@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 
-use crate::check::Checked;
+use crate::check::CheckedSpec;
 
 /// What SigV4 escapes. A form's `+` for a space would be signed one way and read another.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -11,16 +11,16 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 #[derive(Clone)]
 pub struct Call {
     pub(super) method: Method,
-    /// The path below `/v1`, and the query.
-    pub(super) target: String,
+    /// Below `/v1`.
+    pub(super) path_and_query: String,
     pub(super) body: Option<String>,
     pub(super) idempotency_key: Option<String>,
 }
 
 impl Call {
     pub fn new(method: Method, path: &[&str]) -> Self {
-        let target = path.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED))).collect();
-        Self { method, target, body: None, idempotency_key: None }
+        let path_and_query = path.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED))).collect();
+        Self { method, path_and_query, body: None, idempotency_key: None }
     }
 
     pub fn get(path: &[&str]) -> Self {
@@ -44,21 +44,23 @@ impl Call {
     }
 
     /// Adds a query parameter, if there is a value.
-    pub fn with(mut self, name: &str, value: Option<&str>) -> Self {
+    pub fn with_query(mut self, name: &str, value: Option<&str>) -> Self {
         if let Some(value) = value {
-            let separator = if self.target.contains('?') { '&' } else { '?' };
-            self.target += &format!("{separator}{name}={}", utf8_percent_encode(value, ESCAPED));
+            let separator = if self.path_and_query.contains('?') { '&' } else { '?' };
+            self.path_and_query += &format!("{separator}{name}={}", utf8_percent_encode(value, ESCAPED));
         }
         self
     }
 
-    /// The spec as it was written: the server resolves its vars, the built-in ones included.
-    pub fn carrying(self, checked: &Checked) -> Self {
-        let call = Self { body: Some(checked.source.text.to_string()), ..self };
-        checked.vars.iter().fold(call, |call, (key, value)| call.with("var", Some(&format!("{key}={value}"))))
+    /// Sends the spec as it was written, because only the server can resolve the built-in vars.
+    pub fn with_spec(mut self, checked: &CheckedSpec) -> Self {
+        for (key, value) in &checked.vars {
+            self = self.with_query("var", Some(&format!("{key}={value}")));
+        }
+        Self { body: Some(checked.source.text.to_string()), ..self }
     }
 
-    pub fn once_only(self, key: String) -> Self {
+    pub fn with_idempotency_key(self, key: String) -> Self {
         Self { idempotency_key: Some(key), ..self }
     }
 }

@@ -23,29 +23,26 @@ impl CallError {
         let why = if error.is_timeout() { "no answer in time".to_owned() } else { root_cause(error) };
         let hint = if endpoint.is_sandbox() { SANDBOX_HINT } else { "check the network, any proxy, and the address" };
         let fault = Kind::Internal.fault(format!("cannot reach {}: {why}", endpoint.origin())).hint(hint);
-        Self { cause: Cause::Network, fault, may_have_landed: !error.is_connect() }
+        Self { cause: Cause::Network, fault, may_have_acted: !error.is_connect() }
     }
 
-    pub(super) fn unintelligible(endpoint: &Endpoint, error: &serde_json::Error) -> Self {
+    pub(super) fn unreadable_answer(endpoint: &Endpoint, error: &serde_json::Error) -> Self {
         let fault = Kind::Internal
             .fault(format!("cannot read the answer from {endpoint}: {error}"))
             .hint("check that this is settle's API, and that this command is not older than the installation");
-        Self { cause: Cause::Unusable, fault, may_have_landed: true }
+        Self { cause: Cause::Unusable, fault, may_have_acted: true }
     }
 
-    pub(super) fn answered(endpoint: &Endpoint, signer: &Signer, status: StatusCode, body: &[u8]) -> Self {
-        let busy = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-        match serde_json::from_slice::<ErrorBody>(body) {
-            Ok(ErrorBody { error: fault }) if busy => {
-                Self { cause: Cause::Busy, fault, may_have_landed: status.is_server_error() }
-            }
-            Ok(ErrorBody { error: fault }) => Self::new(Cause::Refused, fault),
-            Err(_) if busy => Self {
-                cause: Cause::Busy,
-                fault: Kind::Internal.fault(quote(endpoint, status, body)).hint("try again in a moment"),
-                may_have_landed: status.is_server_error(),
-            },
-            Err(_) => Self::from_gateway(endpoint, signer, status, quote(endpoint, status, body)),
+    pub(super) fn from_response(endpoint: &Endpoint, signer: &Signer, status: StatusCode, body: &[u8]) -> Self {
+        let own_fault = serde_json::from_slice::<ErrorBody>(body).ok().map(|body| body.error);
+        let message = quote(endpoint, status, body);
+        if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+            let fault = own_fault.unwrap_or_else(|| Kind::Internal.fault(message).hint("try again in a moment"));
+            return Self { cause: Cause::Busy, fault, may_have_acted: status.is_server_error() };
+        }
+        match own_fault {
+            Some(fault) => Self::new(Cause::Refused, fault),
+            None => Self::from_gateway(endpoint, signer, status, message),
         }
     }
 
@@ -78,7 +75,7 @@ fn quote(endpoint: &Endpoint, status: StatusCode, body: &[u8]) -> String {
     let json = serde_json::from_slice::<Value>(body).unwrap_or_default();
     let text = String::from_utf8_lossy(body);
     let said = json["message"].as_str().or(json["Message"].as_str()).unwrap_or(&text);
-    // A signature error goes on to quote the whole request, with its session token.
+    // Only the first line is kept: a signature error goes on to quote the request, with its session token.
     let said: String = said.trim().lines().next().unwrap_or_default().chars().take(MAX_QUOTED_CHARS).collect();
     let separator = if said.is_empty() { "" } else { ": " };
     format!("{} answered {}{separator}{said}", endpoint.origin(), status.as_u16())

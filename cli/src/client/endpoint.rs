@@ -43,7 +43,8 @@ impl Endpoint {
         let reply = aws_sdk_cloudformation::Client::from_conf(config).describe_stacks().stack_name(name).send().await;
         let reply = reply.map_err(|error| Failure::failed(lookup_fault(name, signer, &error)))?;
         let mut outputs = reply.stacks().iter().flat_map(|stack| stack.outputs());
-        match outputs.find(|output| output.output_key() == Some(STACK_OUTPUT)).and_then(|it| it.output_value()) {
+        let output = outputs.find(|output| output.output_key() == Some(STACK_OUTPUT));
+        match output.and_then(|output| output.output_value()) {
             Some(text) => Self::parse(text, "the stack's output"),
             None => Err(Failure::failed(
                 Kind::Invalid

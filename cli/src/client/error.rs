@@ -1,4 +1,4 @@
-//! Why a call got no answer, and what to do about it.
+//! Why a call to the API failed.
 
 use std::error::Error;
 
@@ -14,12 +14,12 @@ pub struct CallError {
     pub cause: Cause,
     pub fault: Fault,
     /// The server may have acted on the request.
-    pub may_have_landed: bool,
+    pub may_have_acted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// `settle` itself said no.
+    /// `settle` itself refused the request.
     Refused,
     Credentials,
     Network,
@@ -31,11 +31,14 @@ pub enum Cause {
 
 impl CallError {
     pub fn new(cause: Cause, fault: Fault) -> Self {
-        Self { cause, fault, may_have_landed: false }
+        Self { cause, fault, may_have_acted: false }
     }
 
-    pub fn may_pass(&self) -> bool {
-        matches!(self.cause, Cause::Network | Cause::Busy)
+    pub fn is_transient(&self) -> bool {
+        match self.cause {
+            Cause::Network | Cause::Busy => true,
+            Cause::Refused | Cause::Credentials | Cause::Unusable => false,
+        }
     }
 }
 
@@ -43,7 +46,7 @@ impl From<CallError> for Failure {
     fn from(error: CallError) -> Self {
         match error.cause {
             Cause::Refused => Self::refused(error.fault),
-            _ => Self::failed(error.fault),
+            Cause::Credentials | Cause::Network | Cause::Busy | Cause::Unusable => Self::failed(error.fault),
         }
     }
 }

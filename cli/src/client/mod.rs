@@ -20,7 +20,7 @@ pub use self::{
     error::{CallError, Cause},
 };
 use self::{endpoint::Endpoint, signer::Signer};
-use crate::{args::Target, check::Checked, failure::Failure};
+use crate::{args::Target, check::CheckedSpec, failure::Failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// API Gateway gives up after 30 s.
@@ -34,7 +34,7 @@ pub struct Client {
     target: Target,
 }
 
-/// An answer, with its JSON as it came, so that `--json` passes on fields that this version does not know.
+/// An answer. Its JSON is kept as it came, so that `--json` passes on fields that this version does not know.
 pub struct Reply<T> {
     pub view: T,
     pub json: Value,
@@ -61,19 +61,19 @@ impl Client {
         Ok(Self { http, endpoint, signer, target: target.clone() })
     }
 
-    /// Retries what may pass. Every call is a read, a cancel or carries an idempotency key, so a repeat is safe.
+    /// Retries transient errors. Every call is a read, a cancel or carries an idempotency key, so a repeat is safe.
     pub async fn send<T: DeserializeOwned>(&self, call: &Call) -> Result<Reply<T>, CallError> {
         let mut pauses = RETRY_PAUSES.iter();
-        let mut may_have_landed = false;
+        let mut may_have_acted = false;
         loop {
             let mut error = match self.send_once(call, CALL_TIMEOUT).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
-            may_have_landed |= error.may_have_landed;
-            error.may_have_landed = may_have_landed;
+            may_have_acted |= error.may_have_acted;
+            error.may_have_acted = may_have_acted;
             match pauses.next() {
-                Some(pause) if error.may_pass() => tokio::time::sleep(*pause).await,
+                Some(pause) if error.is_transient() => tokio::time::sleep(*pause).await,
                 _ => return Err(error),
             }
         }
@@ -81,36 +81,40 @@ impl Client {
 
     /// One try, and a second with fresh credentials if the first ones are refused.
     pub async fn send_once<T: DeserializeOwned>(&self, call: &Call, timeout: Duration) -> Result<Reply<T>, CallError> {
-        let json = match self.exchange(call, timeout).await {
-            Err(error) if error.cause == Cause::Credentials && self.signer.forget().await => {
-                self.exchange(call, timeout).await
+        let mut answer = self.exchange(call, timeout).await;
+        if answer.as_ref().is_err_and(|error| error.cause == Cause::Credentials) {
+            let had_credentials = self.signer.forget().await;
+            if had_credentials {
+                answer = self.exchange(call, timeout).await;
             }
-            other => other,
-        }?;
-        let view = T::deserialize(&json).map_err(|error| CallError::unintelligible(&self.endpoint, &error))?;
+        }
+        let json = answer?;
+        let view = T::deserialize(&json).map_err(|error| CallError::unreadable_answer(&self.endpoint, &error))?;
         Ok(Reply { view, json })
     }
 
     /// Up to `limit` items of a list, from as many pages as that takes.
     pub async fn list<T: DeserializeOwned>(&self, path: &[&str], limit: usize) -> Result<Reply<Vec<T>>, CallError> {
-        let (mut view, mut items, mut token) = (Vec::new(), Vec::new(), None);
+        let mut views = Vec::new();
+        let mut items = Vec::new();
+        let mut token = None;
         loop {
-            let size = (limit - view.len()).min(MAX_PAGE).to_string();
-            let call = Call::get(path).with("limit", Some(&size)).with("nextToken", token.as_deref());
+            let size = (limit - views.len()).min(MAX_PAGE).to_string();
+            let call = Call::get(path).with_query("limit", Some(&size)).with_query("nextToken", token.as_deref());
             let page: Reply<Page<T>> = self.send(&call).await?;
-            view.extend(page.view.items);
+            views.extend(page.view.items);
             items.extend(page.json["items"].as_array().into_iter().flatten().cloned());
             token = page.view.next_token;
-            if token.is_none() || view.len() >= limit {
-                view.truncate(limit);
+            if token.is_none() || views.len() >= limit {
+                views.truncate(limit);
                 items.truncate(limit);
-                return Ok(Reply { view, json: serde_json::json!({"items": items}) });
+                return Ok(Reply { view: views, json: serde_json::json!({"items": items}) });
             }
         }
     }
 
     /// The deployment that a spec names at this installation.
-    pub async fn name_of(&self, checked: &Checked) -> Result<String, Failure> {
+    pub async fn name_of(&self, checked: &CheckedSpec) -> Result<String, Failure> {
         if checked.name_may_hold_placeholder() {
             let info: Reply<Value> = self.send(&Call::get(&["info"])).await?;
             if let Ok(account) = Account::deserialize(&info.view["account"]) {
@@ -131,7 +135,7 @@ impl Client {
     }
 
     async fn exchange(&self, call: &Call, timeout: Duration) -> Result<Value, CallError> {
-        let url = format!("{}{}", self.endpoint, call.target);
+        let url = format!("{}{}", self.endpoint, call.path_and_query);
         let mut headers = vec![("accept", "application/json")];
         headers.extend(call.idempotency_key.as_deref().map(|key| ("idempotency-key", key)));
         headers.extend(call.body.as_ref().map(|_| ("content-type", "application/yaml")));
@@ -150,8 +154,8 @@ impl Client {
         let status = response.status();
         let bytes = response.bytes().await.map_err(unreachable)?;
         if !status.is_success() {
-            return Err(CallError::answered(&self.endpoint, &self.signer, status, &bytes));
+            return Err(CallError::from_response(&self.endpoint, &self.signer, status, &bytes));
         }
-        serde_json::from_slice(&bytes).map_err(|error| CallError::unintelligible(&self.endpoint, &error))
+        serde_json::from_slice(&bytes).map_err(|error| CallError::unreadable_answer(&self.endpoint, &error))
     }
 }

@@ -15,7 +15,7 @@ use aws_sigv4::{
     sign::v4::SigningParams,
 };
 use http::{HeaderMap, HeaderValue};
-use settle_core::Kind;
+use settle_core::{Fault, Kind};
 use settle_sandbox::shell_word;
 use tokio::sync::Mutex;
 
@@ -78,8 +78,9 @@ impl Signer {
 
     pub async fn credentials(&self) -> Result<Credentials, CallError> {
         let mut cached = self.cached.lock().await;
-        let horizon = SystemTime::now() + RENEW_BEFORE_EXPIRY;
-        if let Some(fresh) = cached.as_ref().filter(|it| it.expiry().is_none_or(|expiry| expiry > horizon)) {
+        let renew_before = SystemTime::now() + RENEW_BEFORE_EXPIRY;
+        let is_fresh = |credentials: &&Credentials| credentials.expiry().is_none_or(|expiry| expiry > renew_before);
+        if let Some(fresh) = cached.as_ref().filter(is_fresh) {
             return Ok(fresh.clone());
         }
         *cached = None;
@@ -87,20 +88,20 @@ impl Signer {
             Some(provider) => provider.provide_credentials().await,
             None => Err(CredentialsError::not_loaded_no_source()),
         };
-        loaded.map(|credentials| cached.insert(credentials).clone()).map_err(|error| {
-            let fault = match (&error, &self.profile) {
-                (CredentialsError::CredentialsNotLoaded(_), None) => Kind::Credentials
-                    .fault("found no AWS credentials")
-                    .hint(format!("sign in, or name a profile with --profile; {TRY_THE_SANDBOX}")),
-                _ => Kind::Credentials
-                    .fault(format!("cannot get AWS credentials: {}", root_cause(&error)))
-                    .hint(self.sign_in_hint()),
-            };
-            CallError::new(Cause::Credentials, fault)
-        })
+        let credentials = loaded.map_err(|error| CallError::new(Cause::Credentials, self.credentials_fault(&error)))?;
+        *cached = Some(credentials.clone());
+        Ok(credentials)
     }
 
-    /// Whether there were credentials to forget.
+    fn credentials_fault(&self, error: &CredentialsError) -> Fault {
+        if matches!(error, CredentialsError::CredentialsNotLoaded(_)) && self.profile.is_none() {
+            let hint = format!("sign in, or name a profile with --profile; {TRY_THE_SANDBOX}");
+            return Kind::Credentials.fault("found no AWS credentials").hint(hint);
+        }
+        Kind::Credentials.fault(format!("cannot get AWS credentials: {}", root_cause(error))).hint(self.sign_in_hint())
+    }
+
+    /// Drops the cached credentials, and says whether there were any.
     pub async fn forget(&self) -> bool {
         self.cached.lock().await.take().is_some()
     }
@@ -112,7 +113,10 @@ impl Signer {
 }
 
 async fn configured_region(profile: Option<&str>) -> Result<Region, Failure> {
-    let chain = profile.into_iter().fold(DefaultRegionChain::builder(), |chain, name| chain.profile_name(name));
+    let mut chain = DefaultRegionChain::builder();
+    if let Some(name) = profile {
+        chain = chain.profile_name(name);
+    }
     chain.build().region().await.ok_or_else(|| {
         let hint = format!("pass --region, or set AWS_REGION or the profile's region; {TRY_THE_SANDBOX}");
         Failure::refused(Kind::Invalid.fault("no AWS region is set").hint(hint))

@@ -11,37 +11,37 @@ use crate::{
     check::check,
     client::{Call, Client, Reply},
     failure::{Exit, Failure, Outcome},
-    follow::{Follower, Interrupts, OnInterrupt},
+    follow::{Follower, OnInterrupt},
     output::Output,
     render::{self, Tone},
 };
 
-/// The run under way is behind at most one queued run and those that it superseded.
+/// Only a queued run, and the runs that it superseded, are newer than the run under way.
 const RUNS_SEARCHED: usize = 100;
 
 pub async fn apply(args: &SpecArgs, approval: &Approval, target: &Target, output: &Output) -> Outcome {
     let checked = check(args, None)?;
-    need_consent("apply", approval, output)?;
+    require_yes_or_terminal("apply", approval, output)?;
     let client = Client::connect(target).await?;
     let name = &client.name_of(&checked).await?;
     let change = Change { client, name, output };
-    let preview = Call::plan(name).carrying(&checked);
-    let request = Call::new(Method::PUT, &["deployments", name]).carrying(&checked);
+    let preview = Call::plan(name).with_spec(&checked);
+    let request = Call::new(Method::PUT, &["deployments", name]).with_spec(&checked);
     let outcome = change.approve_and_submit(Action::Apply, &preview, request, approval).await;
-    outcome.map_err(|failure| failure.within(&checked.source))
+    outcome.map_err(|failure| failure.with_source(&checked.source))
 }
 
 pub async fn destroy(name: &str, approval: &Approval, target: &Target, output: &Output) -> Outcome {
-    need_consent("destroy", approval, output)?;
+    require_yes_or_terminal("destroy", approval, output)?;
     let change = Change { client: Client::connect(target).await?, name, output };
-    let preview = Call::plan(name).with("action", Some("destroy"));
+    let preview = Call::plan(name).with_query("action", Some("destroy"));
     let request = Call::new(Method::DELETE, &["deployments", name]);
     change.approve_and_submit(Action::Destroy, &preview, request, approval).await
 }
 
 pub async fn retire(name: &str, approval: &Approval, target: &Target, output: &Output) -> Outcome {
     let change = Change { client: Client::connect(target).await?, name, output };
-    let preview = Call::plan(name).with("action", Some("retire"));
+    let preview = Call::plan(name).with_query("action", Some("retire"));
     change.approve_and_submit(Action::Retire, &preview, Call::post(&["deployments", name, "retire"]), approval).await
 }
 
@@ -50,7 +50,7 @@ pub async fn release(name: &str, force: bool, submission: &Submission, target: &
     if !submission.yes && output.can_ask() {
         output.confirm(&format!("Forget {name}, and leave its resources in place unmanaged?"))?;
     }
-    let request = Call::post(&["deployments", name, "release"]).with("force", force.then_some("true"));
+    let request = Call::post(&["deployments", name, "release"]).with_query("force", force.then_some("true"));
     change.submit(request, submission).await
 }
 
@@ -62,18 +62,19 @@ pub async fn cancel(name: &str, id: Option<String>, no_wait: bool, target: &Targ
     };
     let mut run = change.client.send(&Call::cancel(name, &id)).await?;
     if !no_wait {
-        run = Follower::new(&change.client, Interrupts::catch()?, OnInterrupt::Detach).follow(run).await?;
+        run = Follower::new(&change.client, OnInterrupt::Detach)?.follow(run).await?;
     }
     change.report(&run)?;
     Ok(match run.view.status {
+        Status::Queued | Status::Running | Status::RollingBack => Exit::Success,
+        Status::Cancelled | Status::Failed | Status::Superseded => Exit::Success,
         Status::Stuck => Exit::Stuck,
-        // The commit won the race.
+        // The run committed before the cancel arrived.
         Status::Succeeded => Exit::Refused,
-        _ => Exit::Success,
     })
 }
 
-fn need_consent(command: &str, approval: &Approval, output: &Output) -> Result<(), Failure> {
+fn require_yes_or_terminal(command: &str, approval: &Approval, output: &Output) -> Result<(), Failure> {
     if approval.submission.yes || output.can_ask() {
         return Ok(());
     }
@@ -81,6 +82,7 @@ fn need_consent(command: &str, approval: &Approval, output: &Output) -> Result<(
     Err(Failure::refused(fault.hint("pass --yes, with --expect DIGEST to allow only a plan that you have seen")))
 }
 
+/// What the commands that change one deployment have in common.
 struct Change<'a> {
     client: Client,
     name: &'a str,
@@ -89,33 +91,34 @@ struct Change<'a> {
 
 impl Change<'_> {
     async fn approve_and_submit(&self, action: Action, preview: &Call, request: Call, approval: &Approval) -> Outcome {
-        let digest = match !approval.submission.yes && self.output.can_ask() {
-            true => Some(self.approved_digest(action, preview, approval.expect.as_deref()).await?),
-            false => approval.expect.clone(),
+        let digest = if !approval.submission.yes && self.output.can_ask() {
+            Some(self.approved_digest(action, preview, approval.expect.as_deref()).await?)
+        } else {
+            approval.expect.clone()
         };
-        self.submit(request.with("expect", digest.as_deref()), &approval.submission).await
+        self.submit(request.with_query("expect", digest.as_deref()), &approval.submission).await
     }
 
     async fn approved_digest(&self, action: Action, preview: &Call, expect: Option<&str>) -> Result<String, Failure> {
         let plan: PlanView = self.client.send(preview).await?.view;
-        self.output.aside(|sheet| render::plan(sheet, self.name, &plan));
+        self.output.message(|sheet| render::plan(sheet, self.name, &plan));
         if let Some(expected) = expect.filter(|expected| *expected != plan.digest) {
             let fault = Kind::Conflict.fault(format!("the plan's digest is {}, not {expected}", plan.digest));
             return Err(Failure::refused(fault.hint("the spec or the account has changed; review the plan again")));
         }
-        match action {
-            Action::Destroy => self.output.confirm(&format!("Destroy {}?", self.name))?,
-            // Nothing to ask about, but the run still records the spec, whose options may differ.
-            _ if plan.steps.is_empty() => {}
-            _ => self.output.confirm(&format!("Apply this plan to {}?", self.name))?,
+        // An empty plan needs no consent. It is still submitted, to record a spec whose options may differ.
+        if action == Action::Destroy {
+            self.output.confirm(&format!("Destroy {}?", self.name))?;
+        } else if !plan.steps.is_empty() {
+            self.output.confirm(&format!("Apply this plan to {}?", self.name))?;
         }
         Ok(plan.digest)
     }
 
     async fn submit(&self, request: Call, submission: &Submission) -> Outcome {
         let key = submission.idempotency_key.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        let mut follower = Follower::new(&self.client, Interrupts::catch()?, OnInterrupt::Cancel);
-        let mut run = follower.submit(self.name, &request.once_only(key)).await?;
+        let mut follower = Follower::new(&self.client, OnInterrupt::Cancel)?;
+        let mut run = follower.submit(self.name, &request.with_idempotency_key(key)).await?;
         if !submission.no_wait || follower.was_interrupted() {
             run = follower.follow(run).await?;
         }
@@ -124,7 +127,7 @@ impl Change<'_> {
     }
 
     fn report(&self, run: &Reply<RunView>) -> Result<(), Failure> {
-        self.output.aside(|sheet| render::trouble(sheet, &run.view));
+        self.output.message(|sheet| render::errors_and_rollback(sheet, &run.view));
         self.output.result(&run.json, |sheet| {
             render::outcome(sheet, &run.view);
             if !run.view.status.is_final() {
@@ -142,7 +145,7 @@ impl Change<'_> {
         let oldest = open.next().ok_or_else(none)?;
         for queued in open {
             let note = format!("Run {0} is queued and starts next; `--run {0}` cancels that one.", queued.id);
-            self.output.aside(|sheet| sheet.line(0, [Tone::Caution.of(note)]));
+            self.output.message(|sheet| sheet.line(0, [Tone::Caution.of(note)]));
         }
         Ok(oldest.id)
     }

@@ -11,7 +11,7 @@ use crate::{
     check::check,
     client::{Call, Client, Reply},
     failure::{Exit, Failure, Outcome},
-    follow::{Follower, Interrupts, OnInterrupt},
+    follow::{Follower, OnInterrupt},
     output::Output,
     render,
 };
@@ -20,8 +20,8 @@ pub async fn plan(args: &SpecArgs, detailed_exitcode: bool, target: &Target, out
     let checked = check(args, None)?;
     let client = Client::connect(target).await?;
     let name = &client.name_of(&checked).await?;
-    let plan = client.send::<PlanView>(&Call::plan(name).carrying(&checked)).await;
-    let plan = plan.map_err(|error| Failure::from(error).within(&checked.source))?;
+    let plan = client.send::<PlanView>(&Call::plan(name).with_spec(&checked)).await;
+    let plan = plan.map_err(|error| Failure::from(error).with_source(&checked.source))?;
     output.result(&plan.json, |sheet| render::plan(sheet, name, &plan.view))?;
     Ok(if detailed_exitcode && !plan.view.steps.is_empty() { Exit::Changes } else { Exit::Success })
 }
@@ -42,13 +42,13 @@ pub async fn status(args: &StatusArgs, target: &Target, output: &Output) -> Outc
     };
     let mut run: Reply<RunView> = client.send(&Call::run(name, &id)).await?;
     if args.follow {
-        run = Follower::new(&client, Interrupts::catch()?, OnInterrupt::Detach).follow(run).await?;
+        run = Follower::new(&client, OnInterrupt::Detach)?.follow(run).await?;
     }
-    // A destroyed deployment has runs but nothing more to show.
-    let deployment = match args.run.is_none() && !output.json {
-        true => client.send::<DeploymentView>(&Call::get(&["deployments", name])).await.ok(),
-        false => None,
-    };
+    let mut deployment = None;
+    if args.run.is_none() && !output.json {
+        // An error is ignored, because a destroyed deployment still has runs to show.
+        deployment = client.send::<DeploymentView>(&Call::get(&["deployments", name])).await.ok();
+    }
     output.result(&run.json, |sheet| {
         render::status(sheet, &run.view, args.timeline);
         if let Some(deployment) = &deployment {

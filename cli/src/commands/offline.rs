@@ -14,13 +14,13 @@ use settle_spec::STARTER;
 
 use crate::{
     args::{Cli, SpecArgs},
-    check::{Checked, check},
+    check::{CheckedSpec, check},
     failure::{Exit, Failure, Outcome},
     output::Output,
     render::{self, Tone, count},
 };
 
-/// Stands in while checking a spec that leaves its name to the door.
+/// The name under which a spec without one is checked. A request can supply the real name later.
 const UNNAMED: &str = "_";
 
 pub fn init(file: &Path, output: &Output) -> Outcome {
@@ -29,14 +29,14 @@ pub fn init(file: &Path, output: &Output) -> Outcome {
         return Ok(Exit::Success);
     }
     let label = file.to_string_lossy();
-    File::create_new(file).and_then(|mut file| file.write_all(STARTER.as_bytes())).map_err(|error| {
-        Failure::refused(match error.kind() {
-            ErrorKind::AlreadyExists => {
-                Kind::Conflict.fault(format!("{label} exists already")).hint("name another file: `settle init FILE`")
-            }
-            _ => Kind::Invalid.fault(format!("cannot write {label}: {error}")),
-        })
-    })?;
+    let written = File::create_new(file).and_then(|mut file| file.write_all(STARTER.as_bytes()));
+    if let Err(error) = written {
+        return Err(Failure::refused(if error.kind() == ErrorKind::AlreadyExists {
+            Kind::Conflict.fault(format!("{label} exists already")).hint("name another file: `settle init FILE`")
+        } else {
+            Kind::Invalid.fault(format!("cannot write {label}: {error}"))
+        }));
+    }
     output.result(&json!({"file": label}), |sheet| {
         sheet.line(0, [Tone::Plain.of(format!("Wrote {label}. Edit it, then run:"))]);
         sheet.command(&format!("settle plan {}", shell_word(&label)));
@@ -45,7 +45,7 @@ pub fn init(file: &Path, output: &Output) -> Outcome {
 }
 
 pub fn validate(args: &SpecArgs, output: &Output) -> Outcome {
-    let Checked { source, spec, .. } = check(args, Some(UNNAMED))?;
+    let CheckedSpec { source, spec, .. } = check(args, Some(UNNAMED))?;
     let resources = spec.entities().count()
         + spec.instances.len()
         + spec.functions.len()

@@ -1,4 +1,4 @@
-//! Staying with a run until it ends: polls, Ctrl-C, and lost contact.
+//! Following a run until it ends: polls, Ctrl-C, and lost contact.
 
 mod pace;
 mod progress;
@@ -21,62 +21,56 @@ use crate::{
     failure::{Exit, Failure},
 };
 
-const FRAME: Duration = Duration::from_millis(100);
-/// Short, so that silence is reported soon. Repeats get longer.
+const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
+/// Short, so that lost contact is reported soon.
 const POLL_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_TIMEOUT: Duration = Duration::from_secs(15);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// How long contact may stay lost before the command gives up.
 const NETWORK_PATIENCE: Duration = Duration::from_secs(8);
 const BUSY_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum OnInterrupt {
-    /// And detach on the next one.
+    /// Cancel the run. A second Ctrl-C detaches.
     Cancel,
     Detach,
 }
 
-/// Once this exists, Ctrl-C no longer ends the process.
-pub struct Interrupts(Signal);
-
-impl Interrupts {
-    pub fn catch() -> Result<Self, Failure> {
-        signal(SignalKind::interrupt())
-            .map(Self)
-            .map_err(|error| Failure::failed(Kind::Internal.fault(format!("cannot catch Ctrl-C: {error}"))))
-    }
-}
-
 pub struct Follower<'a> {
     client: &'a Client,
-    interrupts: Interrupts,
+    interrupts: Signal,
     on_interrupt: OnInterrupt,
     /// The user asked to cancel, and the server has not answered that yet.
-    cancel_owed: bool,
+    cancel_pending: bool,
     lost_since: Option<Instant>,
     progress: Progress,
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(client: &'a Client, interrupts: Interrupts, on_interrupt: OnInterrupt) -> Self {
-        Self { client, interrupts, on_interrupt, cancel_owed: false, lost_since: None, progress: Progress::new() }
+    /// From here on, Ctrl-C does what `on_interrupt` says instead of ending the process.
+    pub fn new(client: &'a Client, on_interrupt: OnInterrupt) -> Result<Self, Failure> {
+        let interrupts = signal(SignalKind::interrupt())
+            .map_err(|error| Failure::failed(Kind::Internal.fault(format!("cannot catch Ctrl-C: {error}"))))?;
+        let progress = Progress::new();
+        Ok(Self { client, interrupts, on_interrupt, cancel_pending: false, lost_since: None, progress })
     }
 
-    /// A Ctrl-C in here is kept until there is a run to cancel.
+    /// A Ctrl-C during the request is remembered until there is a run to cancel.
     pub async fn submit(&mut self, deployment: &str, request: &Call) -> Result<Reply<RunView>, Failure> {
         let client = self.client;
         let reattach = client.follow_command(deployment, None);
         let mut answer = pin!(client.send(request));
         loop {
             tokio::select! {
-                answer = &mut answer => return answer.map_err(|error| in_doubt(error, reattach)),
-                _ = self.interrupts.0.recv() => self.interrupted(&reattach)?,
+                answer = &mut answer => return answer.map_err(|error| submit_failure(error, reattach)),
+                _ = self.interrupts.recv() => self.handle_interrupt(&reattach)?,
             }
         }
     }
 
     pub fn was_interrupted(&self) -> bool {
-        self.cancel_owed
+        self.cancel_pending
     }
 
     /// Returns the run once it is over.
@@ -88,7 +82,7 @@ impl<'a> Follower<'a> {
             self.progress.show(&run.view);
             let pause = pause_before_poll(&run.view, began.elapsed(), last_change.elapsed());
             if let Some(newer) = self.poll(&run.view, pause, &reattach).await? {
-                if pace::has_moved(&run.view, &newer.view) {
+                if pace::has_progressed(&run.view, &newer.view) {
                     last_change = Instant::now();
                 }
                 run = newer;
@@ -98,21 +92,23 @@ impl<'a> Follower<'a> {
         Ok(run)
     }
 
-    /// One read of the run, or the cancel that is owed. `None` means: ask again.
+    /// Reads the run, or sends the pending cancel. Gives `None` if there is no answer and the caller should poll again.
     async fn poll(
         &mut self,
         run: &RunView,
         pause: Duration,
         reattach: &str,
     ) -> Result<Option<Reply<RunView>>, Failure> {
-        let (client, cancelling) = (self.client, self.cancel_owed);
+        let client = self.client;
+        let cancelling = self.cancel_pending;
         let call =
             if cancelling { Call::cancel(&run.deployment, &run.id) } else { Call::run(&run.deployment, &run.id) };
-        let (pause, timeout) = match self.lost_since {
-            Some(since) => (RETRY_PAUSE + since.elapsed() / 8, RETRY_TIMEOUT),
-            None if cancelling => (Duration::ZERO, RETRY_TIMEOUT),
-            None => (pause, POLL_TIMEOUT),
+        let pause = match self.lost_since {
+            Some(since) => RETRY_PAUSE + since.elapsed() / 8,
+            None if cancelling => Duration::ZERO,
+            None => pause,
         };
+        let timeout = if cancelling || self.lost_since.is_some() { RETRY_TIMEOUT } else { POLL_TIMEOUT };
         let mut answer = pin!(async {
             sleep(pause).await;
             client.send_once(&call, timeout).await
@@ -120,48 +116,49 @@ impl<'a> Follower<'a> {
         let answer = loop {
             tokio::select! {
                 answer = &mut answer => break answer,
-                () = sleep(FRAME) => self.progress.show(run),
-                _ = self.interrupts.0.recv() => return self.interrupted(reattach).map(|()| None),
+                () = sleep(REDRAW_INTERVAL) => self.progress.show(run),
+                _ = self.interrupts.recv() => return self.handle_interrupt(reattach).map(|()| None),
             }
         };
         match answer {
             Ok(newer) => {
-                self.cancel_owed = false;
-                if self.lost_since.take().is_some() {
+                self.cancel_pending = false;
+                if self.lost_since.is_some() {
+                    self.lost_since = None;
                     self.progress.note("Contact is back.", None);
                 }
                 Ok(Some(newer))
             }
-            Err(error) if cancelling && !error.may_pass() => {
-                self.cancel_owed = false;
+            Err(error) if cancelling && !error.is_transient() => {
+                self.cancel_pending = false;
                 self.progress.note(&format!("Not cancelled: {}. Ctrl-C detaches.", error.fault), None);
                 Ok(None)
             }
-            Err(error) => self.bear(error, reattach).map(|()| None),
+            Err(error) => self.handle_poll_error(error, reattach).map(|()| None),
         }
     }
 
-    fn interrupted(&mut self, reattach: &str) -> Result<(), Failure> {
+    fn handle_interrupt(&mut self, reattach: &str) -> Result<(), Failure> {
         if self.on_interrupt == OnInterrupt::Detach {
-            let unsent = if self.cancel_owed { " before the cancel was confirmed" } else { "" };
+            let unsent = if self.cancel_pending { " before the cancel was confirmed" } else { "" };
             let fault = Kind::Cancelled.fault(format!("detached{unsent}"));
-            return Err(Failure::new(Exit::Detached, fault).reattach_with(reattach.to_owned()));
+            return Err(Failure::new(Exit::Detached, fault).with_reattach(reattach.to_owned()));
         }
         self.on_interrupt = OnInterrupt::Detach;
-        self.cancel_owed = true;
+        self.cancel_pending = true;
         self.progress.note("Cancelling, which rolls the run back. Ctrl-C again detaches.", None);
         Ok(())
     }
 
     /// Says at once that contact is lost, and gives up when it stays lost.
-    fn bear(&mut self, error: CallError, reattach: &str) -> Result<(), Failure> {
+    fn handle_poll_error(&mut self, error: CallError, reattach: &str) -> Result<(), Failure> {
         let patience = if error.cause == Cause::Busy { BUSY_PATIENCE } else { NETWORK_PATIENCE };
-        if !error.may_pass() || self.lost_since.is_some_and(|since| since.elapsed() > patience) {
+        if !error.is_transient() || self.lost_since.is_some_and(|since| since.elapsed() > patience) {
             let mut fault = error.fault;
-            if self.cancel_owed {
+            if self.cancel_pending {
                 fault.message += "; the cancel was not confirmed";
             }
-            return Err(Failure::new(Exit::LostSight, fault).reattach_with(reattach.to_owned()));
+            return Err(Failure::new(Exit::LostContact, fault).with_reattach(reattach.to_owned()));
         }
         if self.lost_since.is_none() {
             self.lost_since = Some(Instant::now());
@@ -173,10 +170,10 @@ impl<'a> Follower<'a> {
 }
 
 /// A request that may have been accepted must not be reported as one that changed nothing.
-fn in_doubt(mut error: CallError, reattach: String) -> Failure {
-    if !error.may_have_landed || error.cause == Cause::Refused {
+fn submit_failure(mut error: CallError, reattach: String) -> Failure {
+    if !error.may_have_acted || error.cause == Cause::Refused {
         return error.into();
     }
     error.fault.message += "; the request may have been accepted";
-    Failure::new(Exit::LostSight, error.fault).reattach_with(reattach)
+    Failure::new(Exit::LostContact, error.fault).with_reattach(reattach)
 }

@@ -4,30 +4,31 @@ use std::time::Duration;
 
 use settle_core::api::{RunView, StepStatus};
 
-/// A run without changes is over within its first second.
-const OPENING: Duration = Duration::from_secs(1);
-const OPENING_PAUSE: Duration = Duration::from_millis(75);
-const BRISK: Duration = Duration::from_millis(200);
-const SLOWEST: Duration = Duration::from_secs(3);
-/// A long wait is noticed to have ended at most this fraction of its length late.
+/// A run without changes is over within its first second, so that second is polled faster.
+const FIRST_SECOND: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_millis(75);
+const USUAL_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+/// The pause grows to a fiftieth of the time without progress, so the end of a long wait is seen at most that late.
 const QUIET_DIVISOR: u32 = 50;
-/// Each read of a run reads all of its steps.
-const STEPS_PER_BRISK_PAUSE: usize = 100;
+/// Each poll reads all of a run's steps, so a large run is polled less often until only its last steps are open.
+const STEPS_PER_EXTRA_PAUSE: usize = 100;
 const LAST_STEPS: usize = 5;
 
-/// `age` is how long the run has been followed, and `quiet` how long since it last moved.
+/// `age` is how long the run has been followed, and `quiet` how long ago it last made progress.
 pub fn pause_before_poll(run: &RunView, age: Duration, quiet: Duration) -> Duration {
     let is_open = |status| !matches!(status, StepStatus::Done | StepStatus::Skipped | StepStatus::Undone);
     let open = run.steps.iter().filter(|step| is_open(step.status)).count();
-    let floor = match open {
-        0 if age < OPENING => OPENING_PAUSE,
-        0..=LAST_STEPS => BRISK,
-        _ => BRISK * (1 + run.steps.len() / STEPS_PER_BRISK_PAUSE) as u32,
+    let shortest = match open {
+        0 if age < FIRST_SECOND => FIRST_PAUSE,
+        0..=LAST_STEPS => USUAL_PAUSE,
+        _ => USUAL_PAUSE * (1 + run.steps.len() / STEPS_PER_EXTRA_PAUSE) as u32,
     };
-    floor.max(quiet / QUIET_DIVISOR).min(SLOWEST)
+    shortest.max(quiet / QUIET_DIVISOR).min(LONGEST_PAUSE)
 }
 
-/// Another attempt at the same wait is not a move.
-pub fn has_moved(before: &RunView, after: &RunView) -> bool {
-    before.phase != after.phase || !before.steps.iter().map(|it| it.status).eq(after.steps.iter().map(|it| it.status))
+/// Another attempt by a step that is still waiting does not count.
+pub fn has_progressed(before: &RunView, after: &RunView) -> bool {
+    let statuses = |run: &RunView| run.steps.iter().map(|step| step.status).collect::<Vec<_>>();
+    before.phase != after.phase || statuses(before) != statuses(after)
 }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub enum Progress {
-    Live { board: ProgressBar, _keys: Option<QuietKeys> },
+    Live { board: ProgressBar, _echo: Option<CtrlEchoOff> },
     Lines { shown: Option<Box<RunView>> },
 }
 
@@ -24,28 +24,31 @@ impl Progress {
             return Self::Lines { shown: None };
         }
         let style = ProgressStyle::with_template("{msg}").expect("the template is a constant");
-        Self::Live { board: ProgressBar::with_draw_target(None, target).with_style(style), _keys: QuietKeys::new() }
+        Self::Live { board: ProgressBar::with_draw_target(None, target).with_style(style), _echo: CtrlEchoOff::new() }
     }
 
     pub fn show(&mut self, run: &RunView) {
         match self {
             Self::Live { board, .. } => {
-                let rows = usize::from(Term::stderr().size().0).saturating_sub(2);
+                let (height, _) = Term::stderr().size();
+                let rows = usize::from(height).saturating_sub(2);
                 board.set_message(Screen::stderr().draw(|sheet| render::board(sheet, run, rows)).trim_end().to_owned());
             }
             Self::Lines { shown } if shown.as_deref() != Some(run) => {
-                to_stderr(&Screen::stderr().draw(|sheet| render::news(sheet, shown.as_deref(), run)));
+                to_stderr(&Screen::stderr().draw(|sheet| render::changes_since(sheet, shown.as_deref(), run)));
                 *shown = Some(Box::new(run.clone()));
             }
             Self::Lines { .. } => {}
         }
     }
 
-    /// A line that stays, above the board.
+    /// Prints a line above the board, where redrawing does not erase it.
     pub fn note(&self, text: &str, command: Option<&str>) {
         let note = Screen::stderr().draw(|sheet| {
             sheet.line(0, [Tone::Caution.of(text)]);
-            command.into_iter().for_each(|command| sheet.command(command));
+            if let Some(command) = command {
+                sheet.command(command);
+            }
         });
         match self {
             Self::Live { board, .. } => board.suspend(|| to_stderr(&note)),
@@ -61,18 +64,19 @@ impl Progress {
                 to_stderr(&(Screen::stderr().draw(|sheet| render::resources(sheet, run, usize::MAX)) + "\n"));
             }
             Self::Lines { shown: Some(_) } => self.show(run),
-            _ => {}
+            Self::Live { .. } | Self::Lines { shown: None } => {}
         }
     }
 }
 
 /// Stops the terminal from echoing `^C`, which would push the board down a line and leave a stale copy.
-pub struct QuietKeys(Termios);
+pub struct CtrlEchoOff(Termios);
 
-impl QuietKeys {
+impl CtrlEchoOff {
     fn new() -> Option<Self> {
-        // A background job that changes the terminal's settings is stopped.
-        nix::unistd::tcgetpgrp(io::stderr()).ok().filter(|group| *group == nix::unistd::getpgrp())?;
+        if !is_in_foreground() {
+            return None;
+        }
         let original = tcgetattr(io::stderr()).ok()?;
         let mut quiet = original.clone();
         quiet.local_flags.remove(LocalFlags::ECHOCTL);
@@ -81,10 +85,15 @@ impl QuietKeys {
     }
 }
 
-impl Drop for QuietKeys {
+impl Drop for CtrlEchoOff {
     fn drop(&mut self) {
-        if nix::unistd::tcgetpgrp(io::stderr()) == Ok(nix::unistd::getpgrp()) {
+        if is_in_foreground() {
             let _ = tcsetattr(io::stderr(), SetArg::TCSANOW, &self.0);
         }
     }
+}
+
+/// A background job that changes the terminal's settings is stopped by the system.
+fn is_in_foreground() -> bool {
+    nix::unistd::tcgetpgrp(io::stderr()) == Ok(nix::unistd::getpgrp())
 }

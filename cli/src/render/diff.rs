@@ -19,6 +19,7 @@ pub fn diff(sheet: &mut Sheet, indent: usize, before: &Value, after: &Value) {
     let entries = [before, after].into_iter().filter_map(Value::as_object).flatten();
     let documents: BTreeSet<_> =
         entries.filter(|(_, value)| value.get("Statement").is_some()).map(|(key, _)| key.as_str()).collect();
+    let documents = Vec::from_iter(documents);
     changed_fields(sheet, indent, &fields_without(before, &documents), &fields_without(after, &documents));
     for key in documents {
         sheet.line(indent, [Tone::Plain.of(format!("  {key}:"))]);
@@ -28,42 +29,37 @@ pub fn diff(sheet: &mut Sheet, indent: usize, before: &Value, after: &Value) {
 
 fn document(sheet: &mut Sheet, indent: usize, before: &Value, after: &Value) {
     if !before.is_null() && !after.is_null() {
-        let header = |document| fields_without(document, &BTreeSet::from(["Statement"]));
+        let header = |document| fields_without(document, &["Statement"]);
         if header(before) != header(after) {
             changed_fields(sheet, indent, &header(before), &header(after));
         }
     }
-    let (before, after) = (Statement::all(before), Statement::all(after));
-    let lacks = |side: &[Statement], wanted: &Statement| side.iter().all(|it| it.meaning != wanted.meaning);
-    let mut removed: Vec<_> = before.iter().filter(|old| lacks(&after, old)).collect();
-    let added: Vec<_> = after.iter().filter(|new| lacks(&before, new)).collect();
+    let before = Statement::all(before);
+    let after = Statement::all(after);
+    let mut removed: Vec<_> = before.iter().filter(|old| !old.is_among(&after)).collect();
+    let added: Vec<_> = after.iter().filter(|new| !new.is_among(&before)).collect();
     for new in &added {
-        let old = removed.iter().position(|old| old.became(new)).map(|at| removed.remove(at));
-        statement(sheet, indent, old, Some(new));
+        if let Some(index) = removed.iter().position(|old| old.became(new)) {
+            let old = removed.remove(index);
+            sheet.line(indent, [Tone::Caution.of(new.heading('~'))]);
+            changed_fields(sheet, indent + 2, &old.parts(), &new.parts());
+        } else {
+            sheet.line(indent, [Tone::Good.of(new.heading('+'))]);
+            changed_fields(sheet, indent + 2, &Fields::new(), &new.parts());
+        }
     }
     for old in removed {
-        statement(sheet, indent, Some(old), None);
+        sheet.line(indent, [Tone::Bad.of(old.heading('-'))]);
+        changed_fields(sheet, indent + 2, &old.parts(), &Fields::new());
     }
     if after.len() > added.len() {
         sheet.line(indent, [Tone::Faint.of(format!("  {} unchanged", count(after.len() - added.len(), "statement")))]);
     }
 }
 
-fn statement(sheet: &mut Sheet, indent: usize, old: Option<&Statement>, new: Option<&Statement>) {
-    let (tone, mark, shown) = match (old, new) {
-        (Some(_), Some(new)) => (Tone::Caution, '~', new),
-        (None, Some(new)) => (Tone::Good, '+', new),
-        (Some(old), None) => (Tone::Bad, '-', old),
-        (None, None) => return,
-    };
-    let sid = shown.sid().map(|sid| format!(" {sid}")).unwrap_or_default();
-    sheet.line(indent, [tone.of(format!("{mark} statement{sid}"))]);
-    let parts = |side: Option<&Statement>| side.map(Statement::parts).unwrap_or_default();
-    changed_fields(sheet, indent + 2, &parts(old), &parts(new));
-}
-
 struct Statement {
     written: Value,
+    /// The canonical form, which is equal for statements that differ only in how they are written.
     meaning: Value,
 }
 
@@ -80,11 +76,19 @@ impl Statement {
         self.meaning["Sid"].as_str()
     }
 
-    fn parts(&self) -> Fields {
-        fields_without(&self.written, &BTreeSet::from(["Sid"]))
+    fn heading(&self, mark: char) -> String {
+        self.sid().map_or_else(|| format!("{mark} statement"), |sid| format!("{mark} statement {sid}"))
     }
 
-    /// Whether `newer` reads best as an edit of this one: the same Sid, or without Sids a part in common.
+    fn is_among(&self, others: &[Self]) -> bool {
+        others.iter().any(|other| other.meaning == self.meaning)
+    }
+
+    fn parts(&self) -> Fields {
+        fields_without(&self.written, &["Sid"])
+    }
+
+    /// Whether to show `newer` as an edit of this one: they have the same Sid, or have none and share a part.
     fn became(&self, newer: &Self) -> bool {
         let shares = |part: &str| !self.meaning[part].is_null() && self.meaning[part] == newer.meaning[part];
         match (self.sid(), newer.sid()) {
@@ -98,24 +102,26 @@ fn changed_fields(sheet: &mut Sheet, indent: usize, before: &Fields, after: &Fie
     let mut keys: Vec<_> = before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter().collect();
     keys.sort_by_key(|key| READING_ORDER.iter().position(|part| key.starts_with(part)));
     for key in keys {
-        let [old, new] = [before, after].map(|side| side.get(key).map_or(&[][..], Vec::as_slice));
-        let (gone, come) = (missing_from(new, old), missing_from(old, new));
-        let reordered = gone.is_empty() && come.is_empty() && old != new;
-        let is_set = READING_ORDER.iter().any(|part| key.starts_with(part));
-        if (old.len() == 1 && new.len() == 1 && old != new) || (reordered && !is_set) {
-            let (old, new) = (Tone::Bad.of(old.join(", ")), Tone::Good.of(new.join(", ")));
-            sheet.line(indent, [Tone::Caution.of(format!("~ {key}: ")), old, Tone::Plain.of(" → "), new]);
+        let old = before.get(key).cloned().unwrap_or_default();
+        let new = after.get(key).cloned().unwrap_or_default();
+        let removed: Vec<_> = old.iter().filter(|value| !new.contains(value)).cloned().collect();
+        let (kept, added): (Vec<_>, Vec<_>) = new.iter().cloned().partition(|value| old.contains(value));
+        let is_one_value = old.len() == 1 && new.len() == 1;
+        let has_same_values = removed.is_empty() && added.is_empty();
+        // The lists in a policy statement are sets.
+        let order_matters = !READING_ORDER.iter().any(|part| key.starts_with(part));
+        if old != new && (is_one_value || (has_same_values && order_matters)) {
+            let label = Tone::Caution.of(format!("~ {key}: "));
+            sheet.line(
+                indent,
+                [label, Tone::Bad.of(old.join(", ")), Tone::Plain.of(" → "), Tone::Good.of(new.join(", "))],
+            );
             continue;
         }
-        let kept = new.iter().filter(|value| old.contains(value)).map(String::as_str).collect();
-        for (tone, mark, values) in [(Tone::Faint, ' ', kept), (Tone::Bad, '-', gone), (Tone::Good, '+', come)] {
+        for (tone, mark, values) in [(Tone::Faint, ' ', kept), (Tone::Bad, '-', removed), (Tone::Good, '+', added)] {
             if !values.is_empty() {
                 sheet.line(indent, [tone.of(format!("{mark} {key}: {}", values.join(", ")))]);
             }
         }
     }
-}
-
-fn missing_from<'a>(side: &[String], values: &'a [String]) -> Vec<&'a str> {
-    values.iter().filter(|value| !side.contains(value)).map(String::as_str).collect()
 }

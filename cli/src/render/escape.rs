@@ -9,15 +9,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     escape(text, is_unprintable, |character| character.escape_default().to_string())
 }
 
-/// JSON escapes only the first 32 control characters by itself.
+/// Pretty JSON. `serde_json` alone escapes only the first 32 control characters.
 pub fn json(value: &Value) -> String {
-    let text = format!("{value:#}\n");
-    escape(&text, |it| it != '\n' && is_unprintable(it), |it| format!("\\u{:04x}", u32::from(it))).into_owned()
+    let needs_escape = |character| character != '\n' && is_unprintable(character);
+    escape(&format!("{value:#}\n"), needs_escape, |character| format!("\\u{:04x}", u32::from(character))).into_owned()
 }
 
-fn escape(text: &str, needs_it: fn(char) -> bool, escaped: fn(char) -> String) -> Cow<'_, str> {
-    if !text.contains(needs_it) {
+fn escape(text: &str, needs_escape: fn(char) -> bool, escaped: fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(needs_escape) {
         return text.into();
     }
-    text.chars().map(|it| if needs_it(it) { escaped(it) } else { it.to_string() }).collect::<String>().into()
+    let written = |character| if needs_escape(character) { escaped(character) } else { character.to_string() };
+    text.chars().map(written).collect::<String>().into()
 }

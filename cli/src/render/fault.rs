@@ -5,7 +5,7 @@ use settle_core::{Fault, api::Warning};
 use super::{
     problems::problems,
     sheet::{Sheet, Tone},
-    words::word,
+    words::api_word,
 };
 use crate::{
     failure::{Exit, Failure},
@@ -30,7 +30,7 @@ pub fn fault(sheet: &mut Sheet, fault: &Fault, source: Option<&Source>) {
     }
     let mut lines = fault.message.lines();
     let resource = fault.resource.as_ref().map(|resource| format!("{resource}: ")).unwrap_or_default();
-    let first = lines.next().map_or_else(|| word(fault.kind), str::to_owned);
+    let first = lines.next().map_or_else(|| api_word(fault.kind), str::to_owned);
     sheet.line(0, [Tone::Bad.of("error: "), Tone::Strong.of(resource), Tone::Plain.of(first)]);
     for line in lines {
         sheet.line(2, [Tone::Plain.of(line)]);
@@ -44,7 +44,7 @@ pub fn fault(sheet: &mut Sheet, fault: &Fault, source: Option<&Source>) {
     }
     if !fault.remaining.is_empty() {
         sheet.line(2, [Tone::Bad.of("Left in the account, until the next run clears it:")]);
-        fault.remaining.iter().for_each(|left| sheet.line(4, [Tone::Plain.of(left)]));
+        sheet.list(4, &fault.remaining);
     }
 }
 

@@ -1,15 +1,15 @@
 //! A JSON object as a flat list of named values.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 /// Leaves by their dotted path. A list of plain values is one entry.
 pub type Fields = BTreeMap<String, Vec<String>>;
 
-pub fn fields_without(value: &Value, skipped: &BTreeSet<&str>) -> Fields {
+pub fn fields_without(value: &Value, skipped: &[&str]) -> Fields {
     let mut fields = Fields::new();
-    for (key, value) in value.as_object().into_iter().flatten().filter(|(key, _)| !skipped.contains(key.as_str())) {
+    for (key, value) in value.as_object().into_iter().flatten().filter(|(key, _)| !skipped.contains(&key.as_str())) {
         flatten(key.clone(), value, &mut fields);
     }
     fields
@@ -18,9 +18,15 @@ pub fn fields_without(value: &Value, skipped: &BTreeSet<&str>) -> Fields {
 fn flatten(path: String, value: &Value, fields: &mut Fields) {
     match value {
         Value::Null => {}
-        Value::Object(entries) => entries.iter().for_each(|(key, it)| flatten(format!("{path}.{key}"), it, fields)),
+        Value::Object(entries) => {
+            for (key, entry) in entries {
+                flatten(format!("{path}.{key}"), entry, fields);
+            }
+        }
         Value::Array(items) if items.iter().any(Value::is_object) => {
-            items.iter().enumerate().for_each(|(index, item)| flatten(format!("{path}[{index}]"), item, fields));
+            for (index, item) in items.iter().enumerate() {
+                flatten(format!("{path}[{index}]"), item, fields);
+            }
         }
         Value::Array(items) => fields.entry(path).or_default().extend(items.iter().map(leaf)),
         _ => fields.entry(path).or_default().push(leaf(value)),

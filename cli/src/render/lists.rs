@@ -1,14 +1,12 @@
 //! Deployments, runs, and the installation itself.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 use settle_core::api::{DeploymentView, RunView};
 
 use super::{
     fields::fields_without,
     sheet::{Sheet, Span, Tone},
-    words::{moment, run_duration, run_status, word},
+    words::{api_word, run_duration, run_status, timestamp},
 };
 
 pub fn deployments(sheet: &mut Sheet, deployments: &[DeploymentView]) {
@@ -21,8 +19,8 @@ pub fn deployments(sheet: &mut Sheet, deployments: &[DeploymentView]) {
         vec![
             Tone::Strong.of(&deployment.name),
             run.map_or_else(|| Tone::Plain.of("-"), |run| run_status(run.status)),
-            of_run(|run| word(run.action)),
-            of_run(|run| moment(run.requested_at)),
+            of_run(|run| api_word(run.action)),
+            of_run(|run| timestamp(run.requested_at)),
             Tone::Plain.of(deployment.stack_id.as_deref().map_or("-", stack_name)),
         ]
     };
@@ -34,9 +32,15 @@ pub fn runs(sheet: &mut Sheet, name: &str, runs: &[RunView]) {
         return sheet.line(0, [Tone::Plain.of(format!("{name} has no runs."))]);
     }
     let row = |run: &RunView| {
-        let rest =
-            [word(run.action), moment(run.requested_at), run_duration(run), word(run.door), run.requested_by.clone()];
-        [Tone::Plain.of(&run.id), run_status(run.status)].into_iter().chain(rest.map(|it| Tone::Plain.of(it))).collect()
+        vec![
+            Tone::Plain.of(&run.id),
+            run_status(run.status),
+            Tone::Plain.of(api_word(run.action)),
+            Tone::Plain.of(timestamp(run.requested_at)),
+            Tone::Plain.of(run_duration(run)),
+            Tone::Plain.of(api_word(run.door)),
+            Tone::Plain.of(&run.requested_by),
+        ]
     };
     table(sheet, &["RUN", "STATUS", "ACTION", "REQUESTED", "TOOK", "DOOR", "BY"], runs.iter().map(row));
 }
@@ -49,15 +53,16 @@ pub fn deployment_notes(sheet: &mut Sheet, deployment: &DeploymentView) {
     if !deployment.retiring.is_empty() {
         sheet.gap();
         sheet.line(0, [Tone::Strong.of("Replaced, and still in place")]);
-        deployment.retiring.iter().for_each(|resource| sheet.line(2, [Tone::Plain.of(resource)]));
+        sheet.list(2, &deployment.retiring);
     }
 }
 
 pub fn info(sheet: &mut Sheet, address: &str, info: &Value) {
-    let fields = fields_without(info, &BTreeSet::new()).into_iter();
+    let fields = fields_without(info, &[]).into_iter();
     let listed = |values: Vec<String>| if values.is_empty() { "(none)".to_owned() } else { values.join(", ") };
     let mut pairs = vec![("endpoint".to_owned(), address.to_owned())];
     pairs.extend(fields.map(|(name, values)| (name, listed(values))));
+    // Top-level fields come before nested ones.
     pairs.sort_by_key(|(name, _)| name.contains('.'));
     sheet.pairs(0, &pairs);
 }

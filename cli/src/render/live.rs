@@ -1,4 +1,4 @@
-//! A run in motion: a line per resource, or a line per event.
+//! A run under way: a line for each resource on a terminal, or a line for each event in a log.
 
 use settle_core::{
     Time,
@@ -6,25 +6,13 @@ use settle_core::{
 };
 
 use super::{
-    sheet::{Sheet, Span, Tone},
-    words::{by_resource, current_wait, duration, horizon, now, run_duration, step_mark, word},
+    sheet::{Sheet, Span, Tone, widest},
+    words::{api_word, by_resource, current_wait, duration, end_or_now, now, run_duration, step_mark, step_tone},
 };
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
-/// Below this, the mark alone gives the state, and the room goes to what a resource waits for.
+/// A narrower terminal gets no columns for status and time, which leaves room for what a resource waits for.
 const WIDE: usize = 72;
-/// The step that speaks for its resource is the first of these.
-const URGENCY: [StepStatus; 9] = [
-    StepStatus::Stuck,
-    StepStatus::Undoing,
-    StepStatus::Failed,
-    StepStatus::Waiting,
-    StepStatus::Running,
-    StepStatus::Undone,
-    StepStatus::Pending,
-    StepStatus::Done,
-    StepStatus::Skipped,
-];
 
 /// At most `rows` rows, so that it can be redrawn in place.
 pub fn board(sheet: &mut Sheet, run: &RunView, rows: usize) {
@@ -32,7 +20,7 @@ pub fn board(sheet: &mut Sheet, run: &RunView, rows: usize) {
     let done = run.steps.iter().filter(|step| step.status == StepStatus::Done).count();
     let steps = match run.phase {
         Phase::Make | Phase::Retire => format!("{done} of {} steps, ", run.steps.len()),
-        _ => String::new(),
+        Phase::Queued | Phase::Plan | Phase::RollBack | Phase::Over => String::new(),
     };
     sheet.row([
         Tone::Active.of(format!("{spinner} ")),
@@ -47,14 +35,14 @@ pub fn resources(sheet: &mut Sheet, run: &RunView, rows: usize) {
     let groups = by_resource(&run.steps, |step| &step.resource);
     let mut lines: Vec<_> = groups.iter().filter_map(|(_, steps)| Line::new(steps)).collect();
     let width = sheet.screen.width.unwrap_or(usize::MAX);
-    let names = lines.iter().map(|line| Tone::Plain.of(&line.step.resource).width()).max().unwrap_or_default();
+    let name_width = widest(lines.iter().map(|line| &line.step.resource)).min(width / 3);
     let hidden = if lines.len() > rows { lines.len() - (rows - 1) } else { 0 };
     if hidden > 0 {
-        lines.sort_by_key(|line| urgency(line.step));
+        lines.sort_by_key(|line| rank(line.step));
         lines.truncate(rows - 1);
     }
     for line in lines {
-        sheet.row(line.spans(names.min(width / 3), width, horizon(run)));
+        sheet.row(line.spans(name_width, width, end_or_now(run)));
     }
     if hidden > 0 {
         sheet.row([Tone::Faint.of(format!("  and {hidden} more"))]);
@@ -62,62 +50,67 @@ pub fn resources(sheet: &mut Sheet, run: &RunView, rows: usize) {
 }
 
 /// What has happened since `shown`, for a log.
-pub fn news(sheet: &mut Sheet, shown: Option<&RunView>, run: &RunView) {
+pub fn changes_since(sheet: &mut Sheet, shown: Option<&RunView>, run: &RunView) {
     let stamp = || Tone::Faint.of(format!("[{:>6}] ", run_duration(run)));
     if shown.is_none() {
-        let opening = format!("{} {}: run {}", word(run.action), run.deployment, run.id);
+        let opening = format!("{} {}: run {}", api_word(run.action), run.deployment, run.id);
         sheet.line(0, [stamp(), Tone::Plain.of(opening)]);
     }
     if shown.map(|shown| shown.phase) != Some(run.phase) && run.phase != Phase::Over {
         sheet.line(0, [stamp(), Tone::Strong.of(activity(run.phase))]);
     }
     for (index, step) in run.steps.iter().enumerate() {
-        if !is_news(shown.and_then(|shown| shown.steps.get(index)), step) {
+        if !should_log(shown.and_then(|shown| shown.steps.get(index)), step) {
             continue;
         }
         let wait = current_wait(step).filter(|reason| *reason != step.summary);
         let wait = wait.map(|reason| format!(": {reason}")).unwrap_or_default();
         let what = Tone::Plain.of(format!("{}: {}: ", step.resource, step.summary));
-        sheet.line(0, [stamp(), what, step_mark(step.status).0.of(word(step.status) + &wait)]);
+        sheet.line(0, [stamp(), what, step_tone(step.status).of(api_word(step.status) + &wait)]);
     }
 }
 
-/// A wait is told once, however often its step passes through `running` to try again.
-fn is_news(before: Option<&StepView>, step: &StepView) -> bool {
+/// A wait is logged once, however often its step passes through `running` to try again.
+fn should_log(before: Option<&StepView>, step: &StepView) -> bool {
     match step.status {
         StepStatus::Pending | StepStatus::Skipped | StepStatus::Running => false,
         StepStatus::Waiting => {
-            before.is_none_or(|it| it.status == StepStatus::Pending || it.waiting_for != step.waiting_for)
+            before.is_none_or(|before| before.status == StepStatus::Pending || before.waiting_for != step.waiting_for)
         }
-        status => before.is_none_or(|it| it.status != status),
+        StepStatus::Done | StepStatus::Failed | StepStatus::Undoing | StepStatus::Undone | StepStatus::Stuck => {
+            before.is_none_or(|before| before.status != step.status)
+        }
     }
 }
 
+/// One resource's line.
 struct Line<'a> {
+    /// The one of `steps` that the line describes.
     step: &'a StepView,
     steps: &'a [&'a StepView],
 }
 
 impl<'a> Line<'a> {
     fn new(steps: &'a [&'a StepView]) -> Option<Self> {
-        // Among equals, "delete role" says more than the check and the detachments before it.
+        // At the same rank, "delete role" says more than the check and the detachments before it.
         let is_minor = |step: &StepView| matches!(step.action, Change::Check | Change::Wait | Change::Detach);
-        Some(Self { step: steps.iter().min_by_key(|step| (urgency(step), is_minor(step)))?, steps })
+        Some(Self { step: steps.iter().min_by_key(|step| (rank(step), is_minor(step)))?, steps })
     }
 
-    fn spans(&self, name_width: usize, width: usize, horizon: Time) -> Vec<Span> {
-        let (tone, mark) = step_mark(self.step.status);
-        let mut spans = vec![tone.of(format!("{mark} ")), Tone::Plain.of(&self.step.resource).fitted(name_width)];
+    fn spans(&self, name_width: usize, width: usize, run_end: Time) -> Vec<Span> {
+        let tone = step_tone(self.step.status);
+        let mut spans = vec![step_mark(self.step.status), Tone::Plain.of(&self.step.resource).fitted(name_width)];
         if width >= WIDE {
             let done = self.steps.iter().filter(|step| step.status == StepStatus::Done).count();
             let tally = if self.steps.len() > 1 { format!("{done}/{}", self.steps.len()) } else { String::new() };
-            spans.push(tone.of(format!("  {:<7}", word(self.step.status))));
-            spans.push(Tone::Faint.of(format!(" {tally:>5} {:>7}", self.elapsed(horizon).unwrap_or_default())));
+            spans.push(tone.of(format!("  {:<7}", api_word(self.step.status))));
+            spans.push(Tone::Faint.of(format!(" {tally:>5} {:>7}", self.elapsed(run_end).unwrap_or_default())));
         }
         match current_wait(self.step) {
             Some(reason) => {
-                let waited = self.step.waiting_since.map(|since| format!(", {} s", horizon.since(since).as_secs()));
-                let (reason, waited) = (tone.of(format!("  {reason}")), tone.of(waited.unwrap_or_default()));
+                let waited = self.step.waiting_since.map(|since| format!(", {} s", run_end.since(since).as_secs()));
+                let waited = tone.of(waited.unwrap_or_default());
+                let reason = tone.of(format!("  {reason}"));
                 // The seconds show that the run is alive, so it is the reason that gets cut.
                 let room = width.saturating_sub(spans.iter().chain([&waited]).map(Span::width).sum()).max(1);
                 spans.extend([reason.fitted(reason.width().min(room)), waited]);
@@ -127,15 +120,26 @@ impl<'a> Line<'a> {
         spans
     }
 
-    fn elapsed(&self, horizon: Time) -> Option<String> {
+    fn elapsed(&self, run_end: Time) -> Option<String> {
         let started = self.steps.iter().filter(|step| step.started_at.is_some());
-        let end = started.clone().map(|step| step.ended_at.unwrap_or(horizon)).max()?;
+        let end = started.clone().map(|step| step.ended_at.unwrap_or(run_end)).max()?;
         Some(duration(end.since(started.filter_map(|step| step.started_at).min()?)))
     }
 }
 
-fn urgency(step: &StepView) -> Option<usize> {
-    URGENCY.iter().position(|status| *status == step.status)
+/// A resource's line shows its step with the lowest rank.
+fn rank(step: &StepView) -> u8 {
+    match step.status {
+        StepStatus::Stuck => 0,
+        StepStatus::Undoing => 1,
+        StepStatus::Failed => 2,
+        StepStatus::Waiting => 3,
+        StepStatus::Running => 4,
+        StepStatus::Undone => 5,
+        StepStatus::Pending => 6,
+        StepStatus::Done => 7,
+        StepStatus::Skipped => 8,
+    }
 }
 
 fn activity(phase: Phase) -> &'static str {

@@ -1,4 +1,4 @@
-//! What people read. Every piece of text passes through [`Screen::paint`] or its like, which disarms it.
+//! Output for people. All text is escaped on its way out, so that it cannot control the terminal.
 
 mod diff;
 mod escape;
@@ -16,8 +16,8 @@ mod words;
 pub use escape::json;
 pub use fault::failure;
 pub use lists::{deployment_notes, deployments, info, runs};
-pub use live::{board, news, resources};
+pub use live::{board, changes_since, resources};
 pub use plan::{drift, plan};
-pub use run::{outcome, status, trouble};
+pub use run::{errors_and_rollback, outcome, status};
 pub use sheet::{Screen, Sheet, Tone};
 pub use words::count;

@@ -6,7 +6,7 @@ use super::{
     diff::diff,
     fault::warnings,
     sheet::{Sheet, Span, Tone},
-    words::{by_resource, count, word},
+    words::{api_word, by_resource, count},
 };
 
 /// The changes that are counted, from the most drastic down.
@@ -47,34 +47,35 @@ fn steps(sheet: &mut Sheet, plan: &PlanView, title: &str) {
     let resources = by_resource(&plan.steps, |step| &step.resource);
     for (resource, steps) in &resources {
         sheet.gap();
-        let labels = alarms(steps).into_iter().flat_map(|change| [Tone::Plain.of("  "), label(change)]);
+        let labels = destructive_changes(steps).into_iter().flat_map(|change| [Tone::Plain.of("  "), label(change)]);
         sheet.line(0, [Tone::Strong.of(*resource)].into_iter().chain(labels));
-        for (index, this) in steps.iter().enumerate() {
-            step(sheet, this, index.checked_sub(1).map(|previous| steps[previous]));
+        let mut above = None;
+        for &current in steps {
+            step(sheet, current, above);
+            above = Some(current);
         }
     }
     sheet.gap();
     warnings(sheet, &plan.warnings);
     sheet.gap();
     sheet.line(0, [Tone::Strong.of(format!("{title}: ")), Tone::Plain.of(totals(&plan.steps))]);
-    // Once more at the end, where a long plan leaves the reader.
+    // The destructive changes are repeated here, because the top of a long plan scrolls away.
     for change in CHANGES {
-        let hit = resources.iter().filter(|(_, steps)| alarms(steps).contains(&change));
-        let names: Vec<_> = hit.map(|(resource, _)| *resource).collect();
+        let affected = resources.iter().filter(|(_, steps)| destructive_changes(steps).contains(&change));
+        let names: Vec<_> = affected.map(|(resource, _)| *resource).collect();
         if !names.is_empty() {
             sheet.line(2, [label(change), Tone::Plain.of(format!(" {}", names.join(", ")))]);
         }
     }
 }
 
-/// What a step shares with the one above is said once, which keeps a fleet short.
+/// Leaves out a reason or a diff that repeats the step above, which keeps a fleet's plan short.
 fn step(sheet: &mut Sheet, step: &PlannedStep, above: Option<&PlannedStep>) {
-    let (tone, mark) = mark(step.action);
     let above = above.filter(|above| above.action == step.action);
     let repeats_reason = step.reason.is_empty() || above.is_some_and(|above| above.reason == step.reason);
     let reason = if repeats_reason { String::new() } else { format!(" ({})", step.reason) };
-    sheet.line(2, [tone.of(format!("{mark} {}", step.summary)), Tone::Faint.of(reason)]);
-    if !above.is_some_and(|above| (&above.before, &above.after) == (&step.before, &step.after)) {
+    sheet.line(2, [summary(step), Tone::Faint.of(reason)]);
+    if !above.is_some_and(|above| above.before == step.before && above.after == step.after) {
         diff(sheet, 6, &step.before, &step.after);
     }
 }
@@ -84,32 +85,36 @@ fn totals(steps: &[PlannedStep]) -> String {
         // One step may terminate several instances.
         let size = |step: &PlannedStep| step.before["ids"].as_array().map_or(1, Vec::len);
         let number: usize = steps.iter().filter(|step| step.action == change).map(size).sum();
-        (number > 0).then(|| format!("{number} to {}", word(change)))
+        (number > 0).then(|| format!("{number} to {}", api_word(change)))
     };
     let totals: Vec<_> = CHANGES.into_iter().filter_map(total).collect();
     format!("{}.", if totals.is_empty() { count(steps.len(), "step") } else { totals.join(", ") })
 }
 
-/// What a reader must not miss about one resource.
-fn alarms(steps: &[&PlannedStep]) -> Vec<Change> {
-    let has = |change| steps.iter().any(|step| step.action == change);
-    // An inline policy or an old version has no ARN in its step, and its resource lives on.
-    let goes = steps.iter().any(|step| step.action == Change::Delete && step.before["arn"].is_string());
-    let alarms = [Change::Replace, Change::Terminate].into_iter().filter(|change| has(*change));
-    alarms.chain((goes && !has(Change::Replace)).then_some(Change::Delete)).collect()
+/// The changes to one resource that cannot be undone, and that its heading therefore names.
+fn destructive_changes(steps: &[&PlannedStep]) -> Vec<Change> {
+    let has = |change: &Change| steps.iter().any(|step| step.action == *change);
+    let mut changes: Vec<_> = [Change::Replace, Change::Terminate].into_iter().filter(has).collect();
+    // The deletion of an inline policy or an old version has no ARN in its step, and leaves the resource in place.
+    let is_deleted = steps.iter().any(|step| step.action == Change::Delete && step.before["arn"].is_string());
+    if is_deleted && !has(&Change::Replace) {
+        changes.push(Change::Delete);
+    }
+    changes
 }
 
 fn label(change: Change) -> Span {
-    Tone::Alarm.of(word(change).to_uppercase())
+    Tone::Alarm.of(api_word(change).to_uppercase())
 }
 
-fn mark(change: Change) -> (Tone, &'static str) {
-    match change {
-        Change::Create | Change::Attach | Change::Adopt => (Tone::Good, "+"),
-        Change::Update => (Tone::Caution, "~"),
-        Change::Replace => (Tone::Bad, "±"),
-        Change::Detach | Change::Delete | Change::Terminate => (Tone::Bad, "-"),
-        Change::Forget => (Tone::Caution, "/"),
-        Change::Check | Change::Wait => (Tone::Faint, "·"),
+fn summary(step: &PlannedStep) -> Span {
+    let marked = |mark: char| format!("{mark} {}", step.summary);
+    match step.action {
+        Change::Create | Change::Attach | Change::Adopt => Tone::Good.of(marked('+')),
+        Change::Update => Tone::Caution.of(marked('~')),
+        Change::Replace => Tone::Bad.of(marked('±')),
+        Change::Detach | Change::Delete | Change::Terminate => Tone::Bad.of(marked('-')),
+        Change::Forget => Tone::Caution.of(marked('/')),
+        Change::Check | Change::Wait => Tone::Faint.of(marked('·')),
     }
 }

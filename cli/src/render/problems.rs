@@ -13,7 +13,7 @@ use super::{
 use crate::source::Source;
 
 const PIPE_WIDTH: usize = 160;
-/// The line number, its rule and the marks of a cut line.
+/// The columns taken by the line number, the border and the ellipses of a cut line.
 const GUTTER: usize = 12;
 
 pub fn problems(sheet: &mut Sheet, problems: &[Problem], source: Option<&Source>) {
@@ -56,39 +56,40 @@ struct Excerpt {
     label: String,
     text: String,
     span: SourceSpan,
-    /// Of the first line of `text` and of the problem, from 0.
+    /// Where `text` starts in the source, counted from 0.
     line: usize,
+    /// Where the problem starts in its line, counted from 0.
     column: usize,
 }
 
 impl Excerpt {
     fn new(source: &Source, place: Place, room: usize) -> Option<Self> {
         let (head, tail) = source.text.split_at_checked(place.offset)?;
-        let (above, before) = head.split_at(head.rfind('\n').map_or(0, |at| at + 1));
+        let (earlier_lines, before) = head.split_at(head.rfind('\n').map_or(0, |newline| newline + 1));
+        let line_above = earlier_lines.lines().next_back();
+        // `before` and `rest` are the problem's line, split where the problem starts.
         let rest = tail.split('\n').next()?;
 
-        let above = above.lines().next_back();
-        let lead = before.chars().count();
-        let fits = lead + rest.chars().count() <= room;
-        let skipped = if fits { 0 } else { lead.saturating_sub(room / 2) };
+        let chars_before = before.chars().count();
+        let fits = chars_before + rest.chars().count() <= room;
+        let skipped = if fits { 0 } else { chars_before.saturating_sub(room / 2) };
 
-        let mut text = above.map(|above| cut(above, 0, room) + "\n").unwrap_or_default();
+        let mut text = line_above.map(|line| cut(line, 0, room) + "\n").unwrap_or_default();
         text += &cut(before, skipped, room);
-        let start = text.len();
-        let rest_shown = cut(rest, 0, room - (lead - skipped));
-        let marked = rest.char_indices().take_while(|(at, _)| *at < place.length).count();
-        let length = rest_shown.chars().take(marked).map(char::len_utf8).sum();
+        let rest_shown = cut(rest, 0, room - (chars_before - skipped));
+        let underlined_chars = rest.char_indices().take_while(|(offset, _)| *offset < place.length).count();
+        let underlined_bytes = rest_shown.chars().take(underlined_chars).map(char::len_utf8).sum();
         Some(Self {
             label: printable(&source.label).into_owned(),
+            span: SourceSpan::new(text.len().into(), underlined_bytes),
             text: text + &rest_shown + "\n",
-            span: SourceSpan::new(start.into(), length),
-            line: place.line.saturating_sub(1 + usize::from(above.is_some())),
+            line: place.line.saturating_sub(1 + usize::from(line_above.is_some())),
             column: place.column.saturating_sub(1),
         })
     }
 }
 
-/// One character for each of the source's, so that the underline stays in place.
+/// Part of a line. An unprintable character is replaced and not escaped, so that the underline stays in place.
 fn cut(line: &str, skip: usize, keep: usize) -> String {
     let mut characters = line.chars().skip(skip).map(|character| match character {
         '\t' => ' ',
@@ -107,12 +108,11 @@ impl SourceCode for Excerpt {
         lines_after: usize,
     ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
         let local = self.text.read_span(span, lines_before, lines_after)?;
-        let (label, line) = (self.label.clone(), self.line + local.line());
         Ok(Box::new(MietteSpanContents::new_named(
-            label,
+            self.label.clone(),
             local.data(),
             *local.span(),
-            line,
+            self.line + local.line(),
             self.column,
             local.line_count(),
         )))

@@ -6,7 +6,7 @@ use super::{
     fault::{fault, warnings},
     sheet::{Sheet, Tone},
     timeline::timeline,
-    words::{by_resource, count, current_wait, horizon, moment, run_duration, run_status, step_mark, word},
+    words::{api_word, by_resource, count, current_wait, end_or_now, run_duration, run_status, step_mark, timestamp},
 };
 
 /// The verdict and the outputs, for the command that started the run.
@@ -16,32 +16,38 @@ pub fn outcome(sheet: &mut Sheet, run: &RunView) {
 }
 
 /// The warnings, the cause of a failure, and what was rolled back.
-pub fn trouble(sheet: &mut Sheet, run: &RunView) {
-    warnings(sheet, &run.warnings);
-    if let Some(error) = &run.error {
-        fault(sheet, error, None);
-    }
-    let undone = |(resource, steps): (_, Vec<&StepView>)| {
-        let changes = steps.iter().filter(|step| !matches!(step.action, Change::Check | Change::Wait));
-        let undone: Vec<_> = changes.filter(|it| it.status == StepStatus::Undone).map(|it| &*it.summary).collect();
-        match undone[..] {
-            [] => None,
-            [only] => Some(format!("{resource}: {only}")),
-            [first, ..] => Some(format!("{resource}: {first}, and {}", count(undone.len() - 1, "more step"))),
-        }
-    };
-    let undone: Vec<_> = by_resource(&run.steps, |step| &step.resource).into_iter().filter_map(undone).collect();
+pub fn errors_and_rollback(sheet: &mut Sheet, run: &RunView) {
+    warnings_and_error(sheet, run);
+    let resources = by_resource(&run.steps, |step| &step.resource);
+    let undone: Vec<_> = resources.iter().filter_map(|(resource, steps)| undone_line(resource, steps)).collect();
     if !undone.is_empty() {
         sheet.gap();
         sheet.line(0, [Tone::Strong.of("Rolled back")]);
-        undone.into_iter().for_each(|line| sheet.line(2, [Tone::Plain.of(line)]));
+        sheet.list(2, &undone);
     }
     sheet.gap();
 }
 
+fn undone_line(resource: &str, steps: &[&StepView]) -> Option<String> {
+    let changes = steps.iter().filter(|step| !matches!(step.action, Change::Check | Change::Wait));
+    let mut undone = changes.filter(|step| step.status == StepStatus::Undone);
+    let first = &undone.next()?.summary;
+    Some(match undone.count() {
+        0 => format!("{resource}: {first}"),
+        others => format!("{resource}: {first}, and {}", count(others, "more step")),
+    })
+}
+
+fn warnings_and_error(sheet: &mut Sheet, run: &RunView) {
+    warnings(sheet, &run.warnings);
+    if let Some(error) = &run.error {
+        fault(sheet, error, None);
+    }
+}
+
 pub fn status(sheet: &mut Sheet, run: &RunView, as_timeline: bool) {
     verdict(sheet, run);
-    let origin = format!("Requested {} by {} ({})", moment(run.requested_at), run.requested_by, word(run.door));
+    let origin = format!("Requested {} by {} ({})", timestamp(run.requested_at), run.requested_by, api_word(run.door));
     sheet.line(0, [Tone::Faint.of(origin)]);
     sheet.gap();
     if as_timeline {
@@ -52,10 +58,7 @@ pub fn status(sheet: &mut Sheet, run: &RunView, as_timeline: bool) {
     if !run.warnings.is_empty() || run.error.is_some() {
         sheet.gap();
     }
-    warnings(sheet, &run.warnings);
-    if let Some(error) = &run.error {
-        fault(sheet, error, None);
-    }
+    warnings_and_error(sheet, run);
     if !as_timeline {
         outputs(sheet, run);
     }
@@ -77,7 +80,7 @@ fn verdict(sheet: &mut Sheet, run: &RunView) {
         0,
         [
             Tone::Strong.of(&run.deployment),
-            Tone::Plain.of(format!(": {} ", word(run.action))),
+            Tone::Plain.of(format!(": {} ", api_word(run.action))),
             run_status(run.status),
             Tone::Plain.of(ending),
             Tone::Faint.of(format!(" Run {}", run.id)),
@@ -89,20 +92,33 @@ fn steps(sheet: &mut Sheet, run: &RunView) {
     for (resource, steps) in by_resource(&run.steps, |step| &step.resource) {
         sheet.line(0, [Tone::Strong.of(resource)]);
         for step in steps {
-            let (tone, mark) = step_mark(step.status);
-            let mut notes = Vec::new();
-            notes.extend((step.status != StepStatus::Done).then(|| word(step.status)));
-            notes.extend(current_wait(step).filter(|reason| *reason != step.summary).map(str::to_owned));
-            let waited = current_wait(step).and(step.waiting_since);
-            notes.extend(waited.map(|since| format!("{} s", horizon(run).since(since).as_secs())));
-            notes.extend((step.attempts > 1).then(|| format!("{} attempts", step.attempts)));
+            let notes = step_notes(step, run);
             let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
-            sheet.line(2, [tone.of(format!("{mark} ")), Tone::Plain.of(&step.summary), Tone::Faint.of(notes)]);
+            sheet.line(2, [step_mark(step.status), Tone::Plain.of(&step.summary), Tone::Faint.of(notes)]);
         }
     }
 }
 
-/// Under the names that `--json` and `!GetAtt` use.
+fn step_notes(step: &StepView, run: &RunView) -> Vec<String> {
+    let mut notes = Vec::new();
+    if step.status != StepStatus::Done {
+        notes.push(api_word(step.status));
+    }
+    if let Some(reason) = current_wait(step) {
+        if reason != step.summary {
+            notes.push(reason.to_owned());
+        }
+        if let Some(since) = step.waiting_since {
+            notes.push(format!("{} s", end_or_now(run).since(since).as_secs()));
+        }
+    }
+    if step.attempts > 1 {
+        notes.push(format!("{} attempts", step.attempts));
+    }
+    notes
+}
+
+/// Lists the outputs under the names that `--json` and `!GetAtt` use.
 fn outputs(sheet: &mut Sheet, run: &RunView) {
     let Outputs { roles, policies, instance_profiles, instances } = &run.outputs;
     let mut rows = Vec::new();

@@ -1,4 +1,4 @@
-//! Lines of coloured text that fit the terminal and cannot steer it.
+//! Lines of coloured text that fit the terminal and cannot control it.
 
 use std::borrow::Cow;
 
@@ -93,15 +93,17 @@ impl Screen {
     }
 }
 
+/// Text that is being laid out for a screen.
 pub struct Sheet {
     pub screen: Screen,
     text: String,
 }
 
 impl Sheet {
-    /// Wraps between words, so an ARN is never split by us.
+    /// Wraps only between words, so that an ARN stays in one piece.
     pub fn line(&mut self, indent: usize, spans: impl IntoIterator<Item = Span>) {
-        let (text, first) = (self.join(spans), " ".repeat(indent));
+        let text = self.join(spans);
+        let first = " ".repeat(indent);
         let wrapped = match self.screen.width {
             Some(width) => {
                 let hanging = " ".repeat(indent + 2);
@@ -128,7 +130,14 @@ impl Sheet {
         }
     }
 
-    /// Unbroken, so that it can be pasted.
+    /// A plain line for each item.
+    pub fn list(&mut self, indent: usize, items: &[String]) {
+        for item in items {
+            self.line(indent, [Tone::Plain.of(item)]);
+        }
+    }
+
+    /// Never wrapped, so that it can be pasted.
     pub fn command(&mut self, command: &str) {
         self.push(&format!("  {}", self.screen.paint(Tone::Strong, command)));
     }
@@ -136,8 +145,8 @@ impl Sheet {
     /// Aligned columns. On a narrow terminal the last ones are left out.
     pub fn table(&mut self, rows: &[Vec<Span>]) {
         let columns = rows.first().map_or(0, Vec::len);
-        let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or_default();
-        let mut widths: Vec<_> = (0..columns).map(|column| widest(column) + COLUMN_GAP).collect();
+        let column_width = |column: usize| widest(rows.iter().map(|row| &row[column].text)) + COLUMN_GAP;
+        let mut widths: Vec<_> = (0..columns).map(column_width).collect();
         let room = self.screen.width.map_or(usize::MAX, |width| width + COLUMN_GAP);
         while widths.len() > 2 && widths.iter().sum::<usize>() > room {
             widths.pop();
@@ -150,12 +159,12 @@ impl Sheet {
 
     /// Names and values, aligned if all of them fit that way.
     pub fn pairs(&mut self, indent: usize, pairs: &[(String, String)]) {
-        let widest = |texts: Vec<&String>| texts.into_iter().map(|text| Tone::Plain.of(text).width()).max();
-        let names = widest(pairs.iter().map(|(name, _)| name).collect()).unwrap_or_default() + COLUMN_GAP;
-        let values = widest(pairs.iter().map(|(_, value)| value).collect()).unwrap_or_default();
-        let aligned = self.screen.width.is_none_or(|width| indent + names + values <= width);
+        let name_width = widest(pairs.iter().map(|(name, _)| name)) + COLUMN_GAP;
+        let value_width = widest(pairs.iter().map(|(_, value)| value));
+        let aligned = self.screen.width.is_none_or(|width| indent + name_width + value_width <= width);
         for (name, value) in pairs {
-            let name = if aligned { Tone::Faint.of(name).fitted(names) } else { Tone::Faint.of(format!("{name}: ")) };
+            let name =
+                if aligned { Tone::Faint.of(name).fitted(name_width) } else { Tone::Faint.of(format!("{name}: ")) };
             self.line(indent, [name, Tone::Plain.of(value)]);
         }
     }
@@ -167,7 +176,7 @@ impl Sheet {
         }
     }
 
-    /// Only for text that is already printable.
+    /// Does not escape, so `line` must be printable already.
     pub(super) fn push(&mut self, line: &str) {
         self.text.push_str(line);
         self.text.push('\n');
@@ -176,4 +185,9 @@ impl Sheet {
     fn join(&self, spans: impl IntoIterator<Item = Span>) -> String {
         spans.into_iter().map(|span| self.screen.paint(span.tone, &span.text)).collect()
     }
+}
+
+/// How many columns the widest of the texts takes.
+pub fn widest<'a>(texts: impl Iterator<Item = &'a String>) -> usize {
+    texts.map(|text| measure_text_width(&printable(text))).max().unwrap_or_default()
 }

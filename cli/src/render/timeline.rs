@@ -1,6 +1,6 @@
 //! Where a run's time went: a bar for each step, on one axis.
 
-use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
+use std::{cmp::Reverse, collections::BTreeMap, ops::Range, time::Duration};
 
 use settle_core::{
     Time,
@@ -8,37 +8,44 @@ use settle_core::{
 };
 
 use super::{
-    sheet::{Sheet, Span, Tone},
-    words::{duration, horizon, step_mark},
+    sheet::{Sheet, Span, Tone, widest},
+    words::{duration, end_or_now, step_tone},
 };
 
 const PIPE_WIDTH: usize = 120;
 const MAX_WIDTH: usize = 160;
+const BORDERS_WIDTH: usize = 3;
 
 struct Bar {
     label: String,
     tone: Tone,
     start: Time,
-    /// From here to the end it waited.
+    /// When it began to wait. It waited from then until `end`.
     wait: Option<Time>,
     end: Time,
+}
+
+impl Bar {
+    fn length(&self) -> String {
+        duration(self.end.since(self.start))
+    }
 }
 
 pub fn timeline(sheet: &mut Sheet, run: &RunView) {
     let bars = bars(run);
     let width = sheet.screen.width.unwrap_or(PIPE_WIDTH).min(MAX_WIDTH);
-    let durations = bars.iter().map(|bar| duration(bar.end.since(bar.start)).len() + 1).max().unwrap_or_default();
-    let labels = bars.iter().map(|bar| Tone::Plain.of(&bar.label).width()).max().unwrap_or_default().min(width / 2);
-    let axis =
-        Axis { start: run.requested_at, end: horizon(run), cells: width.saturating_sub(labels + durations + 3).max(1) };
+    let length_width = bars.iter().map(|bar| bar.length().len() + 1).max().unwrap_or_default();
+    let label_width = widest(bars.iter().map(|bar| &bar.label)).min(width / 2);
+    let cells = width.saturating_sub(label_width + length_width + BORDERS_WIDTH).max(1);
+    let axis = Axis { start: run.requested_at, end: end_or_now(run), cells };
     for bar in &bars {
-        let label = [Tone::Plain.of(&bar.label).fitted(labels), Tone::Faint.of(" │")];
-        let length = Tone::Faint.of(format!("│{:>durations$}", duration(bar.end.since(bar.start))));
+        let label = [Tone::Plain.of(&bar.label).fitted(label_width), Tone::Faint.of(" │")];
+        let length = Tone::Faint.of(format!("│{:>length_width$}", bar.length()));
         sheet.row(label.into_iter().chain(axis.draw(bar)).chain([length]));
     }
+    let legend = Tone::Faint.of("█ working  ░ waiting").fitted(label_width);
     let total = duration(axis.end.since(axis.start));
-    let legend = Tone::Faint.of("█ working  ░ waiting").fitted(labels);
-    sheet.row([legend, Tone::Faint.of(format!(" 0{total:>0$}", axis.cells + 1))]);
+    sheet.row([legend, Tone::Faint.of(format!(" 0{total:>room$}", room = cells + 1))]);
 
     let waits = waits(run);
     if !waits.is_empty() {
@@ -51,26 +58,32 @@ pub fn timeline(sheet: &mut Sheet, run: &RunView) {
 }
 
 fn bars(run: &RunView) -> Vec<Bar> {
-    let end = horizon(run);
+    let end = end_or_now(run);
     let mut steps: Vec<_> = run.steps.iter().filter_map(|step| step_bar(step, end)).collect();
     steps.sort_by_key(|bar| bar.start);
     let started = run.started_at.unwrap_or(end);
-    let span = |label: &str, start, end| Bar { label: label.to_owned(), tone: Tone::Faint, start, wait: None, end };
-    let mut bars = vec![Bar { wait: Some(run.requested_at), ..span("queued", run.requested_at, started) }];
-    bars.extend(run.started_at.map(|_| span("plan", started, steps.first().map_or(end, |bar| bar.start))));
-    let last = steps.iter().map(|bar| bar.end).max().filter(|_| run.status.is_final());
+    let first_step_start = steps.first().map_or(end, |bar| bar.start);
+    let last_step_end = steps.iter().map(|bar| bar.end).max();
+
+    let phase = |label: &str, start, end| Bar { label: label.to_owned(), tone: Tone::Faint, start, wait: None, end };
+    let mut bars = vec![Bar { wait: Some(run.requested_at), ..phase("queued", run.requested_at, started) }];
+    if run.started_at.is_some() {
+        bars.push(phase("plan", started, first_step_start));
+    }
     bars.extend(steps);
-    bars.extend(last.map(|last| span(if run.error.is_some() { "roll back and finish" } else { "finish" }, last, end)));
+    if let Some(start) = last_step_end.filter(|_| run.status.is_final()) {
+        bars.push(phase(if run.error.is_some() { "roll back and finish" } else { "finish" }, start, end));
+    }
     bars
 }
 
-fn step_bar(step: &StepView, horizon: Time) -> Option<Bar> {
+fn step_bar(step: &StepView, run_end: Time) -> Option<Bar> {
     Some(Bar {
         label: format!("{}: {}", step.resource, step.summary),
-        tone: step_mark(step.status).0,
+        tone: step_tone(step.status),
         start: step.started_at?,
         wait: wait_start(step),
-        end: step.ended_at.unwrap_or(horizon),
+        end: step.ended_at.unwrap_or(run_end),
     })
 }
 
@@ -78,25 +91,30 @@ fn wait_start(step: &StepView) -> Option<Time> {
     step.waiting_since.or(step.started_at.filter(|_| step.action == Change::Wait))
 }
 
-/// Longest first. Steps that wait for the same thing at the same time count once.
+/// Each reason for a wait and the time that it took, longest first.
+/// Steps that wait for the same thing at the same time count once.
 fn waits(run: &RunView) -> Vec<(&str, Duration)> {
-    let mut spans = BTreeMap::<&str, Vec<(Time, Time)>>::new();
+    let mut periods = BTreeMap::<&str, Vec<Range<Time>>>::new();
     for step in &run.steps {
         if let Some(since) = wait_start(step) {
             let reason = step.waiting_for.as_deref().unwrap_or(&step.summary);
-            spans.entry(reason).or_default().push((since, step.ended_at.unwrap_or(horizon(run))));
+            periods.entry(reason).or_default().push(since..step.ended_at.unwrap_or(end_or_now(run)));
         }
     }
-    let covered = |mut spans: Vec<(Time, Time)>| {
-        spans.sort();
-        let add = |(sum, reached): (Duration, Time), (start, end): (Time, Time)| {
-            (sum + end.since(start.max(reached)), reached.max(end))
-        };
-        spans.into_iter().fold((Duration::ZERO, Time(0)), add).0
-    };
-    let mut waits: Vec<_> = spans.into_iter().map(|(reason, spans)| (reason, covered(spans))).collect();
+    let mut waits: Vec<_> = periods.into_iter().map(|(reason, periods)| (reason, time_covered(periods))).collect();
     waits.sort_by_key(|(_, length)| Reverse(*length));
     waits
+}
+
+fn time_covered(mut periods: Vec<Range<Time>>) -> Duration {
+    periods.sort_by_key(|period| period.start);
+    let mut covered = Duration::ZERO;
+    let mut counted_until = Time(0);
+    for period in periods {
+        covered += period.end.since(period.start.max(counted_until));
+        counted_until = counted_until.max(period.end);
+    }
+    covered
 }
 
 struct Axis {

@@ -14,8 +14,8 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// An enumeration's name in the API, for people.
-pub fn word(value: impl Serialize) -> String {
+/// A variant's name in the API, with spaces for underscores.
+pub fn api_word(value: impl Serialize) -> String {
     serde_json::to_value(value).unwrap_or_default().as_str().unwrap_or_default().replace('_', " ")
 }
 
@@ -24,7 +24,7 @@ pub fn now() -> Time {
 }
 
 /// To the second, in UTC.
-pub fn moment(time: Time) -> String {
+pub fn timestamp(time: Time) -> String {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(time.0)).to_string()
 }
 
@@ -35,13 +35,12 @@ pub fn duration(length: Duration) -> String {
     }
 }
 
-/// The run's end, or the present while it has none.
-pub fn horizon(run: &RunView) -> Time {
+pub fn end_or_now(run: &RunView) -> Time {
     run.ended_at.unwrap_or_else(now)
 }
 
 pub fn run_duration(run: &RunView) -> String {
-    duration(horizon(run).since(run.requested_at))
+    duration(end_or_now(run).since(run.requested_at))
 }
 
 pub fn run_status(status: Status) -> Span {
@@ -51,22 +50,33 @@ pub fn run_status(status: Status) -> Span {
         Status::RollingBack | Status::Cancelled | Status::Superseded => Tone::Caution,
         Status::Failed | Status::Stuck => Tone::Bad,
     };
-    tone.of(word(status))
+    tone.of(api_word(status))
 }
 
-pub fn step_mark(status: StepStatus) -> (Tone, &'static str) {
+pub fn step_tone(status: StepStatus) -> Tone {
     match status {
-        StepStatus::Pending => (Tone::Faint, "·"),
-        StepStatus::Skipped => (Tone::Faint, "-"),
-        StepStatus::Running => (Tone::Active, "›"),
-        StepStatus::Waiting => (Tone::Caution, "…"),
-        StepStatus::Done => (Tone::Good, "✓"),
-        StepStatus::Undoing | StepStatus::Undone => (Tone::Caution, "↶"),
-        StepStatus::Failed | StepStatus::Stuck => (Tone::Bad, "✗"),
+        StepStatus::Pending | StepStatus::Skipped => Tone::Faint,
+        StepStatus::Running => Tone::Active,
+        StepStatus::Waiting | StepStatus::Undoing | StepStatus::Undone => Tone::Caution,
+        StepStatus::Done => Tone::Good,
+        StepStatus::Failed | StepStatus::Stuck => Tone::Bad,
     }
 }
 
-/// What the step waits for at present. Its reason outlives the wait, so the status decides.
+/// The symbol that starts a step's line, and a space.
+pub fn step_mark(status: StepStatus) -> Span {
+    step_tone(status).of(match status {
+        StepStatus::Pending => "· ",
+        StepStatus::Skipped => "- ",
+        StepStatus::Running => "› ",
+        StepStatus::Waiting => "… ",
+        StepStatus::Done => "✓ ",
+        StepStatus::Undoing | StepStatus::Undone => "↶ ",
+        StepStatus::Failed | StepStatus::Stuck => "✗ ",
+    })
+}
+
+/// What the step waits for at present. `waiting_for` stays set after the wait, so the status decides.
 pub fn current_wait(step: &StepView) -> Option<&str> {
     step.waiting_for.as_deref().filter(|_| step.status == StepStatus::Waiting)
 }

@@ -1,12 +1,14 @@
 //! One call, and what was decided for it when it arrived.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
 use crate::{
     aws_error::AwsError,
     faults::Faults,
     lag::{Change, Fact, Lag, Replica},
     log::{self, Call},
+    mutex::lock,
     proxy::Proxy,
     random::Random,
     reply::Reply,
@@ -20,11 +22,12 @@ pub struct Exchange {
     pub proxy: Arc<Proxy>,
     pub request: Request,
     pub faults: Arc<Faults>,
-    pub replica: Replica,
+    replica: Replica,
     pub effect: Option<Effect>,
     /// The lower-cased text that scopes, rules and searches of the log look in.
     pub search_text: String,
     rule: Option<FiredRule>,
+    faults_met: Mutex<BTreeSet<String>>,
     started_ms: u64,
 }
 
@@ -32,21 +35,43 @@ impl Exchange {
     pub fn new(proxy: Arc<Proxy>, request: Request, search_text: String) -> Self {
         let faults = proxy.scopes.of(&search_text);
         let rule = proxy.script.fire(&request, &search_text);
-        let effect = match &rule {
-            Some(rule) => Some(rule.effect.clone()),
-            None => random_effect(&proxy.random, &faults, &request),
-        };
+        let mut faults_met = BTreeSet::new();
+        let mut effect = rule.as_ref().map(|rule| rule.effect.clone());
+        if effect.is_none()
+            && let Some(fault) = random_fault(&proxy.random, &faults, &request)
+        {
+            faults_met.insert(fault.setting.to_owned());
+            effect = Some(fault.effect);
+        }
         let replica = Replica::pick(&proxy.random, faults.clone(), &random_stream(&request));
-        Self { proxy, request, faults, replica, effect, search_text, rule, started_ms: log::now_ms() }
+        let faults_met = Mutex::new(faults_met);
+        Self { proxy, request, faults, replica, effect, search_text, rule, faults_met, started_ms: log::now_ms() }
     }
 
     pub async fn forward(&self) -> Result<Reply, AwsError> {
         self.proxy.upstream.forward(&self.request).await
     }
 
-    /// Whether `lag` still hides `fact` from the replica that this call landed on.
+    /// Whether `lag` still hides `fact` from the replica that this call landed on. If so, the log names the fault.
     pub fn meets_lag(&self, lag: Lag, fact: &Fact) -> bool {
-        self.proxy.changes.behind(fact).is_some_and(|change| !self.replica.has_seen(&change, lag))
+        self.proxy.changes.behind(fact).is_some_and(|change| self.meets_lag_of(lag, &change))
+    }
+
+    /// The same, for one change.
+    pub fn meets_lag_of(&self, lag: Lag, change: &Change) -> bool {
+        if self.replica.has_seen(change, lag) {
+            return false;
+        }
+        self.note_fault(lag.setting());
+        if self.replica.has_seen(&change.without_tail(), lag) {
+            self.note_fault("tailRate");
+        }
+        true
+    }
+
+    /// Records for the log that `setting`, as a fault file names it, changed this call's outcome.
+    pub fn note_fault(&self, setting: &str) {
+        lock(&self.faults_met).insert(setting.to_owned());
     }
 
     /// This call as a change that has just been made.
@@ -88,6 +113,7 @@ impl Exchange {
             message: failure.map(|failure| failure.message),
             unanswered: self.is_unanswered(),
             rule: self.rule.as_ref().map(|rule| rule.id),
+            faults: lock(&self.faults_met).clone(),
             subjects,
             ..Call::default()
         };
@@ -95,14 +121,19 @@ impl Exchange {
     }
 }
 
-fn random_effect(random: &Random, faults: &Faults, request: &Request) -> Option<Effect> {
+struct RandomFault {
+    setting: &'static str,
+    effect: Effect,
+}
+
+fn random_fault(random: &Random, faults: &Faults, request: &Request) -> Option<RandomFault> {
     let stream = random_stream(request);
     if !request.can_meet_faults() || request.action == "Invoke" {
         None
     } else if random.chance(faults.throttle_rate, ("throttle", &stream)) {
-        Some(Effect::Throttle)
+        Some(RandomFault { setting: "throttleRate", effect: Effect::Throttle })
     } else if request.is_write() && random.chance(faults.lost_reply_rate, ("lose", &stream)) {
-        Some(Effect::LoseReply)
+        Some(RandomFault { setting: "lostReplyRate", effect: Effect::LoseReply })
     } else {
         None
     }

@@ -30,6 +30,20 @@ pub enum Lag {
 }
 
 impl Lag {
+    /// Its name in a fault file.
+    pub fn setting(self) -> &'static str {
+        match self {
+            Self::Ec2Profile => "ec2Profile",
+            Self::Ec2Role => "ec2Role",
+            Self::LambdaRole => "lambdaRole",
+            Self::Principals => "principals",
+            Self::IamReads => "iamReads",
+            Self::IamWrites => "iamWrites",
+            Self::IamDeletes => "iamDeletes",
+            Self::Ec2Reads => "ec2Reads",
+        }
+    }
+
     fn delay(self, faults: &Faults) -> Delay {
         match self {
             Self::Ec2Profile => faults.ec2_profile,
@@ -74,6 +88,10 @@ impl Change {
 
     pub fn has_reached_all_replicas(&self, lag: Lag) -> bool {
         self.at.elapsed() >= self.arrival(lag.delay(&self.faults), REPLICAS - 1)
+    }
+
+    pub fn without_tail(&self) -> Self {
+        Self { has_tail: false, ..self.clone() }
     }
 
     fn arrival(&self, Delay { min, max }: Delay, replica: usize) -> Duration {

@@ -1,6 +1,6 @@
 //! The log of calls.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
@@ -42,6 +42,9 @@ pub struct Call {
     pub unanswered: bool,
     /// The rule that fired.
     pub rule: Option<u64>,
+    /// The settings that changed the call's outcome, as a fault file names them: `iamReads`, `throttleRate` and so on.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub faults: BTreeSet<String>,
     /// Present only for a write, and only if the proxy was configured to look them up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subjects: Option<Subjects>,

@@ -54,7 +54,12 @@ impl Instances {
     pub async fn state_of(&self, exchange: &Exchange, id: &str) -> Result<Option<String>, AwsError> {
         let params = [("InstanceId.1", id), ("IncludeAllInstances", "true")];
         let status = exchange.proxy.upstream.ec2(&exchange.request.region, "DescribeInstanceStatus", &params).await?;
-        Ok(status.field("name").map(|state| if self.is_booting(id, &state) { "pending".into() } else { state }))
+        let state = status.field("name");
+        if state.as_ref().is_some_and(|state| self.is_booting(id, state)) {
+            exchange.note_fault("boot");
+            return Ok(Some("pending".into()));
+        }
+        Ok(state)
     }
 
     /// A list of instances without those that the replica has not seen yet, and with the booting ones pending.
@@ -68,6 +73,7 @@ impl Instances {
                 if !is_launch && exchange.meets_lag(Lag::Ec2Reads, &Fact::Exists(id.to_owned())) {
                     edits.push(xml::replace(item, ""));
                 } else if self.is_booting(id, xml::text_of(state, "name")) {
+                    exchange.note_fault("boot");
                     let is_left_out = !is_launch && leaves_out_pending(&exchange.request);
                     edits.push(if is_left_out { xml::replace(item, "") } else { xml::replace(state, PENDING) });
                 }

@@ -55,8 +55,11 @@ impl Iam {
         let proxy = &exchange.proxy;
         let _entity_lock = if exchange.faults.write_time.is_zero() {
             proxy.locks.wait_for(&target.key()).await
+        } else if let Some(lock) = proxy.locks.try_take(&target.key()) {
+            lock
         } else {
-            proxy.locks.try_take(&target.key()).ok_or_else(errors::concurrent_modification)?
+            exchange.note_fault("writeTime");
+            return Err(errors::concurrent_modification());
         };
         let locked_until = Instant::now() + exchange.faults.write_time;
         checks::before_write(exchange, target).await?;

@@ -10,10 +10,15 @@ const ACCOUNT_PAGE_SIZE: usize = 100;
 
 pub fn requested_page(exchange: &Exchange, list: Reply) -> Reply {
     let request = &exchange.request;
-    let size = Entity::target_of(request).map_or(ACCOUNT_PAGE_SIZE, |_| exchange.faults.page_size);
-    let size = request.text("MaxItems").parse().map_or(size, |asked: usize| asked.min(size)).max(1);
-    let body = page(&list.text(), request.text("Marker"), size);
-    list.with_body(body)
+    let asked = request.text("MaxItems").parse().unwrap_or(usize::MAX);
+    let is_about_one_entity = Entity::target_of(request).is_some();
+    let allowed = if is_about_one_entity { exchange.faults.page_size } else { ACCOUNT_PAGE_SIZE };
+    let body = page(&list.text(), request.text("Marker"), asked.min(allowed).max(1));
+    let page = list.with_body(body);
+    if is_about_one_entity && allowed < asked && page.field("Marker").is_some() {
+        exchange.note_fault("pageSize");
+    }
+    page
 }
 
 /// The marker is the last item's sort key and not a position, so an item that stays is never skipped.

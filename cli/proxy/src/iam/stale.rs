@@ -80,7 +80,7 @@ impl OldAnswers {
         names.retain(|name| !["Marker", "MaxItems"].contains(name));
         let all = lock(&self.0);
         for answer in all.get(&question(&request.action, &names, request))? {
-            if !exchange.replica.has_seen(&answer.outdated_by, Lag::IamReads) {
+            if exchange.meets_lag_of(Lag::IamReads, &answer.outdated_by) {
                 return Some(answer.reply.clone());
             }
         }

@@ -70,6 +70,7 @@ impl Updates {
             return;
         }
         if Instant::now() < update.ends {
+            exchange.note_fault("lambdaUpdate");
             configuration["LastUpdateStatus"] = "InProgress".into();
         } else if let Some(reason) = &update.failure {
             configuration["LastUpdateStatus"] = "Failed".into();

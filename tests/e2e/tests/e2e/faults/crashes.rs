@@ -1,6 +1,5 @@
-//! Functions that die in mid-step, and a day on which everything goes wrong a little.
+//! Functions that die in mid-step.
 
-use serde_json::json;
 use settle_e2e::{Deployment, Effect, Rule, Sandbox, Snapshot, quick};
 
 use super::{SERVER, SERVER_CENSUS};
@@ -41,30 +40,4 @@ async fn kill_during(server: &Deployment, action: &str, binary: &str) {
     settle_e2e::eventually("the write is made", async || server.calls_to(action).await.pop()).await;
     assert_eq!(server.sandbox.kill_function(binary), 1);
     held.release().await;
-}
-
-#[tokio::test]
-async fn under_hostile_faults_deployments_come_and_go_with_nothing_left_over() {
-    let sandbox = Sandbox::private(&["--faults", "hostile"]);
-    let all = sandbox.deployment("hostile");
-    let (fleet, orders, reader) = (all.child("fleet"), all.child("orders"), all.child("reader"));
-    tokio::join!(orders.existing_function("api"), reader.existing_bucket("assets"));
-    let before = all.snapshot().await;
-    let grant = reader.example("bucket-grant").replace("shop-assets", "$NAME-assets");
-    let life = async |deployment: &Deployment, spec: String, census: &str| {
-        assert_eq!(deployment.apply(&spec).await.succeeds()["warnings"], json!([]));
-        assert_eq!(deployment.census().await, census);
-        deployment.destroy().await.succeeds();
-    };
-
-    tokio::join!(
-        life(&fleet, fleet.example("web-fleet"), "5 instance, 1 policy, 1 profile, 1 role"),
-        life(&orders, orders.example("function-role-blue"), "1 function, 2 role"),
-        life(&reader, grant, "1 bucket, 1 role"),
-    );
-
-    all.assert_back_to(&before).await;
-    let lags = ["Invalid principal", "cannot be assumed", "Invalid IAM Instance Profile", "no associated IAM Roles"];
-    let mut errors = all.calls().await.into_iter().filter_map(|call| call.message);
-    assert!(errors.any(|error| lags.iter().any(|lag| error.contains(lag))), "no consumer lagged");
 }

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod diagnosis;
+mod hostile;
 mod lost_replies;
 mod reaper;
 mod second_interpreter;

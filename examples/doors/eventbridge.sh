@@ -3,7 +3,7 @@
 #
 #   eval "$(settle sandbox env)"     # or set SETTLE_EVENT_BUS to the output EventBusName
 #   examples/doors/eventbridge.sh examples/doors/apply-requested.json
-#   settle status tenant-acme --follow
+#   settle status tenant-acme --follow     # says "has no runs" until the event has arrived
 set -euo pipefail
 
 entries=$(jq '[{EventBusName: env.SETTLE_EVENT_BUS, Source: "example.signup", DetailType: "Apply Requested",

@@ -10,7 +10,6 @@ use crate::{
     log::{self, Call},
     mutex::lock,
     proxy::Proxy,
-    random::Random,
     reply::Reply,
     request::Request,
     rules::Effect,
@@ -35,17 +34,27 @@ impl Exchange {
     pub fn new(proxy: Arc<Proxy>, request: Request, search_text: String) -> Self {
         let faults = proxy.scopes.of(&search_text);
         let rule = proxy.script.fire(&request, &search_text);
-        let mut faults_met = BTreeSet::new();
-        let mut effect = rule.as_ref().map(|rule| rule.effect.clone());
-        if effect.is_none()
-            && let Some(fault) = random_fault(&proxy.random, &faults, &request)
-        {
-            faults_met.insert(fault.setting.to_owned());
-            effect = Some(fault.effect);
-        }
+        let effect = rule.as_ref().map(|rule| rule.effect.clone());
         let replica = Replica::pick(&proxy.random, faults.clone(), &random_stream(&request));
-        let faults_met = Mutex::new(faults_met);
-        Self { proxy, request, faults, replica, effect, search_text, rule, faults_met, started_ms: log::now_ms() }
+        let faults_met = Mutex::default();
+        let started_ms = log::now_ms();
+        let mut exchange = Self { proxy, request, faults, replica, effect, search_text, rule, faults_met, started_ms };
+        if exchange.effect.is_none() && exchange.request.can_meet_faults() && exchange.request.action != "Invoke" {
+            exchange.draw_random_effect();
+        }
+        exchange
+    }
+
+    fn draw_random_effect(&mut self) {
+        let random = &self.proxy.random;
+        let stream = random_stream(&self.request);
+        if random.chance(self.faults.throttle_rate, ("throttle", &stream)) {
+            self.effect = Some(Effect::Throttle);
+            self.note_fault("throttleRate");
+        } else if self.request.is_write() && random.chance(self.faults.lost_reply_rate, ("lose", &stream)) {
+            self.effect = Some(Effect::LoseReply);
+            self.note_fault("lostReplyRate");
+        }
     }
 
     pub async fn forward(&self) -> Result<Reply, AwsError> {
@@ -57,7 +66,7 @@ impl Exchange {
         self.proxy.changes.behind(fact).is_some_and(|change| self.meets_lag_of(lag, &change))
     }
 
-    /// The same, for one change.
+    /// Like `meets_lag`, for a change that the caller has kept.
     pub fn meets_lag_of(&self, lag: Lag, change: &Change) -> bool {
         if self.replica.has_seen(change, lag) {
             return false;
@@ -118,24 +127,6 @@ impl Exchange {
             ..Call::default()
         };
         self.proxy.log.append(call, self.search_text.clone());
-    }
-}
-
-struct RandomFault {
-    setting: &'static str,
-    effect: Effect,
-}
-
-fn random_fault(random: &Random, faults: &Faults, request: &Request) -> Option<RandomFault> {
-    let stream = random_stream(request);
-    if !request.can_meet_faults() || request.action == "Invoke" {
-        None
-    } else if random.chance(faults.throttle_rate, ("throttle", &stream)) {
-        Some(RandomFault { setting: "throttleRate", effect: Effect::Throttle })
-    } else if request.is_write() && random.chance(faults.lost_reply_rate, ("lose", &stream)) {
-        Some(RandomFault { setting: "lostReplyRate", effect: Effect::LoseReply })
-    } else {
-        None
     }
 }
 

@@ -16,15 +16,19 @@ const READING_ORDER: [&str; 8] =
     ["Effect", "Principal", "NotPrincipal", "Action", "NotAction", "Resource", "NotResource", "Condition"];
 
 pub fn diff(sheet: &mut Sheet, indent: usize, before: &Value, after: &Value) {
-    let entries = [before, after].into_iter().filter_map(Value::as_object).flatten();
-    let documents: BTreeSet<_> =
-        entries.filter(|(_, value)| value.get("Statement").is_some()).map(|(key, _)| key.as_str()).collect();
-    let documents = Vec::from_iter(documents);
+    let documents = policy_keys(before, after);
     changed_fields(sheet, indent, &fields_without(before, &documents), &fields_without(after, &documents));
     for key in documents {
         sheet.line(indent, [Tone::Plain.of(format!("  {key}:"))]);
         document(sheet, indent + 4, &before[key], &after[key]);
     }
+}
+
+/// The keys that hold a policy document on either side, in order.
+fn policy_keys<'a>(before: &'a Value, after: &'a Value) -> Vec<&'a str> {
+    let entries = [before, after].into_iter().filter_map(Value::as_object).flatten();
+    let keys = entries.filter(|(_, value)| value.get("Statement").is_some()).map(|(key, _)| key.as_str());
+    keys.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 fn document(sheet: &mut Sheet, indent: usize, before: &Value, after: &Value) {
@@ -111,11 +115,8 @@ fn changed_fields(sheet: &mut Sheet, indent: usize, before: &Fields, after: &Fie
         // The lists in a policy statement are sets.
         let order_matters = !READING_ORDER.iter().any(|part| key.starts_with(part));
         if old != new && (is_one_value || (has_same_values && order_matters)) {
-            let label = Tone::Caution.of(format!("~ {key}: "));
-            sheet.line(
-                indent,
-                [label, Tone::Bad.of(old.join(", ")), Tone::Plain.of(" → "), Tone::Good.of(new.join(", "))],
-            );
+            let change = [Tone::Bad.of(old.join(", ")), Tone::Plain.of(" → "), Tone::Good.of(new.join(", "))];
+            sheet.line(indent, [Tone::Caution.of(format!("~ {key}: "))].into_iter().chain(change));
             continue;
         }
         for (tone, mark, values) in [(Tone::Faint, ' ', kept), (Tone::Bad, '-', removed), (Tone::Good, '+', added)] {

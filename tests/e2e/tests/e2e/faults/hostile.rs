@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use settle_e2e::{Delay, Deployment, Faults, Sandbox, eventually, quick};
 
-/// A round misses its rarest fault about one time in three, so this many miss it about twice in a million runs.
+/// Each round makes the missing faults likelier, so only one that is switched off uses up all of these.
 const MAX_ROUNDS: u32 = 12;
 
 #[tokio::test]
@@ -32,9 +32,9 @@ async fn repeat_until_met(sandbox: &Sandbox, faults: &[&str], round: impl AsyncF
     let mut missing = faults.to_vec();
     for number in 1..=MAX_ROUNDS {
         let deployment = sandbox.deployment("hostile");
-        // On a busy machine a short lag can be over before the next call, so those that are missing get longer.
+        // A rare fault can stay away by chance, and on a busy machine a short lag can be over before the next call.
         if number > 1 {
-            deployment.faults(hostile_with_longer_lags(&missing, number)).await;
+            deployment.faults(hostile_with_stronger(&missing, number)).await;
         }
         round(&deployment).await;
         let met = faults_met(sandbox).await;
@@ -46,13 +46,16 @@ async fn repeat_until_met(sandbox: &Sandbox, faults: &[&str], round: impl AsyncF
     panic!("{missing:?} did not fire in {MAX_ROUNDS} rounds");
 }
 
-/// Multiplies the lags among `settings` by `factor`, which leaves one that is switched off at zero.
-fn hostile_with_longer_lags(settings: &[&str], factor: u32) -> Faults {
+/// Multiplies the lags and rates among `settings` by `factor`. One that is switched off stays at zero.
+fn hostile_with_stronger(settings: &[&str], factor: u32) -> Faults {
     let mut faults = json!(Faults::hostile());
     for setting in settings {
         if let Some(range) = faults[setting].as_str().filter(|text| text.contains("..")) {
             let lag = Delay::try_from(range.to_owned()).unwrap();
             faults[setting] = json!(Delay { min: lag.min * factor, max: lag.max * factor });
+        } else if setting.ends_with("Rate") {
+            let rate = faults[setting].as_f64().unwrap();
+            faults[setting] = json!((rate * f64::from(factor)).min(1.0));
         }
     }
     serde_json::from_value(faults).unwrap()

@@ -11,8 +11,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::directory::{CALL_LOG, Directory, SETTINGS};
 use crate::emulator::{self, Emulator};
-use crate::state::Settings;
-use crate::{ACCOUNT, State, functions};
+use crate::functions;
+use crate::state::{ACCOUNT, Settings, State};
 
 const OWNER_POLL: Duration = Duration::from_millis(200);
 

@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::State;
+use crate::state::State;
 
 /// Holds the daemon's process id, and is locked for as long as the daemon lives.
 const LOCK: &str = "sandbox.pid";
@@ -35,6 +35,18 @@ pub fn cache() -> Result<PathBuf> {
     let base = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let base = base.or_else(|| Some(std::env::home_dir()?.join(".cache")));
     Ok(base.context("cannot find a cache directory: set HOME or XDG_CACHE_HOME")?.join("settle"))
+}
+
+impl State {
+    /// The sandbox that runs in `dir`.
+    pub fn of(dir: &Path) -> Result<Self> {
+        Directory::at(Some(dir.to_owned()))?.running()
+    }
+
+    /// Where the function binaries run from.
+    pub fn functions_dir(&self) -> PathBuf {
+        Directory::functions_in(&self.dir)
+    }
 }
 
 impl Directory {

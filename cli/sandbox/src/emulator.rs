@@ -17,8 +17,7 @@ use tokio::net::TcpStream;
 use tokio::process::{Child, ChildStdin, Command};
 
 use crate::directory::{Directory, EMULATOR_LOG, POLL, tail};
-use crate::state::{Settings, aws_environment};
-use crate::{ACCOUNT, STACK};
+use crate::state::{ACCOUNT, STACK, Settings, aws_environment};
 
 const TEMPLATE: &str = include_str!("../../../infra/template.yaml");
 const STATE_MACHINE: &str = include_str!("../../../infra/state-machine.asl.json");

@@ -3,6 +3,7 @@
 //! `up` checks its input and starts a daemon. The daemon hosts the fault proxy, runs the emulator, deploys the template
 //! and describes the result in the sandbox's directory, where `env` and `down` find it.
 
+mod args;
 mod daemon;
 mod directory;
 mod emulator;
@@ -12,65 +13,11 @@ mod python;
 mod state;
 mod up;
 
-use std::path::PathBuf;
-
-use clap::{Args, Subcommand};
 use serde_json::json;
 
+pub use args::{Place, SandboxCommand, UpArgs};
 use directory::Directory;
 pub use state::{ACCOUNT, DUMMY_KEY, REGION, STACK, State};
-
-/// What `settle sandbox` can do.
-#[derive(Debug, Subcommand)]
-pub enum SandboxCommand {
-    /// Start a local AWS on loopback and install settle in it
-    Up(UpArgs),
-    /// Print the `export` lines that point a shell at the sandbox
-    #[command(after_help = "Example:\n  eval \"$(settle sandbox env)\"")]
-    Env(Place),
-    /// Stop the sandbox and forget all that was in it
-    Down(Place),
-    /// The daemon that `up` starts
-    #[command(hide = true)]
-    Serve(Place),
-}
-
-#[derive(Debug, Args)]
-pub struct Place {
-    /// Where the sandbox's state and logs live; one directory for each sandbox [default: ~/.cache/settle/sandbox]
-    #[arg(long, env = "SETTLE_SANDBOX_DIR")]
-    dir: Option<PathBuf>,
-}
-
-#[derive(Debug, Args)]
-pub struct UpArgs {
-    #[command(flatten)]
-    place: Place,
-    /// The emulator's port [default: a free one]
-    #[arg(long, value_name = "N")]
-    port: Option<u16>,
-    /// What the fault proxy does
-    #[arg(long, value_name = "calm|typical|hostile|FILE", default_value = "typical")]
-    faults: String,
-    /// The seed of the proxy's chance
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-    /// Send the functions' IAM, EC2, Lambda and S3 calls here instead of to the fault proxy
-    #[arg(long, value_name = "URL", value_parser = up::parse_url)]
-    via: Option<String>,
-    /// Set a parameter of the template; may be repeated
-    #[arg(long = "parameter", value_name = "KEY=VALUE", value_parser = up::parse_parameter)]
-    parameters: Vec<(String, String)>,
-    /// Also log the functions' DynamoDB, Step Functions and EventBridge calls, and what each write found
-    #[arg(long)]
-    log_all_calls: bool,
-    /// Append the proxy's log to this file [default: calls.jsonl in the sandbox's directory]
-    #[arg(long, value_name = "FILE")]
-    call_log: Option<PathBuf>,
-    /// Stop when this process ends
-    #[arg(long, value_name = "PID", value_parser = clap::value_parser!(i32).range(1..))]
-    owner: Option<i32>,
-}
 
 /// Runs one `settle sandbox` command. With `json`, the result is one JSON document on stdout.
 pub async fn run(command: SandboxCommand, json: bool) -> anyhow::Result<()> {

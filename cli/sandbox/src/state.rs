@@ -1,12 +1,11 @@
 //! What a sandbox is asked to be, and what it is once ready.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use settle_proxy::Scenario;
 
-use crate::directory::Directory;
 use crate::functions::Programs;
 
 pub const ACCOUNT: &str = "123456789012";
@@ -48,16 +47,6 @@ pub struct State {
 }
 
 impl State {
-    /// The sandbox that runs in `dir`.
-    pub fn of(dir: &Path) -> anyhow::Result<Self> {
-        Directory::at(Some(dir.to_owned()))?.running()
-    }
-
-    /// Where the function binaries run from.
-    pub fn functions_dir(&self) -> PathBuf {
-        Directory::functions_in(&self.dir)
-    }
-
     /// The variables that point `settle` and any AWS client at the sandbox.
     pub fn environment(&self) -> BTreeMap<&'static str, String> {
         let output = |name: &str| self.outputs.get(name).cloned().unwrap_or_default();

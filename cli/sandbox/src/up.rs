@@ -7,9 +7,10 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use settle_proxy::{Faults, Scenario};
 
+use crate::args::UpArgs;
 use crate::directory::{CALL_LOG, DAEMON_LOG, Directory, POLL, SETTINGS, tail};
-use crate::state::Settings;
-use crate::{ACCOUNT, REGION, State, UpArgs, emulator, functions, progress, python};
+use crate::state::{ACCOUNT, REGION, Settings, State};
+use crate::{emulator, functions, progress, python};
 
 pub async fn up(args: UpArgs) -> Result<State> {
     let directory = Directory::at(args.place.dir)?;
@@ -97,15 +98,4 @@ fn open_guardrails() -> BTreeMap<String, String> {
         ("ImageParameters", format!("arn:aws:ssm:{REGION}:{ACCOUNT}:parameter/*")),
     ];
     lists.into_iter().map(|(name, patterns)| (name.to_owned(), patterns)).collect()
-}
-
-pub fn parse_parameter(text: &str) -> Result<(String, String)> {
-    let (key, value) = text.split_once('=').context("expected KEY=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
-}
-
-pub fn parse_url(text: &str) -> Result<String> {
-    let is_http = url::Url::parse(text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
-    ensure!(is_http, "expected an address such as http://127.0.0.1:8080");
-    Ok(text.trim_end_matches('/').to_owned())
 }

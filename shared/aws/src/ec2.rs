@@ -15,8 +15,7 @@ use settle_core::ports::{
 use settle_spec::{HttpTokens, LaunchTemplate, MetadataOptions, RootVolume, Tags};
 
 use crate::{
-    Connection,
-    connection::Patience,
+    connection::{Connection, Patience},
     error::{Raw, required},
     pages::all_pages,
 };

@@ -6,7 +6,10 @@ use settle_core::{
     ports::{AwsError, AwsResult, Events},
 };
 
-use crate::{Connection, connection::Patience, error::Raw};
+use crate::{
+    connection::{Connection, Patience},
+    error::Raw,
+};
 
 const ACTION: &str = "events:PutEvents";
 

@@ -9,8 +9,7 @@ use settle_core::ports::{AliasView, AwsResult, FunctionView, LATEST, Lambda, Lam
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Connection,
-    connection::Patience,
+    connection::{Connection, Patience},
     error::{Raw, required, unsendable},
     pages::all_pages,
 };

@@ -9,8 +9,7 @@ use aws_types::SdkConfig;
 use settle_core::ports::{AwsResult, S3, S3Reader};
 
 use crate::{
-    Connection,
-    connection::Patience,
+    connection::{Connection, Patience},
     error::{Raw, required},
 };
 

@@ -17,8 +17,7 @@ use settle_core::{
 };
 
 use crate::{
-    Connection,
-    connection::Patience,
+    connection::{Connection, Patience},
     error::{Raw, required},
 };
 

@@ -4,7 +4,10 @@ use settle_core::{
     protocol::Execution,
 };
 
-use crate::{Connection, connection::Patience, error::Raw};
+use crate::{
+    connection::{Connection, Patience},
+    error::Raw,
+};
 
 pub struct WorkflowAdapter {
     client: Client,

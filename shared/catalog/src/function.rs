@@ -3,7 +3,7 @@
 use heck::ToUpperCamelCase;
 use settle_core::protocol::Operation;
 
-use crate::Permission;
+use crate::permission::Permission;
 
 /// One Lambda function, with a role of its own.
 #[derive(Clone, Debug)]

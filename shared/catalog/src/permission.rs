@@ -1,6 +1,6 @@
 //! What a function's own policy allows.
 
-use crate::Guardrail;
+use crate::guardrails::Guardrail;
 
 /// Becomes one IAM statement for each of its resources.
 #[derive(Clone, Debug)]

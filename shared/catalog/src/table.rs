@@ -5,8 +5,19 @@
 use settle_core::protocol::Operation::*;
 
 use crate::{
-    Condition::*, Entity, Function, Guardrail::*, Program::*, Resource, Resource::*, Service, Service::*,
-    SharedPolicy::*, permission::allow,
+    function::{
+        Function,
+        Program::*,
+        Service::{self, *},
+        SharedPolicy::*,
+    },
+    guardrails::Guardrail::*,
+    permission::{
+        Condition::*,
+        Entity,
+        Resource::{self, *},
+        allow,
+    },
 };
 
 const OWN_ROLES: Resource = Own(&[Entity::Role]);

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod codegen;
+mod imports;
 mod openapi;
 mod pins;
 mod state_machine;

@@ -12,8 +12,7 @@ use settle_spec::{
 };
 
 use crate::{
-    Connection,
-    connection::Patience,
+    connection::{Connection, Patience},
     error::{Raw, required},
     pages::all_pages,
 };

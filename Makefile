@@ -68,7 +68,7 @@ tools:
 soak:
 	cargo run --release --locked --package settle-sim --bin settle-soak -- --seeds 100000
 
-bench: dist
+bench: tools dist
 	SETTLE_BIN="$(PACKAGED)" cargo test $(CARGO_FLAGS) --bench bench -- $(or $(CASES),--chart $(CURDIR)/docs/performance.svg)
 
 # To cross-compile, set CARGO_BUILD_TARGET, and CARGO_BUILD="cargo zigbuild" where there is no linker for it.

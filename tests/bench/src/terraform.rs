@@ -1,4 +1,4 @@
-//! Finding, installing and running the peer.
+//! Finding and running the peer.
 
 use std::{
     env, fs,
@@ -7,14 +7,12 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use settle_e2e::{Deployment, eventually};
 use tokio::sync::Mutex;
 
 use crate::trial::Trial;
 
-const TERRAFORM: &str = "1.15.5";
-const PROVIDER: &str = "6.46.0";
 /// After its first write, a run is busy for about this long, and then sleeps between retries.
 const BUSY: Duration = Duration::from_secs(3);
 
@@ -33,7 +31,7 @@ impl Terraform {
     pub fn find() -> anyhow::Result<Self> {
         let (executable, provider_dir) = match env::var_os("SETTLE_BENCH_PROVIDER_DIR") {
             Some(dir) => ("terraform".into(), fs::canonicalize(&dir).with_context(|| format!("cannot find {dir:?}"))?),
-            None => install()?,
+            None => installed()?,
         };
         let executable = env::var_os("SETTLE_BENCH_TERRAFORM").map_or(executable, PathBuf::from);
         let version = Command::new(&executable).arg("version").env("CHECKPOINT_DISABLE", "1").output();
@@ -80,22 +78,16 @@ impl Terraform {
 }
 
 /// Gives the executable and the provider's directory.
-fn install() -> anyhow::Result<(PathBuf, PathBuf)> {
+/// The executable and the provider's directory that `make tools` installs.
+fn installed() -> anyhow::Result<(PathBuf, PathBuf)> {
     let cache = env::var_os("XDG_CACHE_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).context("HOME is not set")?;
-    let prefix = cache.join("settle/terraform");
-    let platforms = prefix.join("plugins/registry.terraform.io/hashicorp/aws").join(PROVIDER);
-    if !platforms.exists() {
-        eprintln!("installing Terraform and its AWS provider from conda-forge into {prefix:?}");
-        let packages = [format!("terraform={TERRAFORM}"), format!("terraform-provider-aws={PROVIDER}")];
-        let create = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"];
-        let run = |tool| Command::new(tool).args(create).arg(&prefix).args(&packages).status().ok();
-        let status = ["micromamba", "mamba", "conda"].into_iter().find_map(run).context(
-            "Terraform is installed with micromamba, mamba or conda, and none is on PATH; set \
-             SETTLE_BENCH_PROVIDER_DIR to the directory of your own terraform-provider-aws, or pass --no-peer",
-        )?;
-        ensure!(status.success(), "installing Terraform failed: {status}");
-    }
-    let platform = fs::read_dir(&platforms)?.next().with_context(|| format!("{platforms:?} is empty"))??;
-    Ok((prefix.join("bin/terraform"), platform.path()))
+    let prefix = cache.join("settle/tools/terraform");
+    let only_entry = |dir: PathBuf| Some(fs::read_dir(dir).ok()?.next()?.ok()?.path());
+    let provider_dir = only_entry(prefix.join("plugins/registry.terraform.io/hashicorp/aws")).and_then(only_entry);
+    let provider_dir = provider_dir.context(
+        "Terraform is not installed; run `make tools` with micromamba, mamba or conda on PATH, set \
+         SETTLE_BENCH_PROVIDER_DIR to the directory of your own terraform-provider-aws, or pass --no-peer",
+    )?;
+    Ok((prefix.join("bin/terraform"), provider_dir))
 }

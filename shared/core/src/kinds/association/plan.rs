@@ -87,7 +87,7 @@ pub fn set_profile(
             .shows(shown(edit.before), shown(field.wanted))
             .because(if edit.reason == ADOPTED { SPEC_CHANGED } else { edit.reason })
     } else if field.wanted.as_ref().is_some_and(|arn| draft.refilled_profiles.contains(arn)) {
-        // A stopped instance is disassociated first, so a rollback must make sure that it has its profile.
+        // A stopped instance is disassociated first, so a step that fails can leave it with no profile.
         step.op(associate(field.wanted, true))
             .undo(associate(field.wanted, false))
             .shows(shown(field.wanted), shown(field.wanted))

@@ -25,12 +25,13 @@ demo: build
 	PATH="$(BIN):$$PATH" examples/demo.sh
 
 # `cargo xtask` would select its own package alone, and compile the core again. So this and `test` run its binary.
+# The two tests of the largest spec take a minute each, and are left to `make test`.
 check:
 	cargo fmt --all --check
 	cargo test $(CHECK_FLAGS) --no-run
 	"$(BIN)/xtask" codegen --check
 	cargo clippy $(CHECK_FLAGS) --all-targets -- -D warnings
-	cargo test $(CHECK_FLAGS) --no-fail-fast
+	cargo test $(CHECK_FLAGS) --no-fail-fast -- --skip the_largest_spec
 
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 test: lint build

@@ -110,7 +110,7 @@ impl Ec2 for Ec2Adapter {
         const ACTION: &str = "ec2:DescribeImages";
         let reply = self.reads.describe_images().image_ids(image_id).send().await.raw(ACTION)?;
         // For an image that was deregistered or is not shared, EC2 sends an empty list in place of this error.
-        let missing = || AwsError::new(ACTION, 400, "InvalidAMIID.NotFound", format!("there is no image {image_id}"));
+        let missing = || AwsError::without_code(ACTION, 400, format!("there is no image {image_id}"));
         let image = reply.images.into_iter().flatten().next().ok_or_else(missing)?;
         required(image.root_device_name, ACTION, "root device")
     }

@@ -22,7 +22,7 @@ impl<T, E: Error + ProvideErrorMetadata + 'static> Raw<T> for Result<T, SdkError
             SdkError::ServiceError(answer) if !answer.raw().status().is_success() => {
                 refusal(action, answer.raw(), answer.err().meta())
             }
-            SdkError::ConstructionFailure(_) => unsendable(action, &causes(&error)),
+            SdkError::ConstructionFailure(_) => AwsError::not_sent(action, &causes(&error)),
             _ => AwsError::unanswered(action, causes(&error)),
         })
     }
@@ -30,25 +30,18 @@ impl<T, E: Error + ProvideErrorMetadata + 'static> Raw<T> for Result<T, SdkError
 
 impl<T> Raw<T> for Result<T, BuildError> {
     fn raw(self, action: &str) -> AwsResult<T> {
-        self.map_err(|error| unsendable(action, &causes(&error)))
+        self.map_err(|error| AwsError::not_sent(action, &causes(&error)))
     }
 }
 
-/// An answer without a code, such as a gateway's, is named after its status.
 pub(crate) fn refusal(action: &str, response: &HttpResponse, meta: &ErrorMetadata) -> AwsError {
     let status = response.status().as_u16();
-    AwsError {
-        action: action.into(),
-        status: Some(status),
-        code: meta.code().map_or_else(|| format!("Http{status}"), str::to_owned),
-        message: meta.message().map_or_else(|| format!("HTTP status {status}"), str::to_owned),
-        request_id: meta.request_id().or(response.request_id()).map(str::to_owned),
-    }
-}
-
-/// The request was never sent, and would fail again.
-pub(crate) fn unsendable(action: &str, why: &str) -> AwsError {
-    AwsError::new(action, 400, "ValidationError", why)
+    let message = meta.message().map_or_else(|| format!("HTTP status {status}"), str::to_owned);
+    let error = match meta.code() {
+        Some(code) => AwsError::new(action, status, code, message),
+        None => AwsError::without_code(action, status, message),
+    };
+    AwsError { request_id: meta.request_id().or(response.request_id()).map(str::to_owned), ..error }
 }
 
 /// For a field that AWS always sends but the SDK's model leaves optional.

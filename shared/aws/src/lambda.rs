@@ -5,12 +5,14 @@ use aws_sdk_lambda::{
     primitives::Blob,
     types::{AliasConfiguration, FunctionConfiguration, LastUpdateStatus, State},
 };
-use settle_core::ports::{AliasView, AwsResult, FunctionView, LATEST, Lambda, LambdaReader, Update, VersionView};
+use settle_core::ports::{
+    AliasView, AwsError, AwsResult, FunctionView, LATEST, Lambda, LambdaReader, Update, VersionView,
+};
 use sha2::{Digest, Sha256};
 
 use crate::{
     connection::{Connection, Patience},
-    error::{Raw, required, unsendable},
+    error::{Raw, required},
     pages::all_pages,
 };
 
@@ -67,7 +69,7 @@ impl Lambda for LambdaAdapter {
         const ACTION: &str = "lambda:DeleteFunction";
         // Without a qualifier, the same call deletes the whole function.
         if version.parse::<u64>().is_err() {
-            return Err(unsendable(ACTION, &format!("{version:?} is not the number of a version")));
+            return Err(AwsError::not_sent(ACTION, format!("{version:?} is not the number of a version")));
         }
         self.writes.delete_function().function_name(function).qualifier(version).send().await.raw(ACTION).map(drop)
     }

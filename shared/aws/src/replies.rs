@@ -10,7 +10,7 @@ use settle_core::{
 
 use crate::{
     connection::Patience,
-    error::{causes, refusal, unsendable},
+    error::{causes, refusal},
     transport::Transport,
 };
 
@@ -31,7 +31,7 @@ async fn put(url: &SecretUrl, body: &str) -> AwsResult<()> {
     // The URL's signature may cover the content type, and then it is an empty one.
     let request = http::Request::put(&url.0).header(CONTENT_TYPE, "").header(CONTENT_LENGTH, body.len());
     let request = request.body(SdkBody::from(body)).ok().and_then(|request| HttpRequest::try_from(request).ok());
-    let request = request.ok_or_else(|| unsendable(ACTION, "the response URL is malformed"))?;
+    let request = request.ok_or_else(|| AwsError::not_sent(ACTION, "the response URL is malformed"))?;
     let response = tokio::time::timeout(Duration::from_secs(Patience::NOTIFY.seconds_each), Transport.call(request))
         .await
         .map_err(|_| timed_out())?

@@ -2,7 +2,7 @@
 
 use settle_spec::wildcard_match;
 
-use crate::model::{AwsError, AwsResult, Fault, Kind, Reason, Rejection, Signal, TaskError};
+use crate::model::{AwsError, AwsResult, Error, Fault, Kind, Reason, Rejection, Signal, TaskError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -152,6 +152,21 @@ impl AwsError {
     }
 }
 
+impl Error {
+    /// Whether the same request may work if it is simply made again.
+    pub(crate) fn may_pass(&self) -> bool {
+        match self {
+            Self::Aws(error) => classify(error).may_pass(),
+            Self::Contended | Self::InventoryReplaced | Self::ReadsUnfinished | Self::PolicyChanging { .. } => true,
+            Self::NewerFormat { .. } | Self::Unreadable { .. } => false,
+        }
+    }
+
+    pub(crate) fn is(&self, class: Class) -> bool {
+        self.aws().is_some_and(|error| error.is(class))
+    }
+}
+
 /// Turns "not found" into `None`.
 pub(crate) fn found<T>(result: AwsResult<T>) -> AwsResult<Option<T>> {
     match result {
@@ -163,6 +178,7 @@ pub(crate) fn found<T>(result: AwsResult<T>) -> AwsResult<Option<T>> {
 impl From<AwsError> for Fault {
     fn from(error: AwsError) -> Self {
         let (kind, hint) = match classify(&error) {
+            _ if !error.was_sent() => (Kind::Internal, "settle could not build the request. Report this.".into()),
             Denied => (Kind::Denied, advise_on_denial(&error)),
             Credentials => (
                 Kind::Credentials,
@@ -202,6 +218,32 @@ impl From<AwsError> for TaskError {
             Signal::Unavailable
         };
         signal.because(error)
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let hint = match error {
+            Error::Aws(error) => return error.into(),
+            Error::Contended | Error::InventoryReplaced | Error::ReadsUnfinished | Error::PolicyChanging { .. } => {
+                "Try again."
+            }
+            Error::NewerFormat { .. } => "Upgrade this installation to the release that wrote it.",
+            Error::Unreadable { .. } => "Copy the item back from a point-in-time restore of the table.",
+        };
+        Kind::Internal.fault(error.to_string()).hint(hint)
+    }
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        Self { reason: if error.may_pass() { Reason::Unavailable } else { Reason::Refused }, fault: error.into() }
+    }
+}
+
+impl From<Error> for TaskError {
+    fn from(error: Error) -> Self {
+        if let Error::Aws(error) = error { error.into() } else { Signal::Unavailable.because(error) }
     }
 }
 

@@ -7,9 +7,9 @@ use crate::{
     engine,
     env::Env,
     model::{
-        Action, AwsResult, Blob, Deployment, Door, Fault, Holding, IDEMPOTENCY_RETENTION, Kind, MAX_IDEMPOTENCY_KEY,
-        MAX_SWAPS, Phase, Progress, RUN_RETENTION, Reason, Rejection, Run, RunView, StackCall, StackOwner, Status,
-        Time, digest,
+        Action, Blob, CoreResult, Deployment, Door, Error, Fault, Holding, IDEMPOTENCY_RETENTION, Kind,
+        MAX_IDEMPOTENCY_KEY, MAX_SWAPS, Phase, Progress, RUN_RETENTION, Reason, Rejection, Run, RunView, StackCall,
+        StackOwner, Status, Time, digest,
     },
     store::{self, Batch, Record, Reminder, Stored, Ticket},
 };
@@ -108,7 +108,7 @@ pub(crate) async fn accept(env: &Env, request: Request, extras: Extras) -> Resul
             return Ok(run.value);
         }
     }
-    Err(store::contended().into())
+    Err(Error::Contended.into())
 }
 
 /// Makes the checks that need no read.
@@ -236,7 +236,7 @@ async fn enqueue(
     run: &mut Stored<Run>,
     mut deployment: Stored<Deployment>,
     receipt: Option<Stored<Receipt>>,
-) -> AwsResult<bool> {
+) -> CoreResult<bool> {
     let is_free = deployment.holder.is_none();
     run.progress.ticket = is_free.then(|| Ticket::sort_key(&run.id, env.now()));
     let mut batch = Batch::new(env);
@@ -319,7 +319,7 @@ pub(crate) async fn stop_run(env: &Env, name: &str, id: &str, fault: Fault) -> R
             return Ok(run.value);
         }
     }
-    Err(store::contended().into())
+    Err(Error::Contended.into())
 }
 
 impl Request {

@@ -7,12 +7,11 @@ use serde_json::{Value, json};
 use settle_spec::{OnDrift, Principal, PrincipalKind, Spec};
 
 use crate::{
-    classify::classify,
     desk::{self, Order, Request},
     env::Env,
     model::{
-        AwsResult, DRIFT_MERGE, Deployment, Door, INVOCATION_BUDGET, MAX_EVENT_BYTES, MAX_REPAIRS, PlanView,
-        REPAIR_WINDOW, Target, Time, Watch, digest, to_json,
+        AwsResult, CoreResult, DRIFT_MERGE, Deployment, Door, Error, INVOCATION_BUDGET, MAX_EVENT_BYTES, MAX_REPAIRS,
+        PlanView, REPAIR_WINDOW, Target, Time, Watch, digest, to_json,
     },
     ports::Metric,
     query,
@@ -58,6 +57,10 @@ impl Record for History {}
 
 /// Checks at once after the first change. A second check follows, to see the rest of a burst and what was still stale.
 pub async fn on_change(env: &Env, subjects: &[Subject]) -> AwsResult<()> {
+    check_changed(env, subjects).await.map_err(Error::into_released)
+}
+
+async fn check_changed(env: &Env, subjects: &[Subject]) -> CoreResult<()> {
     if env.installation.paused {
         return Ok(());
     }
@@ -93,7 +96,7 @@ pub async fn on_schedule(env: &Env) -> AwsResult<()> {
         return Ok(());
     }
     let mut batch = Batch::new(env);
-    for deployment in store::all::<Deployment>(env, DEPLOYMENTS, "").await? {
+    for deployment in store::all::<Deployment>(env, DEPLOYMENTS, "").await.map_err(Error::into_released)? {
         if deployment.inventory.is_some() {
             batch.overwrite(store::key(DUE, &deployment.key.sort), Due { at: env.now() });
         }
@@ -108,7 +111,7 @@ pub async fn check_due(env: &Env) -> AwsResult<()> {
         return Ok(());
     }
     let now = env.now();
-    let mut due = store::all::<Due>(env, DUE, "").await?;
+    let mut due = store::all::<Due>(env, DUE, "").await.map_err(Error::into_released)?;
     due.retain(|due| due.at <= now);
     due.sort_by_key(|due| due.at);
     for mut due in due {
@@ -128,11 +131,11 @@ pub async fn check_due(env: &Env) -> AwsResult<()> {
 async fn check_or_log(env: &Env, name: &str) -> bool {
     check(env, name).await.unwrap_or_else(|error| {
         tracing::warn!(deployment = name, %error, "the drift check failed");
-        !classify(&error).may_pass()
+        !error.may_pass()
     })
 }
 
-async fn check(env: &Env, name: &str) -> AwsResult<bool> {
+async fn check(env: &Env, name: &str) -> CoreResult<bool> {
     let deployment = Deployment::load(env, name).await?;
     if deployment.holder.is_some() {
         return Ok(false);
@@ -162,7 +165,7 @@ async fn check(env: &Env, name: &str) -> AwsResult<bool> {
         }
     }
     history.published = found;
-    history.save(env).await
+    Ok(history.save(env).await?)
 }
 
 /// Starts a repair and returns its run's id. After too many repairs, it starts none until the spec changes or the
@@ -193,7 +196,7 @@ async fn repair(env: &Env, spec: &Spec, report: &PlanView, history: &mut History
     }
 }
 
-async fn publish(env: &Env, name: &str, mut report: PlanView, repair: Option<String>, halted: bool) -> AwsResult<()> {
+async fn publish(env: &Env, name: &str, mut report: PlanView, repair: Option<String>, halted: bool) -> CoreResult<()> {
     if to_json(&report).len() > MAX_EVENT_BYTES {
         report.steps.truncate(300);
         for step in &mut report.steps {
@@ -211,7 +214,7 @@ async fn publish(env: &Env, name: &str, mut report: PlanView, repair: Option<Str
 }
 
 impl History {
-    async fn load(env: &Env, name: &str) -> AwsResult<Stored<Self>> {
+    async fn load(env: &Env, name: &str) -> CoreResult<Stored<Self>> {
         store::get_or_default(env, store::key(store::deployment_partition(name), "drift")).await
     }
 

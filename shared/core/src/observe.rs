@@ -7,14 +7,14 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use crate::{
     env::Env,
     kinds,
-    model::{AwsError, AwsResult, INVOCATION_BUDGET, Observed, Question, digest},
+    model::{CoreResult, Error, INVOCATION_BUDGET, Observed, Question, digest},
     toolkit::{Goal, Reader, Scene},
 };
 
 const CONCURRENT_READS: usize = 8;
 
 /// Asks whatever `observed` does not answer yet. On an error it keeps what it has, and can be called again.
-pub async fn observe(env: &Env, scene: &Scene<'_>, observed: &mut Observed) -> AwsResult<()> {
+pub async fn observe(env: &Env, scene: &Scene<'_>, observed: &mut Observed) -> CoreResult<()> {
     let stop_at = env.now().plus(INVOCATION_BUDGET);
     // An answer may raise further questions. For example, a function's role is known only once the function is read.
     loop {
@@ -28,7 +28,7 @@ pub async fn observe(env: &Env, scene: &Scene<'_>, observed: &mut Observed) -> A
         loop {
             while failure.is_none() && reads.len() < CONCURRENT_READS && !open.is_empty() {
                 if env.now() >= stop_at {
-                    failure = Some(AwsError::new("iam:GetRole", 400, "Throttling", "there is more to read than time"));
+                    failure = Some(Error::ReadsUnfinished);
                 }
                 reads.extend(open.pop().map(|question| answer(env, scene, question)));
             }
@@ -52,7 +52,7 @@ fn questions(scene: &Scene<'_>, known: &Observed) -> BTreeSet<Question> {
     kinds::all().flat_map(|kind| kind.questions(scene, known)).chain(claimants).collect()
 }
 
-async fn answer(env: &Env, scene: &Scene<'_>, question: Question) -> AwsResult<Observed> {
+async fn answer(env: &Env, scene: &Scene<'_>, question: Question) -> CoreResult<Observed> {
     let mut reader = Reader { env, scene, answer: Observed::default() };
     kinds::answer(&mut reader, &question).await?;
     reader.answer.answered.insert(question);

@@ -8,7 +8,7 @@ use crate::{
     engine,
     env::Env,
     model::{
-        Action, AwsResult, Change, Deployment, DeploymentView, Holding, Inventory, Kind, MAX_PAGE, Observed, Page,
+        Action, Change, CoreResult, Deployment, DeploymentView, Holding, Inventory, Kind, MAX_PAGE, Observed, Page,
         Plan, PlanView, PlannedStep, Rejection, Run, RunView, Warning, digest,
     },
     observe::observe,
@@ -44,7 +44,7 @@ pub(crate) async fn drift_report(
     name: &str,
     deployment: &Deployment,
     inventory: &Inventory,
-) -> AwsResult<(PlanView, bool)> {
+) -> CoreResult<(PlanView, bool)> {
     let Some(spec) = &inventory.spec else { return Ok((Plan::default().view(), true)) };
     let holdings = inventory.holdings.iter().filter(|holding| holding.is_live()).cloned().collect();
     let live = Inventory { spec: Some(spec.clone()), previous_spec: None, holdings };
@@ -69,7 +69,7 @@ async fn plan_now(
     inventory: &Inventory,
     action: Action,
     spec: &Spec,
-) -> AwsResult<(Plan, Option<Refusal>)> {
+) -> CoreResult<(Plan, Option<Refusal>)> {
     let goal = Goal::new(action, deployment.stack.is_some());
     let scene = Scene::new(env, name, deployment, goal, spec, inventory);
     let mut observed = Observed::default();
@@ -104,7 +104,7 @@ pub async fn deployments(env: &Env, next_token: Option<&str>, limit: usize) -> R
     let page = page::<Deployment>(env, DEPLOYMENTS, "", next_token, limit, false).await?;
     let views = page.items.iter().filter(|deployment| !deployment.gone).map(|deployment| async move {
         let run = latest_run(env, deployment).await?;
-        AwsResult::Ok(summary(deployment, run.map(|run| brief(&run))))
+        CoreResult::Ok(summary(deployment, run.map(|run| brief(&run))))
     });
     let views: Vec<_> = views.collect();
     Ok(Page { items: futures::future::try_join_all(views).await?, next_token: page.next_token })
@@ -181,7 +181,7 @@ fn without_user_data(mut spec: Spec) -> Value {
     spec.to_document()
 }
 
-async fn latest_run(env: &Env, deployment: &Stored<Deployment>) -> AwsResult<Option<Stored<Run>>> {
+async fn latest_run(env: &Env, deployment: &Stored<Deployment>) -> CoreResult<Option<Stored<Run>>> {
     let Some(id) = &deployment.latest_run else { return Ok(None) };
     store::get(env, &Run::key(&deployment.key.sort, id)).await
 }

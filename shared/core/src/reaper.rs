@@ -6,8 +6,8 @@ use crate::{
     env::Env,
     kinds,
     model::{
-        AwsResult, Deployment, Door, Execution, Holding, INVOCATION_BUDGET, Kind, MAX_RESTARTS, Phase, Reason, Run,
-        TOMBSTONE_RECHECKS,
+        AwsResult, CoreResult, Deployment, Door, Error, Execution, Holding, INVOCATION_BUDGET, Kind, MAX_RESTARTS,
+        Phase, Reason, Run, TOMBSTONE_RECHECKS,
     },
     ports::{ExecutionState, Metric},
     store::{self, Batch, Duty, LINE, Reminder, Stored, Ticket},
@@ -16,14 +16,21 @@ use crate::{
 const REMINDERS_PER_SWEEP: usize = 500;
 
 pub async fn on_execution_closed(env: &Env, execution: &Execution) -> AwsResult<()> {
-    match store::get::<Run>(env, &Run::key(&execution.deployment, &execution.run)).await? {
-        Some(run) if run.progress.epoch == execution.epoch => restart_if_dead(env, run).await,
+    let run = store::get::<Run>(env, &Run::key(&execution.deployment, &execution.run)).await;
+    match run.map_err(Error::into_released)? {
+        Some(run) if run.progress.epoch == execution.epoch => {
+            restart_if_dead(env, run).await.map_err(Error::into_released)
+        }
         _ => Ok(()),
     }
 }
 
 /// Restarts dead runs and handles the reminders that are due. It goes on after a failure, and returns the first one.
 pub async fn sweep(env: &Env) -> AwsResult<()> {
+    restart_and_remind(env).await.map_err(Error::into_released)
+}
+
+async fn restart_and_remind(env: &Env) -> CoreResult<()> {
     let (limit, mut result) = (env.installation.max_concurrent_runs, Ok(()));
     let stop_at = env.now().plus(INVOCATION_BUDGET);
     Ticket::start_due(env, None).await;
@@ -46,13 +53,13 @@ pub async fn sweep(env: &Env) -> AwsResult<()> {
 }
 
 /// Gives the run a new execution if it has none. That one rolls the run back, or finishes it if it has committed.
-async fn restart_if_dead(env: &Env, mut run: Stored<Run>) -> AwsResult<()> {
+async fn restart_if_dead(env: &Env, mut run: Stored<Run>) -> CoreResult<()> {
     if run.progress.phase == Phase::Over {
         return Ok(());
     }
     let status = match env.workflow().state(&run.execution()).await? {
         ExecutionState::Running => return Ok(()),
-        ExecutionState::Missing => return store::start_execution(env, &run.execution()).await,
+        ExecutionState::Missing => return Ok(store::start_execution(env, &run.execution()).await?),
         ExecutionState::Closed(status) => status,
     };
     // The new epoch fences the old execution off, even if somebody redrives it.
@@ -73,7 +80,7 @@ async fn restart_if_dead(env: &Env, mut run: Stored<Run>) -> AwsResult<()> {
     tracing::warn!(run = run.id, deployment = run.deployment, status, "the run's execution died");
     env.host.metric(Metric::RunsReaped, 1.0);
     if run.progress.restarts < MAX_RESTARTS {
-        return store::start_execution(env, &run.execution()).await;
+        return Ok(store::start_execution(env, &run.execution()).await?);
     }
     if let Err(error) = engine::finish(env, run.execution()).await {
         tracing::error!(run = run.id, %error, "the run could not be ended");
@@ -81,7 +88,7 @@ async fn restart_if_dead(env: &Env, mut run: Stored<Run>) -> AwsResult<()> {
     Ok(())
 }
 
-async fn handle_reminder(env: &Env, reminder: Stored<Reminder>) -> AwsResult<()> {
+async fn handle_reminder(env: &Env, reminder: Stored<Reminder>) -> CoreResult<()> {
     let run = store::get::<Run>(env, &Run::key(&reminder.deployment, &reminder.run)).await?;
     let mut batch = Batch::new(env);
     match (&reminder.duty, run) {
@@ -102,7 +109,7 @@ async fn handle_reminder(env: &Env, reminder: Stored<Reminder>) -> AwsResult<()>
 }
 
 /// Cancels a run that is not over when its stack is about to give up, and tells the stack why.
-async fn answer_overdue(env: &Env, run: &Run) -> AwsResult<()> {
+async fn answer_overdue(env: &Env, run: &Run) -> CoreResult<()> {
     let Some(call) = run.stack.as_ref().filter(|_| !run.status().is_final()) else { return Ok(()) };
     let fault = Kind::Deadline
         .fault("the run was not over within the resource's ServiceTimeout")
@@ -110,12 +117,12 @@ async fn answer_overdue(env: &Env, run: &Run) -> AwsResult<()> {
     if let Err(rejection) = desk::stop_run(env, &run.deployment, &run.id, fault.clone()).await {
         tracing::info!(run = run.id, %rejection, "not cancelled");
     }
-    stack_reply::send_failure(env, call, &call.id_after_failure(&run.deployment, &run.id), &fault).await
+    Ok(stack_reply::send_failure(env, call, &call.id_after_failure(&run.deployment, &run.id), &fault).await?)
 }
 
 /// Starts a run to delete those of `holdings` that have appeared. Returns `false` if the deployment is busy, and then
 /// this check does not count.
-async fn sweep_strays(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> AwsResult<bool> {
+async fn sweep_strays(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> CoreResult<bool> {
     let deployment = Deployment::load(env, &reminder.deployment).await?;
     let inventory = deployment.read_inventory(env).await?;
     let mut strays = Vec::new();

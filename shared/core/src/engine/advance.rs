@@ -7,8 +7,9 @@ use super::{
 use crate::{
     env::Env,
     model::{
-        Advance, AwsResult, Command, Directive, Entry, Fault, HISTORY_HANDOVER, Journal, Kind, LONGEST_FORWARD_WAIT,
-        MAX_STUMBLES, MAX_SWAPS, Next, Outcome, Phase, Plan, Run, Signal, Stage, Tally, TaskError,
+        Advance, Command, CoreResult, Directive, Entry, Error, Fault, HISTORY_HANDOVER, Journal, Kind,
+        LONGEST_FORWARD_WAIT, MAX_STUMBLES, MAX_SWAPS, Next, Outcome, Phase, Plan, Run, Signal, Stage, Tally,
+        TaskError,
     },
     store::{self, Stored},
 };
@@ -35,14 +36,14 @@ pub async fn advance(env: &Env, input: Advance) -> Result<Directive, TaskError> 
             return Ok(directive);
         }
     }
-    Err(store::contended().into())
+    Err(Error::Contended.into())
 }
 
-async fn save_and_enter(env: &Env, run: &mut Stored<Run>) -> AwsResult<Option<Directive>> {
+async fn save_and_enter(env: &Env, run: &mut Stored<Run>) -> CoreResult<Option<Directive>> {
     Ok(run.save(env).await?.then(|| enter_phase(run)))
 }
 
-async fn claim(env: &Env, run: &mut Stored<Run>) -> AwsResult<Option<Directive>> {
+async fn claim(env: &Env, run: &mut Stored<Run>) -> CoreResult<Option<Directive>> {
     let now = env.now();
     if run.progress.phase == Phase::Queued {
         run.progress.deadline = Some(now.plus(run.read_spec(env).await?.options.deadline));
@@ -56,7 +57,7 @@ async fn claim(env: &Env, run: &mut Stored<Run>) -> AwsResult<Option<Directive>>
     save_and_enter(env, run).await
 }
 
-async fn commit(env: &Env, run: &mut Stored<Run>) -> AwsResult<Option<Directive>> {
+async fn commit(env: &Env, run: &mut Stored<Run>) -> CoreResult<Option<Directive>> {
     let (plan, now) = (run.read_plan(env).await?, env.now());
     if let Some(fault) = run.progress.fault.clone() {
         begin_rollback(run, &plan, fault, now);
@@ -67,7 +68,7 @@ async fn commit(env: &Env, run: &mut Stored<Run>) -> AwsResult<Option<Directive>
     Ok(run.save(env).await?.then(|| next.into()))
 }
 
-async fn next_wave(env: &Env, run: &mut Stored<Run>, input: &Advance) -> AwsResult<Option<Directive>> {
+async fn next_wave(env: &Env, run: &mut Stored<Run>, input: &Advance) -> CoreResult<Option<Directive>> {
     let plan = run.read_plan(env).await?;
     note_crashes(env, run, &plan, &input.outcomes).await?;
     let journal = Journal::load(env, &run.id).await?;
@@ -113,7 +114,7 @@ fn estimate_history(before: Tally, journal: &Journal, items: usize) -> Tally {
 }
 
 /// Goes on in a new execution, with an empty history. If that fails to start, the reaper starts it.
-async fn hand_over(env: &Env, run: &mut Stored<Run>) -> AwsResult<Option<Directive>> {
+async fn hand_over(env: &Env, run: &mut Stored<Run>) -> CoreResult<Option<Directive>> {
     run.progress.epoch += 1;
     if !run.save(env).await? {
         return Ok(None);
@@ -124,7 +125,7 @@ async fn hand_over(env: &Env, run: &mut Stored<Run>) -> AwsResult<Option<Directi
 
 /// A function that crashes, or is denied the table, cannot write that in the journal. So it is written here, or the
 /// same step would be sent until the deadline.
-async fn note_crashes(env: &Env, run: &Run, plan: &Plan, outcomes: &[Outcome]) -> AwsResult<()> {
+async fn note_crashes(env: &Env, run: &Run, plan: &Plan, outcomes: &[Outcome]) -> CoreResult<()> {
     for outcome in outcomes {
         let (Some(work), Some(error)) = (&outcome.work, &outcome.error) else { continue };
         let Some(fault) = unjournalled_fault(work.operation.name(), error) else { continue };

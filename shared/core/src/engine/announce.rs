@@ -5,12 +5,12 @@ use serde_json::json;
 use super::{report::view, stack_reply};
 use crate::{
     env::Env,
-    model::{AwsResult, MAX_EVENT_BYTES, Run, Status, to_json},
+    model::{CoreResult, MAX_EVENT_BYTES, Run, Status, to_json},
     ports::Metric,
     store::{self, Reminder},
 };
 
-pub(crate) async fn announce(env: &Env, run: &Run) -> AwsResult<()> {
+pub(crate) async fn announce(env: &Env, run: &Run) -> CoreResult<()> {
     // The reminder is removed last, so it exists for as long as the announcement is owed.
     let Some(reminder) = store::get::<Reminder>(env, &Reminder::to_announce(run).key()).await? else { return Ok(()) };
     stack_reply::answer(env, run).await?;

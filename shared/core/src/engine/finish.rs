@@ -9,8 +9,8 @@ use crate::{
     env::Env,
     kinds,
     model::{
-        Action, AwsResult, Blob, Deployment, Entry, Execution, Finished, Holding, Inventory, Journal, MAX_NOTES,
-        MAX_SWAPS, Ownership, Phase, Plan, Run, Signal, Status, TOMBSTONE_RECHECKS, TaskError, Time, Watch,
+        Action, Blob, CoreResult, Deployment, Entry, Error, Execution, Finished, Holding, Inventory, Journal,
+        MAX_NOTES, MAX_SWAPS, Ownership, Phase, Plan, Run, Signal, Status, TOMBSTONE_RECHECKS, TaskError, Time, Watch,
     },
     ports::Metric,
     store::{self, Batch, Duty, LINE, Reminder, SoleClaim, Stored, Ticket},
@@ -34,11 +34,11 @@ pub async fn finish(env: &Env, execution: Execution) -> Result<Finished, TaskErr
             return Ok(Finished { succeeded: run.status() == Status::Succeeded, status: run.status() });
         }
     }
-    Err(store::contended().into())
+    Err(Error::Contended.into())
 }
 
 /// `false` when a request for the deployment got in between.
-async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> AwsResult<bool> {
+async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> CoreResult<bool> {
     let mut deployment = Deployment::load(env, &run.deployment).await?;
     if deployment.holder.as_ref() != Some(&run.id) {
         return Ok(false);
@@ -120,7 +120,7 @@ async fn pass_lock_on(
     name: &str,
     deployment: &mut Stored<Deployment>,
     batch: &mut Batch<'_>,
-) -> AwsResult<()> {
+) -> CoreResult<()> {
     deployment.holder = deployment.queued.take();
     if let Some(id) = &deployment.holder {
         let mut next = Run::load(env, name, id).await?;
@@ -140,7 +140,7 @@ async fn release_claims(
     old: &[Holding],
     plan: &Plan,
     new: &[Holding],
-) -> AwsResult<()> {
+) -> CoreResult<()> {
     let claimed_for = |holdings: &[Holding]| -> BTreeSet<_> {
         let is_claimed = |holding: &&Holding| holding.ownership() == Ownership::Exclusive || holding.is_adopted();
         holdings.iter().filter(is_claimed).map(Holding::target).collect()
@@ -157,7 +157,7 @@ async fn release_claims(
     Ok(())
 }
 
-async fn schedule_tombstone_checks(env: &Env, run: &Run, tombstones: &[Holding]) -> AwsResult<()> {
+async fn schedule_tombstone_checks(env: &Env, run: &Run, tombstones: &[Holding]) -> CoreResult<()> {
     for (part, holdings) in tombstones.chunks(HOLDINGS_PER_TOMBSTONE).enumerate() {
         // The due time is part of a reminder's key, so each part is due a second later.
         let due = env.now().plus(TOMBSTONE_RECHECKS[0] + part as u32);

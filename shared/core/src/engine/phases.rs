@@ -2,12 +2,12 @@
 
 use crate::{
     env::Env,
-    model::{AwsResult, CLEANUP_BUDGET, Directive, Execution, Fault, Next, Phase, Plan, Run, Time},
+    model::{CLEANUP_BUDGET, CoreResult, Directive, Execution, Fault, Next, Phase, Plan, Run, Time},
     store::Stored,
 };
 
 /// The run, unless a newer execution has taken it over.
-pub async fn owned_run(env: &Env, execution: &Execution) -> AwsResult<Option<Stored<Run>>> {
+pub async fn owned_run(env: &Env, execution: &Execution) -> CoreResult<Option<Stored<Run>>> {
     let run = Run::load(env, &execution.deployment, &execution.run).await?;
     Ok((run.progress.epoch == execution.epoch).then_some(run))
 }

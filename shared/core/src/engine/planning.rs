@@ -8,7 +8,7 @@ use crate::{
     env::Env,
     kinds,
     model::{
-        AwsError, Blob, CREDENTIALS_GRACE, Deployment, Directive, Execution, Fault, Holding, Kind, LONG_GRACE,
+        Blob, CREDENTIALS_GRACE, CoreResult, Deployment, Directive, Error, Execution, Fault, Holding, Kind, LONG_GRACE,
         MAX_NOTES, Next, Observed, Phase, Plan, RECENT, RUN_RETENTION, Run, SHORT_GRACE, Signal, Standing, TaskError,
     },
     observe::observe,
@@ -94,7 +94,7 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
 }
 
 /// Asks for another try, which reads everything again.
-async fn plan_again(env: &Env, run: &mut Stored<Run>, why: impl ToString) -> Result<TaskError, AwsError> {
+async fn plan_again(env: &Env, run: &mut Stored<Run>, why: impl ToString) -> CoreResult<TaskError> {
     if run.progress.observed.take().is_some() {
         run.save(env).await?;
     }
@@ -107,7 +107,7 @@ async fn retry_failed_read(
     env: &Env,
     run: &mut Stored<Run>,
     observed: &Observed,
-    error: AwsError,
+    error: Error,
     age: u64,
 ) -> Result<Fault, TaskError> {
     let is_worth_retrying = if error.is(Class::ServerFault) {
@@ -115,7 +115,7 @@ async fn retry_failed_read(
     } else if error.is(Class::Credentials) {
         age < CREDENTIALS_GRACE.into()
     } else {
-        error.is(Class::Throttled) || error.is(Class::Contention)
+        error.may_pass()
     };
     if !is_worth_retrying || run.is_late(env.now()) {
         return Ok(error.into());

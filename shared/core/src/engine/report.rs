@@ -3,10 +3,10 @@
 use super::schedule::{Node, Schedule, State};
 use crate::{
     env::Env,
-    model::{AwsResult, Entry, Journal, Phase, Plan, Run, RunView, Stage, Step, StepStatus, StepView, Time},
+    model::{CoreResult, Entry, Journal, Phase, Plan, Run, RunView, Stage, Step, StepStatus, StepView, Time},
 };
 
-pub(crate) async fn view(env: &Env, run: &Run) -> AwsResult<RunView> {
+pub(crate) async fn view(env: &Env, run: &Run) -> CoreResult<RunView> {
     let plan = run.read_plan(env).await?;
     let journal = if plan.steps.is_empty() { Journal::default() } else { Journal::load(env, &run.id).await? };
     Ok(RunView { steps: steps(run, &plan, &journal, env.now()), ..run.into() })

@@ -5,7 +5,7 @@ use crate::{
     classify::{Class, classify},
     model::{
         AwsError, CREDENTIALS_GRACE, Entry, Fault, MAX_STUMBLES, OpInfo, SHORT_GRACE, Signal, Step, TaskError, Time,
-        Wait, WaitCause, digest,
+        Wait, WaitCause, WaitReason, digest,
     },
     toolkit::{Attempt, Halt, Pause, StepResult, WaitLimit},
 };
@@ -59,25 +59,21 @@ fn end_step(attempt: &mut Attempt<'_>, step: &Step, info: &OpInfo, fault: Option
 /// How to wait out an error that the op did not handle itself. `None` if waiting will not help.
 fn pause_for(attempt: &Attempt<'_>, info: &OpInfo, error: &AwsError) -> Option<Pause> {
     use Class::*;
-    let pause = |cause, what: &str| Pause::new(cause, what).on(error);
+    let pause = |reason| Pause::new(reason).on(error);
     let fault = || Fault::from(error.clone());
-    let action = &error.action;
+    let action = error.action.clone();
     Some(match classify(error) {
-        Contention => pause(WaitCause::Contention, "another change to it is in progress"),
-        Throttled => pause(WaitCause::Throttling, &format!("AWS is throttling {action}")),
-        ServerFault if attempt.entry.faults_in_a_row < MAX_STUMBLES => {
-            pause(WaitCause::Throttling, &format!("{action} got no clear answer, and may yet take effect"))
-        }
-        Credentials => {
-            pause(WaitCause::Transition, "AWS rejects the function's credentials").then_fail(CREDENTIALS_GRACE, fault())
-        }
+        Contention => pause(WaitReason::OtherChange),
+        Throttled => pause(WaitReason::Throttled { action }),
+        ServerFault if attempt.entry.faults_in_a_row < MAX_STUMBLES => pause(WaitReason::Unanswered { action }),
+        Credentials => pause(WaitReason::CredentialsRejected).then_fail(CREDENTIALS_GRACE, fault()),
         ServerFault | Denied | Invalid | Quota | Capacity | Success => return None,
         NotFound if info.lease.iter().chain(&info.needs).any(|target| attempt.is_fresh(target)) => {
-            pause(WaitCause::Propagation, "AWS cannot see what was just created yet")
+            pause(WaitReason::CreationUnseen)
         }
         NotFound | AlreadyExists | StillInUse | ProfileFull | ProfileUnseen | ProfileEmpty | PrincipalUnseen
         | RoleUnassumable | RoleUnderprivileged | AssociationChanged | TokenUsed => {
-            pause(WaitCause::Propagation, "AWS may not have caught up yet").then_fail(SHORT_GRACE, fault())
+            pause(WaitReason::NotCaughtUp).then_fail(SHORT_GRACE, fault())
         }
     })
 }
@@ -86,16 +82,16 @@ fn pause_for(attempt: &Attempt<'_>, info: &OpInfo, error: &AwsError) -> Option<P
 pub fn record_wait(attempt: &mut Attempt<'_>, pause: Pause, retry_in_wave: bool) -> Result<(), TaskError> {
     let (now, entry) = (attempt.env.now(), &mut attempt.entry);
     add_up_waiting_time(entry, now);
-    let before = entry.wait.as_ref();
-    let has_grace = !matches!(pause.limit, WaitLimit::Deadline);
-    let grace_since = before.filter(|wait| wait.what == pause.what).and_then(|wait| wait.grace_since);
+    pause.start_grace(entry, now);
+    let (before, (cause, what)) = (entry.wait.as_ref(), pause.reason.explain());
     let wait = Wait {
         since: before.map_or(now, |wait| wait.since),
-        grace_since: grace_since.or(has_grace.then_some(now)),
-        tries: before.filter(|wait| wait.cause == pause.cause).map_or(1, |wait| wait.tries + 1),
+        tries: before.filter(|wait| wait.cause == cause).map_or(1, |wait| wait.tries + 1),
+        grace_since: None,
         last_seen_at: now,
-        what: pause.what,
-        cause: pause.cause,
+        reason: Some(pause.reason),
+        what,
+        cause,
         error: pause.error,
     };
     entry.retry_at = Some(Time(now.0 + retry_delay_millis(&wait, &entry.key.partition, now)));

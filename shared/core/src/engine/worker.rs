@@ -7,7 +7,7 @@ use crate::{
     kinds,
     model::{
         Entry, INVOCATION_BUDGET, Job, LEASE, Op, Operation, Phase, Plan, Run, Signal, Stage, StepId, TaskError, Time,
-        WaitCause,
+        WaitReason,
     },
     store::Lease,
     toolkit::{Attempt, Halt, Pause},
@@ -30,7 +30,9 @@ pub async fn work(env: &Env, operation: Operation, job: Job) -> Result<(), TaskE
     let lease = match first_op.info().lease {
         Some(target) => match Lease::acquire(env, &target, &run.deployment).await? {
             Ok(lease) => Some(lease),
-            Err(holder) => return worker.note_busy(first, format!("{holder} has the lease on {target}")).await,
+            Err(holder) => {
+                return worker.note_busy(first, WaitReason::LeaseTaken { holder, target: target.to_string() }).await;
+            }
         },
         None => None,
     };
@@ -145,14 +147,14 @@ impl<'a> Worker<'a> {
         Err(current.map_or_else(TaskError::from, |_| fenced()))
     }
 
-    async fn note_busy(&self, id: StepId, what: String) -> Result<(), TaskError> {
+    async fn note_busy(&self, id: StepId, reason: WaitReason) -> Result<(), TaskError> {
         let mut attempt = self.load(id).await?;
         if attempt.entry.ended_at.is_some() || attempt.entry.working_until.is_some_and(|until| self.env.now() < until) {
             return Ok(());
         }
         attempt.entry.attempts += 1;
         attempt.entry.started_at.get_or_insert(self.env.now());
-        let signal = retry::record_wait(&mut attempt, Pause::new(WaitCause::Contention, what), self.job.work.linger);
+        let signal = retry::record_wait(&mut attempt, Pause::new(reason), self.job.work.linger);
         attempt.entry.save(self.env).await?;
         signal
     }

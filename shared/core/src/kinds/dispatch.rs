@@ -4,11 +4,11 @@ use super::{association, attachment, function, grant, instance, policy, profile,
 use crate::{
     classify::found,
     env::Env,
-    model::{AwsResult, HeldResource, Holding, Op, Question, TOKEN_TAG},
+    model::{CoreResult, HeldResource, Holding, Op, Question, TOKEN_TAG},
     toolkit::{Attempt, Reader, RoleToRemove, StepResult, entity_steps},
 };
 
-pub async fn answer(reader: &mut Reader<'_>, question: &Question) -> AwsResult<()> {
+pub async fn answer(reader: &mut Reader<'_>, question: &Question) -> CoreResult<()> {
     match question {
         Question::Quotas => attachment::observe::read_quotas(reader).await,
         Question::Role(name) => role::observe::read(reader, name).await,
@@ -91,7 +91,7 @@ pub async fn perform(attempt: &mut Attempt<'_>, op: &Op) -> StepResult {
 }
 
 /// Whether a resource exists whose create got no answer.
-pub async fn has_appeared(env: &Env, holding: &Holding) -> AwsResult<bool> {
+pub async fn has_appeared(env: &Env, holding: &Holding) -> CoreResult<bool> {
     let iam = env.iam_reader();
     let tags = match &holding.held {
         HeldResource::Role(held) => found(iam.get_role(held.entity.name()).await)?.map(|view| view.tags),
@@ -110,7 +110,7 @@ pub async fn has_appeared(env: &Env, holding: &Holding) -> AwsResult<bool> {
 }
 
 /// Gives up the claims that a holding's steps have made, when it is forgotten and left in place.
-pub async fn abandon_claims(env: &Env, deployment: &str, holding: &Holding) -> AwsResult<()> {
+pub async fn abandon_claims(env: &Env, deployment: &str, holding: &Holding) -> CoreResult<()> {
     match &holding.held {
         HeldResource::Role(held) => role::steps::abandon_policies(env, deployment, held).await,
         HeldResource::Attachment(held) => {

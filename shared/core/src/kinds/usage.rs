@@ -4,7 +4,7 @@ use settle_spec::name_in_arn;
 
 use super::{instance, list, role};
 use crate::{
-    model::{Holding, SHORT_GRACE},
+    model::{Holding, SHORT_GRACE, WaitReason},
     toolkit::{Attempt, Draft, Pause, RoleToRemove, StepResult, entity_steps::in_use_fault},
 };
 
@@ -39,5 +39,5 @@ fn require_no_users(arn: &str, users: &[String]) -> StepResult {
     if users.is_empty() {
         return Ok(());
     }
-    Pause::propagation("AWS still shows it in use").then_fail(SHORT_GRACE, in_use_fault(arn, users)).halt()
+    Pause::new(WaitReason::ShownInUse).then_fail(SHORT_GRACE, in_use_fault(arn, users)).halt()
 }

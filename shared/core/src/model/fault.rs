@@ -92,7 +92,7 @@ impl Fault {
     }
 
     pub fn caused_by(mut self, error: &AwsError) -> Self {
-        self.aws_code = Some(error.code.clone());
+        self.aws_code = error.aws_code().map(Into::into);
         self.aws_request_id.clone_from(&error.request_id);
         self
     }

@@ -8,6 +8,7 @@ use settle_spec::{Section, Spec};
 
 use super::{
     inventory::{Holding, Inventory},
+    op::Op,
     plan::Plan,
 };
 
@@ -15,13 +16,52 @@ pub type Format = u32;
 
 pub const FIRST_FORMAT: Format = 1;
 /// The highest format that this release can read.
-pub const NEWEST_FORMAT: Format = 1;
+pub const NEWEST_FORMAT: Format = 2;
 
 /// The format that introduced a section, together with its holdings, ops and questions.
 fn format_of_section(section: Section) -> Format {
     use Section::*;
     match section {
         Policies | Roles | InstanceProfiles | Instances | Functions | Attachments | Associations | BucketGrants => 1,
+    }
+}
+
+/// The format that introduced an op, or the last of its fields that an older release must not ignore.
+fn format_of_op(op: &Op) -> Format {
+    match op {
+        Op::CreateRole { .. }
+        | Op::SetTrust { .. }
+        | Op::SetRoleDetails { .. }
+        | Op::SetBoundary { .. }
+        | Op::DeleteRole { .. }
+        | Op::PutInlinePolicy { .. }
+        | Op::DeleteInlinePolicy { .. }
+        | Op::Retag { .. }
+        | Op::CreatePolicy { .. }
+        | Op::PutPolicyDocument { .. }
+        | Op::RestorePolicyVersion { .. }
+        | Op::PrunePolicyVersions { .. }
+        | Op::DeletePolicy { .. }
+        | Op::Attach(_)
+        | Op::Detach(_)
+        | Op::CreateProfile { .. }
+        | Op::AddRoleToProfile { .. }
+        | Op::RemoveRoleFromProfile { .. }
+        | Op::DeleteProfile { .. }
+        | Op::Launch(_)
+        | Op::ConfirmInstances { .. }
+        | Op::SetSecurityGroups { .. }
+        | Op::RetagInstance { .. }
+        | Op::Associate { .. }
+        | Op::Terminate { .. }
+        | Op::SwitchRole { .. }
+        | Op::Publish { .. }
+        | Op::Unpublish { .. }
+        | Op::Check { .. }
+        | Op::MoveAlias { .. }
+        | Op::SetGrant { .. }
+        | Op::ConfirmProfileUnused { .. }
+        | Op::ConfirmRoleUnused { .. } => 1,
     }
 }
 
@@ -43,5 +83,7 @@ pub fn format_of_inventory(inventory: &Inventory) -> Format {
 }
 
 pub fn format_of_plan(plan: &Plan) -> Format {
-    format_of_sections(plan.steps.iter().map(|step| step.resource.section)).max(format_of_holdings(&plan.holdings))
+    let sections = format_of_sections(plan.steps.iter().map(|step| step.resource.section));
+    let ops = plan.steps.iter().flat_map(|step| step.op.iter().chain(&step.undo));
+    ops.map(format_of_op).fold(sections.max(format_of_holdings(&plan.holdings)), Format::max)
 }

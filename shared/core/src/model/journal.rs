@@ -4,7 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{aws::AwsError, fault::Fault, op::StepId, time::Time};
+use super::{
+    fault::Fault,
+    op::StepId,
+    time::Time,
+    wait::{Grace, Wait},
+};
 
 #[derive(Debug, Default)]
 pub struct Journal {
@@ -36,6 +41,8 @@ pub struct Entry {
     #[serde(skip_serializing_if = "is_default")]
     pub wait: Option<Wait>,
     #[serde(skip_serializing_if = "is_default")]
+    pub graces: Vec<Grace>,
+    #[serde(skip_serializing_if = "is_default")]
     pub retry_at: Option<Time>,
     /// Counts server faults and crashes.
     #[serde(rename = "stumbles", skip_serializing_if = "is_default")]
@@ -46,31 +53,6 @@ pub struct Entry {
     pub lease_millis: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub memo: Memo,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Wait {
-    pub what: String,
-    pub cause: WaitCause,
-    /// When the step began to wait, for whatever reason.
-    pub since: Time,
-    /// When the grace period began, for a wait that has one.
-    pub grace_since: Option<Time>,
-    pub last_seen_at: Time,
-    /// How many tries in a row have ended in this cause.
-    pub tries: u32,
-    pub error: Option<AwsError>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum WaitCause {
-    Propagation,
-    /// Something is starting, stopping or updating.
-    Transition,
-    Contention,
-    Throttling,
 }
 
 /// What a step learned, for its next attempt, its undo, later steps and the inventory.

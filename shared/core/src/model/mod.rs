@@ -13,6 +13,7 @@ mod blob;
 mod deployment;
 mod digest;
 mod entity;
+mod error;
 mod fault;
 mod format;
 mod function;
@@ -32,10 +33,12 @@ mod stack;
 mod tags;
 mod target;
 mod time;
+mod wait;
 mod watch;
 
 pub use self::{
-    api::*, association::*, attachment::*, aws::*, blob::*, deployment::*, digest::*, entity::*, fault::*, format::*,
-    function::*, grant::*, instance::*, inventory::*, journal::*, limits::*, observed::*, op::*, plan::*, policy::*,
-    profile::*, protocol::*, role::*, run::*, scope::*, stack::*, tags::*, target::*, time::*, watch::*,
+    api::*, association::*, attachment::*, aws::*, blob::*, deployment::*, digest::*, entity::*, error::*, fault::*,
+    format::*, function::*, grant::*, instance::*, inventory::*, journal::*, limits::*, observed::*, op::*, plan::*,
+    policy::*, profile::*, protocol::*, role::*, run::*, scope::*, stack::*, tags::*, target::*, time::*, wait::*,
+    watch::*,
 };

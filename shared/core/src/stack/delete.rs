@@ -3,8 +3,10 @@
 use crate::{
     desk::{self, Order},
     env::Env,
-    model::{Abandonment, AwsResult, Deployment, Kind, MAX_SWAPS, Run, StackCall, UNRECORDED_PREFIX, deployment_in},
-    store::{self, Stored},
+    model::{
+        Abandonment, CoreResult, Deployment, Error, Kind, MAX_SWAPS, Run, StackCall, UNRECORDED_PREFIX, deployment_in,
+    },
+    store::Stored,
 };
 
 enum Meaning {
@@ -20,7 +22,7 @@ enum Meaning {
 
 /// `None` when there is nothing to do. What the Delete tells us about the stack is stored first, since it stays true
 /// even if the order is then refused or fails.
-pub async fn order(env: &Env, name: &str, call: &StackCall, id: &str) -> AwsResult<Option<Order>> {
+pub async fn order(env: &Env, name: &str, call: &StackCall, id: &str) -> CoreResult<Option<Order>> {
     for _ in 0..MAX_SWAPS {
         let mut deployment = Deployment::load(env, name).await?;
         if deployment.is_foreign_to(call) {
@@ -46,7 +48,7 @@ pub async fn order(env: &Env, name: &str, call: &StackCall, id: &str) -> AwsResu
             }
         });
     }
-    Err(store::contended())
+    Err(Error::Contended)
 }
 
 /// Both these functions also return whether they have changed the deployment's record.
@@ -81,7 +83,7 @@ fn meaning_of_other_id(deployment: &mut Stored<Deployment>, call: &StackCall, id
 }
 
 /// If the run has committed and cannot be cancelled, the destroy that queues behind it removes its resources.
-async fn cancel_create(env: &Env, name: &str, deployment: &Deployment) -> AwsResult<()> {
+async fn cancel_create(env: &Env, name: &str, deployment: &Deployment) -> CoreResult<()> {
     let Some(id) = &deployment.holder else { return Ok(()) };
     // A repeated Delete finds its own destroy there.
     if Run::load(env, name, id).await?.stack.as_ref().is_some_and(StackCall::is_delete) {

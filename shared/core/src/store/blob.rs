@@ -14,7 +14,7 @@ use super::{
 use crate::{
     env::Env,
     model::{
-        AwsError, AwsResult, Blob, FIRST_FORMAT, Format, Inventory, Observed, Plan, Time, digest, format_of_inventory,
+        Blob, CoreResult, Error, FIRST_FORMAT, Format, Inventory, Observed, Plan, Time, digest, format_of_inventory,
         format_of_plan, format_of_spec, to_json,
     },
     ports::{Expect, Key},
@@ -44,7 +44,13 @@ impl Record for Inventory {
 }
 
 impl<T: Record + 'static> Blob<T> {
-    pub async fn write(env: &Env, deployment: &str, run: &str, value: &T, expires_at: Option<Time>) -> AwsResult<Self> {
+    pub async fn write(
+        env: &Env,
+        deployment: &str,
+        run: &str,
+        value: &T,
+        expires_at: Option<Time>,
+    ) -> CoreResult<Self> {
         let (text, format) = (to_json(value), value.format());
         let name = format!("{run}-{}", digest(&text, 16));
         let mut blob = Self { deployment: deployment.into(), name, chunks: 0, content: PhantomData };
@@ -60,7 +66,7 @@ impl<T: Record + 'static> Blob<T> {
         Ok(blob)
     }
 
-    pub async fn read(&self, env: &Env) -> AwsResult<Arc<T>> {
+    pub async fn read(&self, env: &Env) -> CoreResult<Arc<T>> {
         let cache = || env.blobs.lock().unwrap_or_else(PoisonError::into_inner);
         let cached = cache().iter().find(|(name, _)| *name == self.name).map(|(_, value)| value.clone());
         if let Some(value) = cached.and_then(|value| value.downcast().ok()) {
@@ -68,7 +74,7 @@ impl<T: Record + 'static> Blob<T> {
         }
         let (mut text, mut format) = (String::new(), FIRST_FORMAT);
         for chunk in 0..self.chunks {
-            let item = env.table.get(&self.key(chunk)).await?.ok_or_else(replaced_meanwhile)?;
+            let item = env.table.get(&self.key(chunk)).await?.ok_or(Error::InventoryReplaced)?;
             format = format.max(item.format);
             text += &item.body;
         }
@@ -80,7 +86,7 @@ impl<T: Record + 'static> Blob<T> {
         Ok(value)
     }
 
-    pub async fn read_or_default(blob: &Option<Self>, env: &Env) -> AwsResult<Arc<T>>
+    pub async fn read_or_default(blob: &Option<Self>, env: &Env) -> CoreResult<Arc<T>>
     where
         T: Default,
     {
@@ -101,8 +107,4 @@ impl<T: Record + 'static> Blob<T> {
         let partition = deployment_partition(&self.deployment);
         key(if chunk == 0 { partition } else { format!("{partition}#{chunk}") }, format!("blob#{}#{chunk}", self.name))
     }
-}
-
-fn replaced_meanwhile() -> AwsError {
-    AwsError::new("dynamodb:GetItem", 400, "TransactionConflictException", "a run ended while this was being read")
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     env::Env,
-    model::{AwsResult, Holding, Run, Target, Watch},
+    model::{CoreResult, Holding, Run, Target, Watch},
     ports::Key,
 };
 
@@ -27,12 +27,12 @@ impl SoleClaim {
         key(target_partition(&env.scope, target), "claimant")
     }
 
-    pub async fn holder(env: &Env, target: &Target) -> AwsResult<Option<String>> {
+    pub async fn holder(env: &Env, target: &Target) -> CoreResult<Option<String>> {
         Ok(get::<Self>(env, &Self::key(env, target)).await?.map(|claim| claim.value.deployment))
     }
 
     /// `false` when one of the targets is taken or the run has changed.
-    pub async fn acquire(env: &Env, targets: &[&Target], run: &mut Stored<Run>) -> AwsResult<bool> {
+    pub async fn acquire(env: &Env, targets: &[&Target], run: &mut Stored<Run>) -> CoreResult<bool> {
         for part in targets.chunks(WRITES_PER_BATCH - 1) {
             let mut batch = Batch::new(env);
             for target in part {
@@ -46,7 +46,7 @@ impl SoleClaim {
         Ok(true)
     }
 
-    pub async fn release(env: &Env, target: &Target, deployment: &str) -> AwsResult<()> {
+    pub async fn release(env: &Env, target: &Target, deployment: &str) -> CoreResult<()> {
         let claim = get::<Self>(env, &Self::key(env, target)).await?;
         if let Some(claim) = claim.filter(|claim| claim.deployment == deployment) {
             remove(env, &claim).await?;
@@ -58,13 +58,13 @@ impl SoleClaim {
 impl Record for Watch {}
 
 impl Watch {
-    pub async fn all_on(env: &Env, target: &Target) -> AwsResult<Vec<Self>> {
+    pub async fn all_on(env: &Env, target: &Target) -> CoreResult<Vec<Self>> {
         let watches = all(env, &target_partition(&env.scope, target), "watch#").await?;
         Ok(watches.into_iter().map(|watch| watch.value).collect())
     }
 
     /// Updates the index from the `old` holdings to the `new`. `false` when the run has changed.
-    pub async fn reindex(env: &Env, run: &mut Stored<Run>, old: &[Holding], new: &[Holding]) -> AwsResult<bool> {
+    pub async fn reindex(env: &Env, run: &mut Stored<Run>, old: &[Holding], new: &[Holding]) -> CoreResult<bool> {
         let (old, new) = (Self::for_holdings(&run.deployment, old), Self::for_holdings(&run.deployment, new));
         let mut changed: BTreeSet<_> = old.keys().chain(new.keys()).collect();
         changed.retain(|target| old.get(target) != new.get(target));

@@ -69,7 +69,7 @@ fn items_and_blobs_are_stamped_with_their_own_format_and_a_newer_one_is_refused(
         assert_eq!(stamps, [format; 3], "one item, and a blob of two chunks");
         let item_error = block_on(get::<Versioned>(&env, &key("p", "s"))).err();
         for error in [item_error, block_on(blob.read(&env)).err()] {
-            assert_eq!(error.is_some_and(|error| error.message.contains("newer release")), format > NEWEST_FORMAT);
+            assert_eq!(error.is_some_and(|error| error.to_string().contains("newer release")), format > NEWEST_FORMAT);
         }
     }
 }

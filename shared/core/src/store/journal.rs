@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     env::Env,
-    model::{AwsResult, Entry, Journal, RUN_RETENTION, StepId, Time},
+    model::{CoreResult, Entry, Journal, RUN_RETENTION, StepId, Time},
 };
 
 impl Record for Entry {
@@ -16,14 +16,14 @@ impl Record for Entry {
 }
 
 impl Entry {
-    pub async fn load(env: &Env, run: &str, step: StepId, undo: bool) -> AwsResult<Stored<Self>> {
+    pub async fn load(env: &Env, run: &str, step: StepId, undo: bool) -> CoreResult<Stored<Self>> {
         let direction = if undo { "undo" } else { "do" };
         get_or_default(env, key(partition(run), format!("{direction}#{step:05}"))).await
     }
 }
 
 impl Journal {
-    pub async fn load(env: &Env, run: &str) -> AwsResult<Self> {
+    pub async fn load(env: &Env, run: &str) -> CoreResult<Self> {
         let mut journal = Self::default();
         for entry in all::<Entry>(env, &partition(run), "").await? {
             let (direction, step) = entry.key.sort.split_once('#').unwrap_or_default();

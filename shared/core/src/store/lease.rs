@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     env::Env,
-    model::{AwsResult, LEASE, Target, Time},
+    model::{CoreResult, LEASE, Target, Time},
 };
 
 /// Taken and released within one invocation. If it is dropped instead, it expires after the function's timeout.
@@ -28,7 +28,7 @@ impl Record for LeaseRecord {
 
 impl Lease {
     /// The inner `Err` names the deployment that has the lease.
-    pub async fn acquire(env: &Env, target: &Target, deployment: &str) -> AwsResult<Result<Self, String>> {
+    pub async fn acquire(env: &Env, target: &Target, deployment: &str) -> CoreResult<Result<Self, String>> {
         let key = key(target_partition(&env.scope, target), "lease");
         let ours = LeaseRecord { deployment: deployment.into(), until: env.now().plus(LEASE) };
         let mut record = match get::<LeaseRecord>(env, &key).await? {

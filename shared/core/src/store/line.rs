@@ -9,7 +9,7 @@ use super::{
 use crate::{
     classify::Class,
     env::Env,
-    model::{AwsResult, Execution, Run, Time},
+    model::{AwsResult, CoreResult, Execution, Run, Time},
 };
 
 /// The place in line of a run that holds its deployment's lock. The oldest few execute. The rest wait here, and
@@ -45,7 +45,7 @@ impl Ticket {
                     ticket.save(env).await?;
                 }
             }
-            AwsResult::Ok(())
+            CoreResult::Ok(())
         };
         if let Err(error) = starts.await {
             tracing::warn!(%error, "a run is recorded but not started; the reaper will start it");

@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     env::Env,
-    model::{AwsError, AwsResult, FIRST_FORMAT, Format, MAX_SWAPS, NEWEST_FORMAT, Time, to_json},
+    model::{AwsResult, CoreResult, Error, FIRST_FORMAT, Format, MAX_SWAPS, NEWEST_FORMAT, Time, to_json},
     ports::{Expect, Item, Key, Query, Write},
 };
 
@@ -74,23 +74,23 @@ pub trait Record: Serialize + DeserializeOwned + Send + Sync {
     }
 }
 
-pub async fn get<T: Record>(env: &Env, key: &Key) -> AwsResult<Option<Stored<T>>> {
+pub async fn get<T: Record>(env: &Env, key: &Key) -> CoreResult<Option<Stored<T>>> {
     env.table.get(key).await?.map(decode_item).transpose()
 }
 
-pub async fn get_or_default<T: Record + Default>(env: &Env, key: Key) -> AwsResult<Stored<T>> {
+pub async fn get_or_default<T: Record + Default>(env: &Env, key: Key) -> CoreResult<Stored<T>> {
     Ok(get(env, &key).await?.unwrap_or_else(|| Stored::new(key, T::default())))
 }
 
-pub async fn query<T: Record>(env: &Env, query: &Query<'_>) -> AwsResult<Vec<Stored<T>>> {
+pub async fn query<T: Record>(env: &Env, query: &Query<'_>) -> CoreResult<Vec<Stored<T>>> {
     env.table.query(query).await?.into_iter().map(decode_item).collect()
 }
 
-pub async fn first<T: Record>(env: &Env, partition: &str, limit: usize) -> AwsResult<Vec<Stored<T>>> {
+pub async fn first<T: Record>(env: &Env, partition: &str, limit: usize) -> CoreResult<Vec<Stored<T>>> {
     query(env, &Query { partition, prefix: "", after: None, descending: false, limit }).await
 }
 
-pub async fn all<T: Record>(env: &Env, partition: &str, prefix: &str) -> AwsResult<Vec<Stored<T>>> {
+pub async fn all<T: Record>(env: &Env, partition: &str, prefix: &str) -> CoreResult<Vec<Stored<T>>> {
     let mut records: Vec<Stored<T>> = Vec::new();
     loop {
         let after = records.last().map(|last| last.key.sort.as_str());
@@ -108,37 +108,37 @@ pub async fn update<T: Record>(
     env: &Env,
     key: &Key,
     mut edit: impl FnMut(&mut T) -> bool + Send,
-) -> AwsResult<Option<Stored<T>>> {
+) -> CoreResult<Option<Stored<T>>> {
     for _ in 0..MAX_SWAPS {
         let Some(mut record) = get(env, key).await? else { return Ok(None) };
         if !edit(&mut record.value) || record.save(env).await? {
             return Ok(Some(record));
         }
     }
-    Err(contended())
+    Err(Error::Contended)
 }
 
 pub async fn remove<T>(env: &Env, record: &Stored<T>) -> AwsResult<bool> {
     env.table.write(&[Write::Delete(record.key.clone(), record.expect.clone())]).await
 }
 
-pub fn contended() -> AwsError {
-    AwsError::new("dynamodb:PutItem", 400, "TransactionConflictException", "other writers kept changing the record")
+pub(super) fn unreadable(key: &Key, why: impl ToString) -> Error {
+    Error::Unreadable { item: describe(key), why: why.to_string() }
 }
 
-pub(super) fn unreadable(key: &Key, why: impl std::fmt::Display) -> AwsError {
-    AwsError::new("dynamodb:GetItem", 400, "UnreadableItem", format!("item {} / {}: {why}", key.partition, key.sort))
+fn describe(key: &Key) -> String {
+    format!("{} / {}", key.partition, key.sort)
 }
 
 /// Every stored value is read through here, blobs too. So this is the place to migrate one of an older format.
-pub(super) fn decode<T: Record>(key: &Key, format: Format, body: &str) -> AwsResult<T> {
+pub(super) fn decode<T: Record>(key: &Key, format: Format, body: &str) -> CoreResult<T> {
     if format > NEWEST_FORMAT {
-        return Err(unreadable(key, format!("format {format} comes from a newer release of settle")));
+        return Err(Error::NewerFormat { item: describe(key), format });
     }
     serde_json::from_str(body).map_err(|error| unreadable(key, error))
 }
 
-fn decode_item<T: Record>(item: Item) -> AwsResult<Stored<T>> {
+fn decode_item<T: Record>(item: Item) -> CoreResult<Stored<T>> {
     let value = decode(&item.key, item.format, &item.body)?;
     Ok(Stored { key: item.key, value, expect: Expect::Revision(item.revision) })
 }

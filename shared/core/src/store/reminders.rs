@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     env::Env,
-    model::{AwsResult, FIRST_FORMAT, Format, Holding, Run, StackCall, Time, format_of_holdings},
+    model::{CoreResult, FIRST_FORMAT, Format, Holding, Run, StackCall, Time, format_of_holdings},
     ports::Key,
 };
 
@@ -67,7 +67,7 @@ impl Reminder {
         batch.overwrite(self.key(), self);
     }
 
-    pub async fn due(env: &Env, limit: usize) -> AwsResult<Vec<Stored<Self>>> {
+    pub async fn due(env: &Env, limit: usize) -> CoreResult<Vec<Stored<Self>>> {
         let mut reminders = first::<Self>(env, REMINDERS, limit).await?;
         reminders.retain(|reminder| reminder.due <= env.now());
         Ok(reminders)

@@ -10,18 +10,18 @@ use super::{
 };
 use crate::{
     env::Env,
-    model::{AwsResult, Blob, Deployment, Format, Inventory, Plan, RUN_RETENTION, Run, Time, format_of_holdings},
+    model::{Blob, CoreResult, Deployment, Format, Inventory, Plan, RUN_RETENTION, Run, Time, format_of_holdings},
     ports::Key,
 };
 
 impl Record for Deployment {}
 
 impl Deployment {
-    pub async fn load(env: &Env, name: &str) -> AwsResult<Stored<Self>> {
+    pub async fn load(env: &Env, name: &str) -> CoreResult<Stored<Self>> {
         get_or_default(env, key(DEPLOYMENTS, name)).await
     }
 
-    pub async fn read_inventory(&self, env: &Env) -> AwsResult<Arc<Inventory>> {
+    pub async fn read_inventory(&self, env: &Env) -> CoreResult<Arc<Inventory>> {
         Blob::read_or_default(&self.inventory, env).await
     }
 }
@@ -42,16 +42,16 @@ impl Run {
         key(deployment_partition(deployment), format!("{RUN_PREFIX}{id}"))
     }
 
-    pub async fn load(env: &Env, deployment: &str, id: &str) -> AwsResult<Stored<Self>> {
+    pub async fn load(env: &Env, deployment: &str, id: &str) -> CoreResult<Stored<Self>> {
         let key = Self::key(deployment, id);
         get(env, &key).await?.ok_or_else(|| unreadable(&key, "no such run"))
     }
 
-    pub async fn read_plan(&self, env: &Env) -> AwsResult<Arc<Plan>> {
+    pub async fn read_plan(&self, env: &Env) -> CoreResult<Arc<Plan>> {
         Blob::read_or_default(&self.progress.plan, env).await
     }
 
-    pub async fn read_spec(&self, env: &Env) -> AwsResult<Arc<Spec>> {
+    pub async fn read_spec(&self, env: &Env) -> CoreResult<Arc<Spec>> {
         Blob::read_or_default(&self.spec, env).await
     }
 }

@@ -6,7 +6,8 @@ use crate::{
     classify::Class,
     env::Env,
     model::{
-        AwsError, AwsResult, Entry, Fault, INVOCATION_BUDGET, LEASE, Plan, Run, SHORT_GRACE, Target, Time, WaitCause,
+        AwsError, AwsResult, Entry, Error, Fault, Grace, INVOCATION_BUDGET, LEASE, Plan, Run, SHORT_GRACE, Target,
+        Time, WaitReason,
     },
     store::Stored,
 };
@@ -35,9 +36,7 @@ pub enum Halt {
 }
 
 pub struct Pause {
-    /// What the step waits for, as users see it.
-    pub what: String,
-    pub cause: WaitCause,
+    pub reason: WaitReason,
     pub limit: WaitLimit,
     pub error: Option<AwsError>,
 }
@@ -55,6 +54,18 @@ impl From<AwsError> for Halt {
     }
 }
 
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        if let Error::Aws(error) = error {
+            Self::Aws(error)
+        } else if error.may_pass() {
+            Pause::new(WaitReason::OtherChange).into()
+        } else {
+            Self::Fail(error.into())
+        }
+    }
+}
+
 impl From<Fault> for Halt {
     fn from(fault: Fault) -> Self {
         Self::Fail(fault)
@@ -68,16 +79,8 @@ impl From<Pause> for Halt {
 }
 
 impl Pause {
-    pub fn new(cause: WaitCause, what: impl Into<String>) -> Self {
-        Self { what: what.into(), cause, limit: WaitLimit::Deadline, error: None }
-    }
-
-    pub fn propagation(what: impl Into<String>) -> Self {
-        Self::new(WaitCause::Propagation, what)
-    }
-
-    pub fn transition(what: impl Into<String>) -> Self {
-        Self::new(WaitCause::Transition, what)
+    pub fn new(reason: WaitReason) -> Self {
+        Self { reason, limit: WaitLimit::Deadline, error: None }
     }
 
     pub fn on(self, error: &AwsError) -> Self {
@@ -95,11 +98,29 @@ impl Pause {
     /// Whether its grace period has run out.
     pub fn is_over(&self, attempt: &Attempt<'_>) -> bool {
         let now = attempt.env.now();
-        let since = attempt.entry.wait.as_ref().filter(|wait| wait.what == self.what).and_then(|wait| wait.grace_since);
+        let since = self.grace_since(&attempt.entry);
         match self.limit {
             WaitLimit::Deadline => false,
             WaitLimit::FailAfter(grace, _) | WaitLimit::ContinueAfter(grace) => now >= since.unwrap_or(now).plus(grace),
         }
+    }
+
+    /// Starts the clock of its grace period, if it has one that is not running yet.
+    pub fn start_grace(&self, entry: &mut Entry, now: Time) {
+        if !matches!(self.limit, WaitLimit::Deadline) && self.grace_since(entry).is_none() {
+            let begun = entry.wait.as_ref().filter(|wait| wait.what == self.reason.explain().1);
+            let since = begun.and_then(|wait| wait.grace_since).unwrap_or(now);
+            entry.graces.push(Grace { reason: self.reason.clone(), code: self.code().cloned(), since });
+        }
+    }
+
+    fn grace_since(&self, entry: &Entry) -> Option<Time> {
+        let is_its_own = |grace: &&Grace| grace.reason == self.reason && grace.code.as_ref() == self.code();
+        entry.graces.iter().find(is_its_own).map(|grace| grace.since)
+    }
+
+    fn code(&self) -> Option<&String> {
+        self.error.as_ref().map(|error| &error.code)
     }
 
     pub fn halt<T>(self) -> Result<T, Halt> {
@@ -128,8 +149,7 @@ impl Attempt<'_> {
             Err(error) if error.is(Class::NotFound) => {
                 if self.expects(target) && !self.has_tried() {
                     self.entry.memo.unseen = true;
-                    let what = "IAM cannot see yet what is to be removed";
-                    return self.wait_then_continue(Pause::propagation(what).on(&error), SHORT_GRACE);
+                    return self.wait_then_continue(Pause::new(WaitReason::RemovalUnseen).on(&error), SHORT_GRACE);
                 }
                 Ok(())
             }
@@ -145,6 +165,11 @@ impl Attempt<'_> {
     pub fn wait_then_continue(&self, pause: Pause, grace: Seconds) -> StepResult {
         let pause = Pause { limit: WaitLimit::ContinueAfter(grace), ..pause };
         if pause.is_over(self) { Ok(()) } else { pause.halt() }
+    }
+
+    /// Call this after a write that the step must now wait for anew.
+    pub fn restart_grace(&mut self, reason: &WaitReason) {
+        self.entry.graces.retain(|grace| grace.reason != *reason);
     }
 
     /// Whether we wrote the target so recently that it must exist, whatever a read says.

@@ -9,16 +9,18 @@ use settle_spec::{Arn, PolicyDocument, name_in_arn};
 use super::attempt::{Attempt, Halt, Pause};
 use crate::{
     classify::{Class, found},
-    model::{AwsError, AwsResult, Kind, LONG_GRACE, RECENT, SHORT_GRACE, Target, Time, is_deleted_principal},
+    model::{
+        AwsError, AwsResult, Kind, LONG_GRACE, RECENT, SHORT_GRACE, Target, Time, WaitReason, is_deleted_principal,
+    },
 };
 
 /// For an error from a call that names an instance profile.
 pub async fn diagnose_profile(attempt: &Attempt<'_>, arn: Option<&str>, error: AwsError) -> AwsResult<Halt> {
     let Some(arn) = arn else { return Ok(error.into()) };
     let pause = if error.is(Class::ProfileUnseen) {
-        Pause::propagation("EC2 cannot see the profile yet").on(&error)
+        Pause::new(WaitReason::ProfileUnseen).on(&error)
     } else if error.is(Class::ProfileEmpty) {
-        Pause::propagation("EC2 cannot see the profile's role yet").on(&error)
+        Pause::new(WaitReason::ProfileRoleUnseen).on(&error)
     } else {
         return Ok(error.into());
     };
@@ -41,7 +43,7 @@ pub async fn diagnose_principals(attempt: &Attempt<'_>, document: &PolicyDocumen
     if !error.is(Class::PrincipalUnseen) {
         return Ok(error.into());
     }
-    let pause = Pause::propagation("AWS cannot see a principal of the document yet").on(&error);
+    let pause = Pause::new(WaitReason::PrincipalUnseen).on(&error);
     let mut newest = None;
     for principal in document.aws_principals() {
         if is_deleted_principal(&principal) {

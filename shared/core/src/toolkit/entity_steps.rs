@@ -5,7 +5,7 @@ use settle_spec::Tags;
 use super::attempt::{Attempt, Halt, Pause, StepResult};
 use crate::model::{
     AwsError, DEPLOYMENT_TAG, Fault, Kind, LONG_GRACE, NewEntity, Owned, SHORT_GRACE, TOKEN_TAG, TagEdit, Taggable,
-    Target,
+    Target, WaitReason,
 };
 
 /// Handles "already exists", which is a success if our own earlier attempt made it. `existing` holds the tags that a
@@ -19,7 +19,7 @@ pub fn accept_if_ours(
     let taken = Kind::Conflict
         .fault(format!("the name {} is taken by a resource that this deployment does not own", entity.name))
         .hint("Choose another name, or take it over with `adopt: true`.");
-    let pause = Pause::propagation("IAM says that the name is taken, and does not show yet by what").on(error);
+    let pause = Pause::new(WaitReason::NameTaken).on(error);
     match existing {
         Some(tags) if tags.get(TOKEN_TAG) == entity.tags.get(TOKEN_TAG) => {
             attempt.entry.wrote = true;
@@ -49,8 +49,7 @@ pub fn is_ours(
         }
         Some(_) if attempt.expects(target) && !attempt.has_tried() => {
             attempt.entry.memo.unseen = true;
-            let what = "IAM shows another resource under the name, perhaps an earlier one";
-            attempt.wait_then_continue(Pause::propagation(what), LONG_GRACE)?;
+            attempt.wait_then_continue(Pause::new(WaitReason::OtherUnderName), LONG_GRACE)?;
             Ok(false)
         }
         Some(_) => Ok(false),
@@ -61,7 +60,7 @@ pub fn is_ours(
 /// Handles `DeleteConflict`. `foreign` lists what others have put in the way. If there is nothing, IAM has not yet
 /// seen our own removals.
 pub fn still_in_use(arn: &str, foreign: &[String], error: &AwsError) -> Halt {
-    let pause = Pause::propagation("IAM still sees it in use").on(error);
+    let pause = Pause::new(WaitReason::EntityInUse).on(error);
     if foreign.is_empty() { pause.into() } else { pause.then_fail(SHORT_GRACE, in_use_fault(arn, foreign)).into() }
 }
 

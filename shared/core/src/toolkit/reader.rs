@@ -4,7 +4,7 @@ use super::scene::Scene;
 use crate::{
     classify::found,
     env::Env,
-    model::{AwsResult, Holding, Observed, REREADS, Target, Watch},
+    model::{AwsResult, CoreResult, Holding, Observed, REREADS, Target, Watch},
     store::SoleClaim,
 };
 
@@ -23,7 +23,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Finds the deployment that has claimed the target, or else another one that owns it.
-    pub async fn read_claimant(&mut self, target: &Target) -> AwsResult<()> {
+    pub async fn read_claimant(&mut self, target: &Target) -> CoreResult<()> {
         let mut claimant = SoleClaim::holder(self.env, target).await?;
         if claimant.is_none() {
             let mut watches = Watch::all_on(self.env, target).await?.into_iter();

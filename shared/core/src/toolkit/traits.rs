@@ -10,7 +10,7 @@ use super::{
     removal::{Deletion, Removal},
     scene::Scene,
 };
-use crate::model::{AwsResult, HeldRole, Holding, Observed, Question, RoleContents, Step, Target, Time};
+use crate::model::{CoreResult, HeldRole, Holding, Observed, Question, RoleContents, Step, Target, Time};
 
 /// One section of the spec. The planner calls each method on every kind before it goes on to the next method.
 pub trait ResourceKind: Sync {
@@ -50,7 +50,7 @@ pub trait Consumer: Sync {
     fn keeps_using(&self, draft: &mut Draft<'_>, holding: &Holding, role: &HeldRole) -> bool;
 
     /// Describes those that run as the role now. It is asked just before the role is stripped.
-    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> AwsResult<Vec<String>>;
+    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<String>>;
 
     /// A rollback that got stuck may have undone `step` without a drain. This records the drain for the next run.
     fn record_missed_drain(&self, step: &Step, holdings: &mut [Holding], now: Time);

@@ -11,4 +11,5 @@ mod recovery;
 mod seeds;
 mod shared_accounts;
 mod support;
+mod true_errors;
 mod waits;

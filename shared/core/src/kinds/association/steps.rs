@@ -2,7 +2,9 @@
 
 use crate::{
     classify::Class,
-    model::{AssociationState::*, AssociationView, InstanceFilter, InstanceState, Kind, SHORT_GRACE, Target},
+    model::{
+        AssociationState::*, AssociationView, InstanceFilter, InstanceState, Kind, SHORT_GRACE, Target, WaitReason,
+    },
     toolkit::{Attempt, Pause, StepResult, diagnose_profile},
 };
 
@@ -15,10 +17,10 @@ pub async fn associate(attempt: &mut Attempt<'_>, instance: &str, wanted: Option
         Some(InstanceState::Running) => true,
         Some(InstanceState::Stopped) => false,
         Some(InstanceState::Pending | InstanceState::Stopping) => {
-            return Pause::transition("the instance is starting or stopping").halt();
+            return Pause::new(WaitReason::InstanceStartingOrStopping).halt();
         }
         None if attempt.is_fresh(&Target::instance(instance)) => {
-            return Pause::propagation("EC2 cannot see the instance yet").halt();
+            return Pause::new(WaitReason::InstanceUnseen).halt();
         }
         _ if attempt.undoing.is_some() => return Ok(()),
         _ => {
@@ -26,7 +28,7 @@ pub async fn associate(attempt: &mut Attempt<'_>, instance: &str, wanted: Option
             return Err(fault.hint("Apply again, without it if the spec lists its id.").into());
         }
     };
-    let changing = || Pause::transition("EC2 is changing the instance's profile");
+    let changing = || Pause::new(WaitReason::AssociationChanging);
     let mut before_last_write = None;
     for _ in 0..MAX_ROUNDS {
         let mut associations = ec2.associations(&ids).await?;
@@ -43,7 +45,7 @@ pub async fn associate(attempt: &mut Attempt<'_>, instance: &str, wanted: Option
         let must_renew = again && *first_seen_id == current_id;
         if current.map(|association| association.profile.as_str()) == wanted && !must_renew {
             if !attempt.has_tried() && attempt.expects(&Target::instance(instance)) {
-                let pause = Pause::propagation("EC2 may not show the instance's latest profile yet");
+                let pause = Pause::new(WaitReason::AssociationMayBeStale);
                 attempt.wait_then_continue(pause, SHORT_GRACE)?;
             }
             return Ok(());

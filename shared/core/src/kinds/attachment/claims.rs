@@ -4,7 +4,7 @@ use settle_spec::Principal;
 
 use crate::{
     env::Env,
-    model::{AttachmentClaim, AwsResult, RECENT, Target, Time},
+    model::{AttachmentClaim, CoreResult, RECENT, Target, Time},
     ports::Key,
     store::{self, Record, Stored},
 };
@@ -17,17 +17,17 @@ impl Record for AttachmentClaim {
     }
 }
 
-pub async fn load(env: &Env, principal: &Principal, policy: &str) -> AwsResult<Stored<AttachmentClaim>> {
+pub async fn load(env: &Env, principal: &Principal, policy: &str) -> CoreResult<Stored<AttachmentClaim>> {
     store::get_or_default(env, key(env, principal, policy)).await
 }
 
-pub async fn all_on(env: &Env, principal: &Principal) -> AwsResult<Vec<AttachmentClaim>> {
+pub async fn all_on(env: &Env, principal: &Principal) -> CoreResult<Vec<AttachmentClaim>> {
     let claims = store::all(env, &partition(env, principal), PREFIX).await?;
     Ok(claims.into_iter().map(|claim| claim.value).collect())
 }
 
 /// Gives up the claim. The policy then counts as somebody else's, so no other claimant will detach it.
-pub async fn abandon(env: &Env, principal: &Principal, policy: &str, claimant: &str) -> AwsResult<()> {
+pub async fn abandon(env: &Env, principal: &Principal, policy: &str, claimant: &str) -> CoreResult<()> {
     let give_up = |claim: &mut AttachmentClaim| {
         claim.there_first = true;
         claim.claimants.remove(claimant)

@@ -3,7 +3,7 @@ use settle_spec::Principal;
 use super::claims;
 use crate::{
     classify::found,
-    model::{Attached, AwsResult, Holding, Question, Target},
+    model::{Attached, CoreResult, Holding, Question, Target},
     toolkit::{Reader, Scene, policy_questions, reread},
 };
 
@@ -20,19 +20,19 @@ pub fn questions(scene: &Scene<'_>) -> Vec<Question> {
     questions
 }
 
-pub async fn read_quotas(reader: &mut Reader<'_>) -> AwsResult<()> {
+pub async fn read_quotas(reader: &mut Reader<'_>) -> CoreResult<()> {
     reader.answer.quotas = reader.env.iam_reader().quotas().await?;
     Ok(())
 }
 
-pub async fn read_principal(reader: &mut Reader<'_>, principal: &Principal) -> AwsResult<()> {
+pub async fn read_principal(reader: &mut Reader<'_>, principal: &Principal) -> CoreResult<()> {
     if let Some(view) = found(reader.env.iam_reader().get_principal(principal).await)? {
         reader.answer.principals.insert(Target::principal(principal), view);
     }
     Ok(())
 }
 
-pub async fn read_attached(reader: &mut Reader<'_>, principal: &Principal) -> AwsResult<()> {
+pub async fn read_attached(reader: &mut Reader<'_>, principal: &Principal) -> CoreResult<()> {
     let (env, now) = (reader.env, reader.scene.now);
     let claims = claims::all_on(env, principal).await?;
     let agrees_with_claims = |policies: Option<&Vec<String>>| {

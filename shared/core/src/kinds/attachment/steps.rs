@@ -6,8 +6,10 @@ use settle_spec::name_in_arn;
 use super::claims;
 use crate::{
     classify::Class,
-    model::{Attach, AttachmentClaim, AwsError, AwsResult, Detach, Fault, LONG_GRACE, Op, Step, Target},
-    store::{self, Stored},
+    model::{
+        Attach, AttachmentClaim, AwsError, AwsResult, Detach, Error, Fault, LONG_GRACE, Op, Step, Target, WaitReason,
+    },
+    store::Stored,
     toolkit::{Attempt, Halt, Pause, StepResult},
 };
 
@@ -63,7 +65,7 @@ async fn save_while_unattached(attempt: &mut Attempt<'_>, claim: &mut Stored<Att
 
 /// This counts as a write to AWS. If it gets no answer, an undo waits until it can no longer land.
 async fn save(attempt: &mut Attempt<'_>, claim: &mut Stored<AttachmentClaim>) -> StepResult {
-    if attempt.write(claim.save(attempt.env)).await? { Ok(()) } else { Err(store::contended().into()) }
+    if attempt.write(claim.save(attempt.env)).await? { Ok(()) } else { Err(Error::Contended.into()) }
 }
 
 /// Names the policies that fill the quota. If this run has just detached one, the step waits for IAM to see that.
@@ -75,5 +77,5 @@ async fn diagnose_quota(attempt: &Attempt<'_>, op: &Attach, error: AwsError) -> 
     let makes_room = |step: &Step| matches!(&step.undo, Some(Op::Attach(undo)) if undo.principal == op.principal);
     let made_room = attempt.undoing.is_some() || attempt.plan.steps.iter().any(makes_room);
     let grace = if made_room { LONG_GRACE } else { 0 };
-    Ok(Pause::propagation("IAM still counts a policy that was detached").on(&error).then_fail(grace, fault).into())
+    Ok(Pause::new(WaitReason::DetachmentUnseen).on(&error).then_fail(grace, fault).into())
 }

@@ -4,7 +4,7 @@ use settle_spec::{Principal, name_in_arn};
 
 use crate::{
     classify::{Class, found},
-    model::{AwsError, AwsResult, Fault, Holding, Kind, SHORT_GRACE, Target},
+    model::{AwsError, AwsResult, Fault, Holding, Kind, SHORT_GRACE, Target, WaitReason},
     toolkit::{Attempt, Halt, Pause, wait_if_new},
 };
 
@@ -19,7 +19,7 @@ pub async fn diagnose_execution_role(attempt: &Attempt<'_>, arn: &str, error: Aw
 }
 
 async fn diagnose_trust(attempt: &Attempt<'_>, arn: &str, error: &AwsError) -> AwsResult<Pause> {
-    let pause = Pause::propagation("Lambda cannot assume the role yet").on(error);
+    let pause = Pause::new(WaitReason::RoleUnassumable).on(error);
     if attempt.is_fresh(&Target::role(arn)) {
         return Ok(pause);
     }
@@ -33,7 +33,7 @@ async fn diagnose_trust(attempt: &Attempt<'_>, arn: &str, error: &AwsError) -> A
 }
 
 async fn diagnose_permissions(attempt: &Attempt<'_>, arn: &str, error: &AwsError) -> AwsResult<Pause> {
-    let pause = Pause::propagation("Lambda cannot see the role's permissions yet").on(error);
+    let pause = Pause::new(WaitReason::PermissionsUnseen).on(error);
     let Some(action) = missing_action(&error.message) else { return Ok(wait_if_new(attempt, pause, None, error)) };
     if !role_allows(attempt, name_in_arn(arn), &action).await? {
         let fault = wrong_role(arn, &format!("has no policy that allows {action}, which the function needs"));

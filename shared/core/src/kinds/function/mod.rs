@@ -9,7 +9,7 @@ mod usage;
 use settle_spec::Spec;
 
 use crate::{
-    model::{AwsResult, HeldRole, Holding, Observed, Question, Step, Target, Time, of_kind},
+    model::{CoreResult, HeldRole, Holding, Observed, Question, Step, Target, Time, of_kind},
     toolkit::{Attempt, Consumer, Draft, ResourceKind, RoleToRemove, Scene},
 };
 
@@ -46,7 +46,7 @@ impl Consumer for Functions {
         usage::keeps_using(draft, &holding.address, role)
     }
 
-    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> AwsResult<Vec<String>> {
+    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<String>> {
         usage::users_of(attempt.env, role).await
     }
 

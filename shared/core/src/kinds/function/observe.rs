@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     classify::found,
-    model::{AwsResult, FunctionFacts, Holding, LATEST, Observed, Question},
+    model::{CoreResult, FunctionFacts, Holding, LATEST, Observed, Question},
     toolkit::{Reader, Scene, outside_arns},
 };
 
@@ -19,7 +19,7 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     names.cloned().map(Question::Function).chain(roles.map(Question::role)).collect()
 }
 
-pub async fn read(reader: &mut Reader<'_>, name: &str) -> AwsResult<()> {
+pub async fn read(reader: &mut Reader<'_>, name: &str) -> CoreResult<()> {
     let (lambda, scene) = (reader.env.lambda_reader(), reader.scene);
     let Some(latest) = found(lambda.get_function(name, LATEST).await)? else { return Ok(()) };
     let (versions, aliases) = futures::try_join!(lambda.versions(name), lambda.aliases(name))?;

@@ -3,8 +3,11 @@
 use super::diagnosis::diagnose_execution_role;
 use crate::{
     classify::{Class, found},
-    model::{AwsError, Entry, FunctionView, Kind, LATEST, MAX_STUMBLES, SHORT_GRACE, StepId, Update, version_number},
-    toolkit::{Attempt, Halt, Pause, StepResult, WaitLimit},
+    model::{
+        AwsError, Entry, FunctionView, Kind, LATEST, MAX_STUMBLES, SHORT_GRACE, StepId, Update, WaitReason,
+        version_number,
+    },
+    toolkit::{Attempt, Halt, Pause, StepResult},
 };
 
 pub async fn switch_role(attempt: &mut Attempt<'_>, function: &str, from: &str, to: &str) -> StepResult {
@@ -15,7 +18,7 @@ pub async fn switch_role(attempt: &mut Attempt<'_>, function: &str, from: &str, 
             // If the revision is still the one that we sent, this failure may be from before our update. But a failed
             // update need not change the revision, so the wait is limited.
             if attempt.entry.memo.revision.as_ref() == Some(&latest.revision) {
-                let pause = Pause::transition("Lambda shows a failed update, perhaps an earlier one");
+                let pause = Pause::new(WaitReason::FailedUpdateShown);
                 attempt.wait_then_continue(pause, SHORT_GRACE)?;
             }
             // Forgetting the revision makes the next attempt send the update again.
@@ -41,24 +44,19 @@ pub async fn switch_role(attempt: &mut Attempt<'_>, function: &str, from: &str, 
         return Err(diagnose_execution_role(attempt, to, error).await?);
     }
     attempt.entry.memo.revision = Some(latest.revision);
+    attempt.restart_grace(&WaitReason::FailedUpdateShown);
     updating()
 }
 
-/// The wait for each new update restarts the engine's own count of tries and grace periods. So the memo keeps them.
+/// The wait for each new update restarts the engine's own count of tries. So the memo keeps one.
 fn count_failed_update(attempt: &mut Attempt<'_>, halt: Halt) -> Halt {
     let now = attempt.env.now();
-    let (since, count) = attempt.entry.memo.failed_updates.get_or_insert((now, 0));
+    let (_, count) = attempt.entry.memo.failed_updates.get_or_insert((now, 0));
     *count += 1;
     if let Halt::Aws(error) = &halt
         && *count >= MAX_STUMBLES
     {
         return Halt::Fail(error.clone().into());
-    }
-    if let Halt::Pause(pause) = &halt
-        && let WaitLimit::FailAfter(grace, fault) = &pause.limit
-        && now >= since.plus(*grace)
-    {
-        return Halt::Fail(fault.clone());
     }
     halt
 }
@@ -145,7 +143,7 @@ async fn latest_when_idle(attempt: &Attempt<'_>, function: &str) -> Result<Funct
 }
 
 fn updating<T>() -> Result<T, Halt> {
-    Pause::transition("Lambda is updating the function").halt()
+    Pause::new(WaitReason::FunctionUpdating).halt()
 }
 
 async fn published_version(attempt: &Attempt<'_>, step: StepId) -> Result<String, Halt> {

@@ -7,7 +7,7 @@ use settle_spec::{Address, shortened};
 use crate::{
     classify::found,
     env::Env,
-    model::{AwsResult, HeldRole, Holding, LATEST, Op, Step, Target, Time, Watch},
+    model::{CoreResult, HeldRole, Holding, LATEST, Op, Step, Target, Time, Watch},
     toolkit::{Draft, RoleToRemove},
 };
 
@@ -40,7 +40,7 @@ pub fn keeps_using(draft: &mut Draft<'_>, address: &Address, role: &HeldRole) ->
 }
 
 /// Looks at this deployment's functions, and at those that other deployments keep on the role.
-pub async fn users_of(env: &Env, role: &RoleToRemove<'_>) -> AwsResult<Vec<String>> {
+pub async fn users_of(env: &Env, role: &RoleToRemove<'_>) -> CoreResult<Vec<String>> {
     let (lambda, watches) = (env.lambda_reader(), Watch::all_on(env, &Target::role(role.arn)).await?);
     let functions: BTreeSet<_> =
         role.functions.iter().chain(watches.iter().flat_map(|watch| &watch.functions)).collect();

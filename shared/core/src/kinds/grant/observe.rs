@@ -2,7 +2,7 @@ use settle_spec::PolicyDocument;
 
 use super::host::PolicyHost;
 use crate::{
-    model::{AwsResult, HeldGrant, Question, statements_with_sid},
+    model::{CoreResult, HeldGrant, Question, statements_with_sid},
     toolkit::{Reader, Scene, outside_arns, reread_until_shown},
 };
 
@@ -12,7 +12,7 @@ pub fn questions<H: PolicyHost>(scene: &Scene<'_>) -> Vec<Question> {
     hosts.map(H::question).chain(outside_arns(roles.into_iter()).map(Question::role)).collect()
 }
 
-pub async fn read<H: PolicyHost>(reader: &mut Reader<'_>, host: &str) -> AwsResult<()> {
+pub async fn read<H: PolicyHost>(reader: &mut Reader<'_>, host: &str) -> CoreResult<()> {
     let (env, recent) = (reader.env, reader.recent(&H::target(host), H::held));
     let read = || async {
         Ok(H::read(env, host).await?.and_then(|text| serde_json::from_str(&text).ok().map(PolicyDocument)))

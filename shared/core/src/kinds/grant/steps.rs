@@ -6,7 +6,7 @@ use settle_spec::PolicyDocument;
 
 use super::host::PolicyHost;
 use crate::{
-    model::{Kind, RECENT, SHORT_GRACE, Time, digest, document_of, has_sid, statements_with_sid},
+    model::{Error, Kind, RECENT, SHORT_GRACE, Time, WaitReason, digest, document_of, has_sid, statements_with_sid},
     store::{self, Record},
     toolkit::{Attempt, Halt, Pause, StepResult, diagnose_principals},
 };
@@ -28,7 +28,7 @@ pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str
     let key = store::key(store::target_partition(&env.scope, &H::target(host)), H::NOUN);
     let mut replaced = store::get_or_default::<ReplacedPolicies>(env, key).await?;
     replaced.0.retain(|(_, replaced_at)| env.now() < replaced_at.plus(RECENT));
-    let stale = || Pause::propagation(format!("{} does not show the latest {} policy yet", H::SERVICE, H::NOUN));
+    let stale = || Pause::new(WaitReason::HostPolicyStale { service: H::SERVICE.into(), noun: H::NOUN.into() });
     let has_wanted = |policy: &PolicyDocument| statements_with_sid(policy, sid).same_meaning(&document_of(wanted));
 
     let current = read::<H>(attempt, host).await?;
@@ -58,7 +58,7 @@ pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str
     replaced.0.retain(|(old, _)| *old != written && *old != seen);
     replaced.0.push((seen, env.now()));
     if !replaced.save(env).await? {
-        return Err(store::contended().into());
+        return Err(Error::Contended.into());
     }
     let policy = (!next.statements().is_empty()).then_some(text.as_str());
     if let Err(error) = attempt.write(H::write(env, host, policy)).await {
@@ -69,9 +69,7 @@ pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str
         return Err(diagnose_principals(attempt, &next, error).await?);
     }
     // Reads of this write get a grace period of their own.
-    if let Some(wait) = &mut attempt.entry.wait {
-        wait.grace_since = None;
-    }
+    attempt.restart_grace(&stale().reason);
     if has_wanted(&read::<H>(attempt, host).await?) { Ok(()) } else { stale().halt() }
 }
 

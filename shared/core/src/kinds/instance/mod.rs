@@ -8,7 +8,7 @@ use settle_spec::{Spec, name_in_arn};
 
 use crate::{
     classify::found,
-    model::{AwsResult, HeldRole, Holding, InstanceState, Observed, Question, Step, Target, Time},
+    model::{CoreResult, HeldRole, Holding, InstanceState, Observed, Question, Step, Target, Time},
     toolkit::{
         Attempt, Consumer, Deletion, Draft, Removable, Removal, ResourceKind, RoleToRemove, Scene, identity::Presence,
     },
@@ -63,13 +63,13 @@ impl Consumer for Instances {
         false
     }
 
-    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> AwsResult<Vec<String>> {
+    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<String>> {
         // Outside a rollback, our profiles have been checked and emptied, and any other is among the foreign contents.
         if role.contents.is_some() {
             return Ok(Vec::new());
         }
         let profiles = found(attempt.env.iam_reader().profiles_of_role(name_in_arn(role.arn)).await)?;
-        steps::instances_on(attempt, &profiles.unwrap_or_default()).await
+        Ok(steps::instances_on(attempt, &profiles.unwrap_or_default()).await?)
     }
 
     /// Instances need no drain.

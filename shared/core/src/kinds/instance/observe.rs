@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    model::{AwsResult, Holding, InstanceFilter, InstanceView, Observed, Question},
+    model::{CoreResult, Holding, InstanceFilter, InstanceView, Observed, Question},
     toolkit::{Reader, Scene, outside_arns, reread},
 };
 
@@ -17,7 +17,7 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
 }
 
 /// Reads our own instances and those of `associations` in one call.
-pub async fn read(reader: &mut Reader<'_>) -> AwsResult<()> {
+pub async fn read(reader: &mut Reader<'_>) -> CoreResult<()> {
     let (env, scene) = (reader.env, reader.scene);
     let held = scene.holdings.iter().filter_map(recorded_instance).map(|(id, _)| id);
     let listed = scene.spec.associations.values().flat_map(|association| &association.instance_ids);

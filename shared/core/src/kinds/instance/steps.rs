@@ -5,7 +5,7 @@ use crate::{
     model::{
         AssociationState, AwsError, AwsResult, Fault, InstanceFilter, InstanceState, InstanceView, Journal, Kind,
         LONG_GRACE, Launch, LaunchInstance, LaunchSettings, RECENT, SHORT_GRACE, StepId, TOKEN_TAG, TagEdit, Target,
-        digest,
+        WaitReason, digest,
     },
     ports::Ec2Reader,
     toolkit::{Attempt, Halt, Pause, StepResult, diagnose_profile},
@@ -35,7 +35,7 @@ pub async fn launch(attempt: &mut Attempt<'_>, op: &LaunchInstance) -> StepResul
         }
         // A client token covers one zone only. So before another subnet is tried, no earlier call may have worked.
         if attempt.entry.in_doubt_until.is_some_and(|until| attempt.env.now() < until) {
-            return Pause::transition("an unanswered launch may yet take effect").on(&error).halt();
+            return Pause::new(WaitReason::LaunchInDoubt).on(&error).halt();
         }
         if (attempt.has_tried() || is_token_used)
             && let Some(instance) = find_by_token(ec2, &op.token).await?
@@ -48,7 +48,7 @@ pub async fn launch(attempt: &mut Attempt<'_>, op: &LaunchInstance) -> StepResul
         attempt.entry.memo.choice += 1;
         attempt.save_memo().await?;
         if attempt.is_out_of_time() {
-            return Pause::transition("EC2 has no capacity; trying the next type or subnet").on(&error).halt();
+            return Pause::new(WaitReason::NoCapacity).on(&error).halt();
         }
     }
 }
@@ -124,7 +124,7 @@ pub async fn confirm(
     }
     let running = instances.iter().filter(|instance| instance.state == InstanceState::Running).count();
     if running < ids.len() {
-        return Pause::transition(format!("EC2 is starting the instances, {running} of {} running", ids.len())).halt();
+        return Pause::new(WaitReason::InstancesStarting { running, of: ids.len() }).halt();
     }
     attempt.entry.memo.private_ips =
         instances.into_iter().filter_map(|view| Some((view.id, view.private_ip?))).collect();
@@ -132,7 +132,7 @@ pub async fn confirm(
         confirm_profile(attempt, &ids, profile).await?;
     }
     if wait_for == WaitFor::StatusOk && ec2.instances_with_status_ok(&ids).await?.len() < ids.len() {
-        return Pause::transition("the instances' status checks have not passed yet").halt();
+        return Pause::new(WaitReason::StatusChecksPending).halt();
     }
     Ok(())
 }
@@ -148,7 +148,7 @@ async fn confirm_profile(attempt: &mut Attempt<'_>, ids: &[String], profile: &st
     if waiting.is_empty() {
         return Ok(());
     }
-    let pause = || Pause::propagation("EC2 has not associated the profile yet");
+    let pause = || Pause::new(WaitReason::AssociationMissing);
     attempt.wait_then_continue(pause(), SHORT_GRACE)?;
     for id in waiting.into_iter().filter(|id| !has(id, AssociationState::Associating)) {
         match attempt.write(ec2.associate(id, profile)).await {
@@ -207,14 +207,14 @@ pub async fn terminate(attempt: &mut Attempt<'_>, ids: &[String], tokens: &[Stri
             // Our right to terminate depends on our tags, so an instance that EC2 cannot see yet may cause a denial.
             Err(error) if error.is(Class::NotFound) || has_unseen && error.code == "UnauthorizedOperation" => {
                 attempt.entry.memo.unseen = true;
-                let pause = Pause::propagation("EC2 cannot see the instance yet").on(&error);
+                let pause = Pause::new(WaitReason::InstanceUnseen).on(&error);
                 return attempt.wait_then_continue(pause, RECENT);
             }
             other => other?,
         }
         attempt.entry.memo.unseen = false;
     }
-    let pause = Pause::transition("EC2 is terminating the instances");
+    let pause = Pause::new(WaitReason::InstancesTerminating);
     // EC2 may never show an unseen instance again, so the wait for those alone is limited.
     if has_unfinished { pause.halt() } else { attempt.wait_then_continue(pause, LONG_GRACE) }
 }

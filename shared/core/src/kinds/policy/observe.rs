@@ -2,7 +2,7 @@ use settle_spec::name_in_arn;
 
 use crate::{
     classify::found,
-    model::{AwsError, AwsResult, Holding, Observed, Question, Target},
+    model::{CoreResult, Error, Holding, Observed, Question, Target},
     toolkit::{Reader, Scene, identity::fixed_name, reread, reread_until_shown},
 };
 
@@ -21,21 +21,21 @@ fn fixed_names<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a str> {
     scene.spec.policies.values().filter_map(|policy| fixed_name(&policy.entity))
 }
 
-pub async fn read_names(reader: &mut Reader<'_>) -> AwsResult<()> {
+pub async fn read_names(reader: &mut Reader<'_>) -> CoreResult<()> {
     let mut arns = reader.env.iam_reader().customer_policies().await?;
     arns.retain(|arn| fixed_names(reader.scene).any(|name| name.eq_ignore_ascii_case(name_in_arn(arn))));
     reader.answer.policy_arns = arns;
     Ok(())
 }
 
-pub async fn read(reader: &mut Reader<'_>, arn: &str) -> AwsResult<()> {
+pub async fn read(reader: &mut Reader<'_>, arn: &str) -> CoreResult<()> {
     if let Some(view) = found(reader.env.iam_reader().get_policy(arn).await)? {
         reader.answer.policies.insert(arn.into(), view);
     }
     Ok(())
 }
 
-pub async fn read_with_document(reader: &mut Reader<'_>, arn: &str) -> AwsResult<()> {
+pub async fn read_with_document(reader: &mut Reader<'_>, arn: &str) -> CoreResult<()> {
     let (iam, recent) = (reader.env.iam_reader(), reader.recent(&Target::policy(arn), Holding::policy));
     let view = reread_until_shown(
         || iam.get_policy(arn),
@@ -45,7 +45,7 @@ pub async fn read_with_document(reader: &mut Reader<'_>, arn: &str) -> AwsResult
     let Some(view) = view.await? else { return Ok(()) };
     let document = reread(|| iam.get_policy_version(arn, &view.default_version), |document| document.is_some()).await?;
     let Some(document) = document.or_else(|| recent.first().map(|held| held.document.clone())) else {
-        return Err(AwsError::new("iam:GetPolicyVersion", 409, "ConcurrentModification", format!("{arn} is changing")));
+        return Err(Error::PolicyChanging { policy: arn.into() });
     };
     reader.answer.documents.insert(arn.into(), document);
     reader.answer.policies.insert(arn.into(), view);

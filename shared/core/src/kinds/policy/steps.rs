@@ -2,7 +2,7 @@ use settle_spec::PolicyDocument;
 
 use crate::{
     classify::{Class, found},
-    model::{AwsError, LONG_GRACE, NewEntity, Owned, PolicyVersion, Target, version_number},
+    model::{AwsError, LONG_GRACE, NewEntity, Owned, PolicyVersion, Target, WaitReason, version_number},
     toolkit::{Attempt, Halt, Pause, StepResult, entity_steps},
 };
 
@@ -138,6 +138,6 @@ async fn delete_versions(attempt: &mut Attempt<'_>, policy: &str, ids: Vec<Strin
 }
 
 fn wait_for_version_list(error: AwsError) -> StepResult {
-    let pause = Pause::propagation("IAM's list of the policy's versions is out of date").on(&error);
+    let pause = Pause::new(WaitReason::VersionListStale).on(&error);
     pause.then_fail(LONG_GRACE, error.into()).halt()
 }

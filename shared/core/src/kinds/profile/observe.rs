@@ -1,5 +1,5 @@
 use crate::{
-    model::{AwsResult, Holding, Observed, Question, Target},
+    model::{CoreResult, Holding, Observed, Question, Target},
     toolkit::{Reader, Scene, identity::fixed_name, outside_arns, reread_until_shown},
 };
 
@@ -13,7 +13,7 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     profiles.map(Question::profile).chain(roles.map(Question::role)).collect()
 }
 
-pub async fn read(reader: &mut Reader<'_>, name: &str) -> AwsResult<()> {
+pub async fn read(reader: &mut Reader<'_>, name: &str) -> CoreResult<()> {
     let target = Target::profile(name);
     let recent = reader.recent(&target, Holding::profile);
     let view = reread_until_shown(

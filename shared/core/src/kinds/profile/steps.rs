@@ -2,7 +2,7 @@ use settle_spec::name_in_arn;
 
 use crate::{
     classify::{Class, found},
-    model::{Kind, LONG_GRACE, NewEntity, Owned, Target},
+    model::{Kind, LONG_GRACE, NewEntity, Owned, Target, WaitReason},
     toolkit::{Attempt, Halt, Pause, StepResult, entity_steps},
 };
 
@@ -23,7 +23,7 @@ pub async fn add_role(attempt: &mut Attempt<'_>, profile: &str, role: &str) -> S
         Err(error) if error.is(Class::ProfileFull) => error,
         other => return Ok(other?),
     };
-    let pause = Pause::propagation("IAM says that the profile is full, and does not show yet with what").on(&error);
+    let pause = Pause::new(WaitReason::ProfileFull).on(&error);
     match found(iam.get_profile(name_in_arn(profile)).await)?.and_then(|view| view.role) {
         Some(held) if held == role => Ok(()),
         Some(other) => {

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use settle_spec::{PolicyDocument, Principal};
 
 use crate::{
-    model::{AwsResult, Holding, Observed, Question, Target},
+    model::{CoreResult, Holding, Observed, Question, Target},
     toolkit::{Reader, Scene, identity::fixed_name, policy_questions, reread_until_shown},
 };
 
@@ -24,7 +24,7 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     questions
 }
 
-pub async fn read(reader: &mut Reader<'_>, name: &str) -> AwsResult<()> {
+pub async fn read(reader: &mut Reader<'_>, name: &str) -> CoreResult<()> {
     let target = Target::role(name);
     let recent = reader.recent(&target, Holding::role);
     let view = reread_until_shown(
@@ -38,7 +38,7 @@ pub async fn read(reader: &mut Reader<'_>, name: &str) -> AwsResult<()> {
     Ok(())
 }
 
-pub async fn read_inline_policies(reader: &mut Reader<'_>, role: &str) -> AwsResult<()> {
+pub async fn read_inline_policies(reader: &mut Reader<'_>, role: &str) -> CoreResult<()> {
     let (iam, target) = (reader.env.iam_reader(), Target::role(role));
     let recent = reader.recent(&target, Holding::role).first().map(|held| &held.inline_policies);
     let names = reread_until_shown(

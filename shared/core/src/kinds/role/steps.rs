@@ -4,7 +4,7 @@ use crate::{
     classify::{Class, found},
     env::Env,
     kinds::attachment::claims,
-    model::{AwsResult, HeldRole, NewEntity, Owned, RoleContents, RoleSettings, Target, owner_claimant},
+    model::{CoreResult, HeldRole, NewEntity, Owned, RoleContents, RoleSettings, Target, owner_claimant},
     toolkit::{Attempt, Halt, StepResult, diagnose_principals, entity_steps},
 };
 
@@ -60,7 +60,7 @@ pub async fn delete(attempt: &mut Attempt<'_>, role: &Owned, ours: &RoleContents
 }
 
 /// Describes what is in or on the role that we did not put there.
-pub async fn foreign_contents(attempt: &Attempt<'_>, role: &str, ours: &RoleContents) -> AwsResult<Vec<String>> {
+pub async fn foreign_contents(attempt: &Attempt<'_>, role: &str, ours: &RoleContents) -> CoreResult<Vec<String>> {
     let (env, iam, principal) = (attempt.env, attempt.env.iam_reader(), Principal::role(role));
     let our_claimants = [attempt.run.deployment.clone(), owner_claimant(&attempt.run.deployment)];
     let mut foreign = Vec::new();
@@ -80,7 +80,7 @@ pub async fn foreign_contents(attempt: &Attempt<'_>, role: &str, ours: &RoleCont
     Ok(foreign)
 }
 
-pub async fn abandon_policies(env: &Env, deployment: &str, role: &HeldRole) -> AwsResult<()> {
+pub async fn abandon_policies(env: &Env, deployment: &str, role: &HeldRole) -> CoreResult<()> {
     for policy in &role.policies {
         claims::abandon(env, &Principal::role(role.entity.name()), policy, &owner_claimant(deployment)).await?;
     }

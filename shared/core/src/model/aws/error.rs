@@ -2,7 +2,9 @@ use serde::{Deserialize, Serialize};
 
 pub type AwsResult<T> = Result<T, AwsError>;
 
-/// An error as it came over the wire.
+const NOT_SENT: &str = "NotSent";
+
+/// The error of a call to a port, as it came over the wire.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "camelCase")]
 #[error("{action}: {code}: {message}")]
@@ -29,5 +31,25 @@ impl AwsError {
 
     pub fn unanswered(action: &str, message: impl Into<String>) -> Self {
         Self { status: None, ..Self::new(action, 0, "NoAnswer", message) }
+    }
+
+    /// The request could not be built. Like a refusal, it changed nothing and would fail again.
+    pub fn not_sent(action: &str, why: impl Into<String>) -> Self {
+        Self::new(action, 400, NOT_SENT, why)
+    }
+
+    /// An answer that has no code, such as a gateway's, is named after its status.
+    pub fn without_code(action: &str, status: u16, message: impl Into<String>) -> Self {
+        Self::new(action, status, &format!("Http{status}"), message)
+    }
+
+    pub fn was_sent(&self) -> bool {
+        self.code != NOT_SENT
+    }
+
+    /// `code`, if AWS gave it.
+    pub fn aws_code(&self) -> Option<&str> {
+        let is_from_aws = self.was_sent() && self.code != format!("Http{}", self.status?);
+        is_from_aws.then_some(&self.code)
     }
 }

@@ -15,10 +15,12 @@ mod guardrails;
 pub mod limits;
 mod model;
 mod options;
+mod path;
 mod place;
 mod problem;
 mod read;
 mod sections;
+mod shorten;
 mod spec;
 mod text;
 mod tree;
@@ -32,7 +34,7 @@ pub use limits::Seconds;
 pub use model::{Account, Entity, Lifecycle, Naming, Reference, Tags};
 pub use options::{OnDrift, Options, Retire};
 pub use place::Place;
-pub use problem::{Problem, is_unprintable, shortened};
+pub use problem::{Problem, escape_unprintable_in_json, is_unprintable};
 pub use read::Context;
 pub use sections::{
     associations::Association,
@@ -40,10 +42,11 @@ pub use sections::{
     bucket_grants::BucketGrant,
     functions::Function,
     instance_profiles::InstanceProfile,
-    instances::{HttpTokens, Instances, LaunchTemplate, MetadataOptions, RootVolume, WaitFor},
+    instances::{HIDDEN_USER_DATA, HttpTokens, Instances, LaunchTemplate, MetadataOptions, RootVolume, WaitFor},
     policies::Policy,
     roles::Role,
 };
+pub use shorten::shortened;
 pub use spec::{
     Spec,
     read::{check_name, parse, parse_value},

@@ -2,8 +2,9 @@
 
 use std::{
     cell::RefCell,
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fmt::{self, Write},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
 };
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     address::Address,
     limits::MAX_PROBLEMS,
+    path::Path,
     place::{Place, Span},
+    shorten::shortened,
 };
 
 /// Something wrong with a spec.
@@ -41,6 +44,11 @@ impl Problem {
         }
     }
 
+    /// Stands for those that a list has no room for.
+    pub(crate) fn and_more(count: usize) -> Self {
+        Self::whole(format!("and {count} more"), "mend the ones above first")
+    }
+
     /// A problem of the whole document.
     pub(crate) fn whole(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { path: String::new(), message: message.into(), hint: Some(hint.into()), place: None }
@@ -49,54 +57,59 @@ impl Problem {
 
 /// All that is wrong with one spec.
 #[derive(Default)]
-pub(crate) struct Problems(RefCell<Vec<(Option<Span>, Problem)>>);
+pub(crate) struct Problems(RefCell<Found>);
+
+#[derive(Default)]
+struct Found {
+    /// Repeats included.
+    count: usize,
+    /// A hash of each distinct problem.
+    distinct: BTreeSet<u64>,
+    /// The first of them, by their place and then by when they were found.
+    first: BTreeMap<(Option<Span>, usize), Problem>,
+}
 
 impl Problems {
-    pub fn add(&self, span: Option<Span>, path: &str, message: &str, hint: &str) {
-        let printable = |text| Printable(text).to_string();
+    pub fn add(&self, span: Option<Span>, path: &Path, message: &str, hint: &str) {
+        let found = &mut *self.0.borrow_mut();
+        found.count += 1;
+        // A mistake under an anchor is found again at each alias, with the same span and another path.
+        let identity = (span, span.is_none().then(|| path.to_string()), message);
+        let is_new = found.distinct.insert(BuildHasherDefault::<DefaultHasher>::default().hash_one(identity));
+        let position = (span, found.count);
+        if !is_new || (found.first.len() == MAX_PROBLEMS && found.first.keys().next_back() < Some(&position)) {
+            return;
+        }
+        let printable = |text: &str| Printable(text).to_string();
         let hint = (!hint.is_empty()).then(|| printable(hint));
-        let problem = Problem { path: printable(path), message: printable(message), hint, place: None };
-        self.0.borrow_mut().push((span, problem));
+        found.first.insert(
+            position,
+            Problem { path: printable(&path.to_string()), message: printable(message), hint, place: None },
+        );
+        if found.first.len() > MAX_PROBLEMS {
+            found.first.pop_last();
+        }
     }
 
     pub fn count(&self) -> usize {
-        self.0.borrow().len()
+        self.0.borrow().count
     }
 
     /// In the order of `text`, which the spans refer to.
     pub fn into_list(self, text: &str) -> Vec<Problem> {
-        let mut found = self.0.into_inner();
-        found.sort_by_key(|(span, _)| *span);
-        let mut seen = BTreeSet::new();
-        let mut list = Vec::new();
-        for (span, problem) in found {
-            // A mistake under an anchor is found again at each alias, with the same span and another path.
-            let path = span.is_none().then(|| problem.path.clone());
-            let is_new = seen.insert((span, path, problem.message.clone()));
-            if is_new && list.len() < MAX_PROBLEMS {
-                list.push(Problem { place: span.map(|span| span.place(text)), ..problem });
-            }
-        }
-        if seen.len() > MAX_PROBLEMS {
-            list.push(Problem::whole(format!("and {} more", seen.len() - MAX_PROBLEMS), "mend the ones above first"));
-        }
-        list
+        let Found { distinct, first, .. } = self.0.into_inner();
+        let more = (distinct.len() > MAX_PROBLEMS).then(|| Problem::and_more(distinct.len() - MAX_PROBLEMS));
+        let placed = |((span, _), problem): ((Option<Span>, _), _)| Problem {
+            place: span.map(|span| span.place(text)),
+            ..problem
+        };
+        first.into_iter().map(placed).chain(more).collect()
     }
 }
 
 /// The user's text for a message: in quotes, and shortened.
 pub(crate) fn quoted(text: &str) -> String {
     format!("\"{}\"", shortened(text, 160))
-}
-
-pub(crate) fn path_to(parent: &str, key: &str) -> String {
-    let dot = if parent.is_empty() { "" } else { "." };
-    format!("{parent}{dot}{}", shortened(key, 64))
-}
-
-/// At most `length` characters, and dots where more followed.
-pub fn shortened(text: &str, length: usize) -> String {
-    text.char_indices().nth(length).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
 }
 
 impl fmt::Display for Problem {
@@ -124,6 +137,19 @@ pub fn is_unprintable(character: char) -> bool {
             character,
             '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}'
         )
+}
+
+/// The same JSON, safe to show on a terminal. `serde_json` alone escapes only the first 32 control characters.
+pub fn escape_unprintable_in_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        if character != '\n' && is_unprintable(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
 }
 
 /// Text with its unprintable characters written as escapes.

@@ -1,7 +1,7 @@
 # Check this with `settle validate FILE`, preview it with `settle plan FILE`, and run it with `settle apply FILE`.
 # For completion in an editor, run `settle schema > settle.schema.json` and make this the first line:
 #   "# yaml-language-server: $schema=settle.schema.json"
-name: my-app
+name: {join: [my-app-, {var: stage}]} # each stage is a deployment of its own
 vars:
   stage: dev # override with --var stage=prod
 tags:
@@ -29,5 +29,6 @@ instanceProfiles:
 #   web:
 #     count: 2
 #     instanceProfile: app
+#     # A newer image behind this name replaces no instance. To roll the group, pin an AMI id and change it.
 #     imageId: resolve:ssm:/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64
 #     instanceType: t3.micro

@@ -4,7 +4,7 @@ use super::{GuardList, Guardrails, principals::PrincipalCheck};
 use crate::{
     address::Address,
     document::Document,
-    limits::MAX_PATH_LENGTH,
+    limits::{MAX_PATH_LENGTH, MAX_PROBLEMS},
     model::{Account, Entity, Reference},
     problem::Problem,
 };
@@ -68,6 +68,10 @@ impl<'a> Review<'a> {
     pub fn into_problems(self) -> Vec<Problem> {
         let Refusals { mut principals, unlisted, references, paths } = self.refusals;
         principals.dedup();
-        [principals, unlisted, references, paths].concat()
+        let mut problems = [principals, unlisted, references, paths].concat();
+        let more = problems.len().saturating_sub(MAX_PROBLEMS);
+        problems.truncate(MAX_PROBLEMS);
+        problems.extend((more > 0).then(|| Problem::and_more(more)));
+        problems
     }
 }

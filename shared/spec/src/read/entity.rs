@@ -31,7 +31,7 @@ pub(crate) fn read(entity: &Object, rule: NameRule) -> Entity {
     }
     Entity {
         naming: naming.unwrap_or_default(),
-        path: entity.optional("path", path).filter(|path| path != "/"),
+        path: entity.optional("path", path),
         tags: tags::read(entity, tags::Service::Iam),
         lifecycle: lifecycle(entity),
         adopt,

@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::Reader;
 use crate::{
     address::Address,
+    path::Path,
     place::Span,
-    problem::{Problems, path_to, quoted},
+    problem::{Problems, quoted},
     text::decode,
     tree::{Kind, MapEntry, Node, yaml},
 };
@@ -29,7 +30,7 @@ impl Complaint {
 pub(crate) struct Field<'a> {
     pub reader: &'a Reader<'a>,
     pub node: Node,
-    pub path: String,
+    pub path: Path,
     key_span: Option<Span>,
     /// Inside a document that came as a string, every problem points at that string.
     within_string: bool,
@@ -37,7 +38,7 @@ pub(crate) struct Field<'a> {
 
 impl<'a> Field<'a> {
     pub fn root(reader: &'a Reader<'a>, node: Node) -> Self {
-        Self { reader, node, path: String::new(), key_span: None, within_string: false }
+        Self { reader, node, path: Path::default(), key_span: None, within_string: false }
     }
 
     /// Points at a scalar itself, and at the key of anything larger. An empty hint is left out.
@@ -121,7 +122,7 @@ impl<'a> Field<'a> {
 
     /// A list's items. One value stands for a list of one, and nothing for an empty list.
     pub fn items(&self) -> Vec<Self> {
-        let item = |(index, node): (usize, &Node)| self.inner(node, format!("{}[{index}]", self.path), None);
+        let item = |(index, node): (usize, &Node)| self.inner(node, self.path.index(index), None);
         if let Kind::List(items) = &self.node.kind {
             return items.iter().enumerate().map(item).collect();
         }
@@ -185,10 +186,10 @@ impl<'a> Field<'a> {
     }
 
     fn entry(&self, entry: &MapEntry) -> Self {
-        self.inner(&entry.value, path_to(&self.path, &entry.key), entry.key_span)
+        self.inner(&entry.value, self.path.key(entry.key.clone()), entry.key_span)
     }
 
-    fn inner(&self, node: &Node, path: String, key_span: Option<Span>) -> Self {
+    fn inner(&self, node: &Node, path: Path, key_span: Option<Span>) -> Self {
         if self.within_string {
             return Self { node: Node { span: self.node.span, ..node.clone() }, path, ..*self };
         }

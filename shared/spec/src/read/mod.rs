@@ -16,9 +16,10 @@ pub(crate) mod scalars;
 pub(crate) mod tags;
 pub(crate) mod trust;
 pub(crate) mod vars;
+pub(crate) mod volume_limits;
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet},
 };
 
@@ -77,10 +78,19 @@ impl Reader<'_> {
 pub(crate) struct Vars {
     pub declared: BTreeMap<String, Node>,
     /// The values worked out so far. `None` is a variable whose mistake has been reported.
-    pub resolved: RefCell<BTreeMap<String, Option<String>>>,
-    /// The variables being worked out, outermost first.
-    pub pending: RefCell<Vec<String>>,
+    pub resolved: RefCell<BTreeMap<String, Option<Resolved>>>,
+    /// The variables being worked out, outermost first, each with the levels found below it so far.
+    pub pending: RefCell<Vec<(String, usize)>>,
+    /// The limit of levels is reported once, since every variable of a long chain would meet it.
+    pub is_too_deep: Cell<bool>,
     pub used: RefCell<BTreeSet<String>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Resolved {
+    pub text: String,
+    /// One, and those of the deepest variable that it refers to.
+    pub levels: usize,
 }
 
 impl Vars {

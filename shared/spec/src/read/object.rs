@@ -85,7 +85,7 @@ impl<'a> Field<'a> {
         for (key, field) in self.entries() {
             if known.contains(&key.as_str()) {
                 object.present.insert(key, field);
-            } else if !(self.path.is_empty() && key.starts_with("x-")) {
+            } else if !(self.path.is_root() && key.starts_with("x-")) {
                 let meant = advice::report_unknown_field(&Form::schema_name(), &key, &field, &known);
                 object.misspelt.extend(meant);
             }

@@ -9,7 +9,7 @@ use super::{
     advice,
     field::{Field, all_of},
     names,
-    policy_values::{one_or_more, text_or_arn},
+    policy_values::{one_or_list, one_or_more, text_or_arn},
     principals, references,
 };
 use crate::{address::Address, document::Document, form, model::Naming, problem::quoted};
@@ -168,8 +168,11 @@ fn condition_values(key: &str, field: &Field, is_boolean: bool) -> Option<Value>
         _ if is_boolean => item.boolean().map(|flag| flag.to_string().into()),
         _ => text_or_arn(item),
     };
-    // Here the empty string is a value to compare with.
-    if field.is_empty_text() { value(field) } else { one_or_more(field, value) }
+    if field.node.is_null() {
+        return field.refuse("this key has no value", "give one, or write \"\" for empty text or [] for an empty list");
+    }
+    // Here the empty string is a value to compare with, and IAM takes an empty list.
+    if field.is_empty_text() { value(field) } else { field.each(value).map(one_or_list) }
 }
 
 /// Counts each `arnOf` as the shortest ARN that it could be, so nothing that IAM would take is refused.

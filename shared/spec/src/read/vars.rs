@@ -1,10 +1,7 @@
 //! Text, and the variables that it may be computed from: `vars`, `--var` and the built-in ones.
 
-use super::{advice, field::Field};
-use crate::{
-    limits::MAX_VARIABLE_DEPTH,
-    problem::{path_to, quoted},
-};
+use super::{Resolved, advice, field::Field};
+use crate::{limits::MAX_VARIABLE_DEPTH, path::Path, problem::quoted};
 
 pub(crate) const BUILT_IN: [&str; 3] = ["accountId", "region", "partition"];
 
@@ -55,6 +52,25 @@ fn value(field: &Field) -> Option<String> {
 /// The value of a variable under `vars`. A mistake in naming it is reported at `at`.
 pub(crate) fn declared_value(name: &str, at: &Field) -> Option<String> {
     let vars = &at.reader.vars;
+    let Resolved { text, levels } = resolve(name, at)?;
+    if vars.pending.borrow().len() + levels > MAX_VARIABLE_DEPTH {
+        return too_deep(at);
+    }
+    if let Some((_, below)) = vars.pending.borrow_mut().last_mut() {
+        *below = levels.max(*below);
+    }
+    Some(text)
+}
+
+fn too_deep<T>(at: &Field) -> Option<T> {
+    if !at.reader.vars.is_too_deep.replace(true) {
+        at.report(format!("variables refer to one another past the limit of {MAX_VARIABLE_DEPTH} levels"), "");
+    }
+    None
+}
+
+fn resolve(name: &str, at: &Field) -> Option<Resolved> {
+    let vars = &at.reader.vars;
     if let Some(value) = vars.resolved.borrow().get(name) {
         return value.clone();
     }
@@ -67,17 +83,18 @@ pub(crate) fn declared_value(name: &str, at: &Field) -> Option<String> {
         let hint = "give it one under `vars`, or pass it with --var";
         return at.refuse(format!("the variable {} has no value", quoted(name)), hint);
     }
-    if vars.pending.borrow().iter().any(|outer| outer == name) {
+    if vars.pending.borrow().iter().any(|(outer, _)| outer == name) {
         return at.refuse(format!("the variable {} is defined by itself", quoted(name)), "break the cycle");
     }
     if vars.pending.borrow().len() >= MAX_VARIABLE_DEPTH {
-        return at.refuse(format!("variables refer to one another past the limit of {MAX_VARIABLE_DEPTH} levels"), "");
+        return too_deep(at);
     }
     let mut definition = Field::root(at.reader, node.clone());
-    definition.path = path_to("vars", name);
-    vars.pending.borrow_mut().push(name.to_owned());
-    let value = definition.text();
-    vars.pending.borrow_mut().pop();
+    definition.path = Path::default().key("vars").key(name);
+    vars.pending.borrow_mut().push((name.to_owned(), 0));
+    let text = definition.text();
+    let below = vars.pending.borrow_mut().pop().map_or(0, |(_, below)| below);
+    let value = text.map(|text| Resolved { text, levels: below + 1 });
     vars.resolved.borrow_mut().insert(name.to_owned(), value.clone());
     value
 }

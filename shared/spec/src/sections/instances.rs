@@ -16,7 +16,7 @@ use crate::{
         field::Field,
         names::{NameRule, ec2_id, is_ec2_id},
         object::Object,
-        references, tags,
+        references, tags, volume_limits,
     },
     write,
 };
@@ -166,6 +166,9 @@ alternatives! {
     enum AnyLaunchTemplate { Versioned(LaunchTemplateForm), IdOrName(Text) }
 }
 
+/// How the text starts that the API shows in place of user data.
+pub const HIDDEN_USER_DATA: &str = "(not shown; sha256:";
+
 const TEMPLATE_NAME: NameRule = NameRule { punctuation: "-_./()", longest: 128 };
 
 impl Entry for Instances {
@@ -261,6 +264,11 @@ fn user_data(field: &Field) -> Option<String> {
         let message = format!("the user data is {} bytes; EC2 allows {MAX_USER_DATA_BYTES}", text.len());
         return field.refuse(message, "have a short script fetch the rest");
     }
+    if text.contains(HIDDEN_USER_DATA) {
+        let message =
+            "this is what the API shows in place of user data, and instances would boot with it as their script";
+        return field.refuse(message, "put the original text back; settle never shows it, since it may hold secrets");
+    }
     // "#!/" and "#cloud-config" in base64. Encoded twice, they would boot an instance that runs nothing.
     if text.starts_with("IyEv") || text.starts_with("I2Nsb3VkLWNvbmZp") {
         return field.refuse("the user data is already base64", "give the plain text; settle encodes it");
@@ -276,13 +284,13 @@ fn root_volume(field: &Field, image_is_indirect: bool) -> Option<RootVolume> {
     if image_is_indirect {
         volume.require("deviceName", "without a plain AMI id, name the root device, such as /dev/xvda or /dev/sda1");
     }
-    let number = |name, range| volume.optional(name, |field| field.number(range));
-    let types = ["gp3", "gp2", "io1", "io2", "standard"];
+    let volume_type = volume.optional("type", |field| field.one_of(&volume_limits::TYPES));
+    let (size, iops, throughput) = volume_limits::read(&volume, volume_type);
     let settings = RootVolume {
-        size: number("size", 1..=65_536),
-        volume_type: volume.optional("type", |field| field.one_of(&types)).map(str::to_owned),
-        iops: number("iops", 100..=256_000),
-        throughput: number("throughput", 125..=4000),
+        size,
+        volume_type: volume_type.map(str::to_owned),
+        iops,
+        throughput,
         encrypted: volume.optional("encrypted", Field::boolean),
         kms_key_id: printable_ascii(&volume, "kmsKeyId", 2048),
         device_name: printable_ascii(&volume, "deviceName", 64),

@@ -68,6 +68,20 @@ impl Spec {
         write::without_empty_fields(document)
     }
 
+    /// Takes one entry out. Nothing else in the spec may refer to it.
+    pub fn remove(&mut self, Address { section, key }: &Address) {
+        match section {
+            Section::Policies => drop(self.policies.remove(key)),
+            Section::Roles => drop(self.roles.remove(key)),
+            Section::InstanceProfiles => drop(self.instance_profiles.remove(key)),
+            Section::Instances => drop(self.instances.remove(key)),
+            Section::Functions => drop(self.functions.remove(key)),
+            Section::Attachments => drop(self.attachments.remove(key)),
+            Section::Associations => drop(self.associations.remove(key)),
+            Section::BucketGrants => drop(self.bucket_grants.remove(key)),
+        }
+    }
+
     /// Every entry of every section.
     fn entries(&self) -> impl Iterator<Item = (Address, &dyn Entry)> {
         Section::ALL.into_iter().flat_map(|section| match section {

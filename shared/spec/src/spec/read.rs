@@ -12,6 +12,7 @@ use crate::{
     address::{Address, Section},
     limits::MAX_RESOURCES,
     options,
+    path::Path,
     problem::{Problem, Problems, quoted},
     read::{
         Context, Reader, Vars, advice,
@@ -160,11 +161,16 @@ fn check_given_vars(root: &Field) {
     let is_fully_read = reader.problems.count() == 0;
     for name in reader.context.vars.keys() {
         if BUILT_IN.contains(&name.as_str()) {
-            reader.problems.add(None, "vars", &format!("`{name}` is built in, so --var cannot set it"), "");
+            reader.problems.add(
+                None,
+                &Path::default().key("vars"),
+                &format!("`{name}` is built in, so --var cannot set it"),
+                "",
+            );
         } else if is_fully_read && !declared.contains_key(name) && !used.borrow().contains(name) {
             let hint = advice::did_you_mean(root, name, declared.keys().map(String::as_str)).unwrap_or_default();
             let message = format!("--var sets {}, which the spec neither declares nor uses", quoted(name));
-            reader.problems.add(None, "vars", &message, &hint);
+            reader.problems.add(None, &Path::default().key("vars"), &message, &hint);
         }
     }
 }

@@ -8,6 +8,7 @@ use std::{cell::Cell, rc::Rc};
 
 use crate::{
     limits::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_VALUES},
+    path::Path,
     place::Span,
     problem::Problems,
 };
@@ -69,7 +70,7 @@ pub(crate) struct Fatal {
 
 impl Fatal {
     pub fn report(&self, problems: &Problems) {
-        problems.add(self.span, "", &self.message, self.hint);
+        problems.add(self.span, &Path::default(), &self.message, self.hint);
     }
 
     fn too_deep(span: Option<Span>) -> Self {

@@ -9,8 +9,9 @@ use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag
 
 use super::{Budget, Fatal, Kind, MapEntry, Node, json};
 use crate::{
+    path::Path,
     place::{Position, Span},
-    problem::{Problems, path_to, quoted},
+    problem::{Problems, quoted},
 };
 
 /// Reads the one document in `text`. A text without one gives null.
@@ -23,7 +24,7 @@ pub(crate) fn from_text(text: &str, budget: &Budget, problems: &Problems) -> Res
         match builder.next()? {
             (Event::StreamEnd, _) => return Ok(root),
             (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
-            (event, span) => match builder.node(event, span, "", 0)? {
+            (event, span) => match builder.node(event, span, &Path::default(), 0)? {
                 document if document.is_null() => {}
                 document if root.is_null() => root = document,
                 _ => {
@@ -53,7 +54,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn node(&mut self, event: Event<'a>, span: Span, path: &str, depth: usize) -> Result<Node, Fatal> {
+    fn node(&mut self, event: Event<'a>, span: Span, path: &Path, depth: usize) -> Result<Node, Fatal> {
         let span = Some(span);
         let length = if let Event::Scalar(text, ..) = &event { text.len() } else { 0 };
         self.budget.spend(depth, length, span)?;
@@ -87,7 +88,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Whether the tag is allowed. One that is not is reported.
-    fn check_tag(&self, tag: Option<&Tag>, span: Option<Span>, path: &str) -> bool {
+    fn check_tag(&self, tag: Option<&Tag>, span: Option<Span>, path: &Path) -> bool {
         let Some(tag) = tag.filter(|tag| !tag.is_yaml_core_schema() || tag.suffix == "binary") else { return true };
         let hint = "!Ref and !Sub work only in a CloudFormation template; here write {var: NAME}, {join: [...]} or \
                     {arnOf: roles.KEY}, and quote text that starts with !";
@@ -95,17 +96,17 @@ impl<'a> Builder<'a> {
         false
     }
 
-    fn list(&mut self, path: &str, depth: usize) -> Result<Kind, Fatal> {
+    fn list(&mut self, path: &Path, depth: usize) -> Result<Kind, Fatal> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
                 (Event::SequenceEnd, _) => return Ok(Kind::List(items.into())),
-                (event, span) => items.push(self.node(event, span, &format!("{path}[{}]", items.len()), depth)?),
+                (event, span) => items.push(self.node(event, span, &path.index(items.len()), depth)?),
             }
         }
     }
 
-    fn map(&mut self, path: &str, depth: usize) -> Result<Kind, Fatal> {
+    fn map(&mut self, path: &Path, depth: usize) -> Result<Kind, Fatal> {
         let mut entries = Vec::new();
         let mut merged = Vec::new();
         let mut first_lines = BTreeMap::new();
@@ -114,7 +115,7 @@ impl<'a> Builder<'a> {
                 (Event::MappingEnd, _) => break,
                 (event, span) => (self.node(event, span, path, depth)?, span),
             };
-            let value_path = path_to(path, key.scalar().unwrap_or("?"));
+            let value_path = path.key(key.scalar().unwrap_or("?"));
             let (event, span) = self.next()?;
             let value = self.node(event, span, &value_path, depth)?;
             match key.kind {
@@ -146,7 +147,7 @@ impl<'a> Builder<'a> {
         Ok(Kind::Map(entries.into()))
     }
 
-    fn merged(&self, value: &Node, span: Span, path: &str) -> Vec<MapEntry> {
+    fn merged(&self, value: &Node, span: Span, path: &Path) -> Vec<MapEntry> {
         let sources = if let Kind::List(items) = &value.kind { items } else { std::slice::from_ref(value) };
         let mut entries = Vec::new();
         for source in sources {

@@ -1,9 +1,9 @@
 //! Up to each limit a spec is read; past it, the refusal names the limit.
 
 use serde_json::json;
-use settle_spec::{limits::*, parse_value};
+use settle_spec::{Guardrails, limits::*, parse_value};
 
-use crate::{assert_one_problem, assert_refused, online, problems, read};
+use crate::{account, assert_one_problem, assert_refused, online, problems, read};
 
 fn repeated(count: usize, line: impl Fn(usize) -> String) -> String {
     (0..count).map(line).collect()
@@ -93,10 +93,47 @@ fn aliases_cannot_blow_a_spec_up() {
 fn variables_cannot_blow_a_spec_up() {
     let growing = repeated(12, |i| format!("  v{}: {{join: [{}]}}\n", i + 1, format!("{{var: v{i}}},").repeat(10)));
     assert_refused(&format!("vars:\n  v0: xxxxxxxxxx\n{growing}"), "4194304 bytes");
-    assert_limit(MAX_VARIABLE_DEPTH, "16 levels", |depth| {
-        let chain = repeated(depth - 1, |i| format!("  v{i}: {{var: v{}}}\n", i + 1));
-        format!("vars:\n{chain}  v{}: end", depth - 1)
+}
+
+/// The lines of a chain of variables, outermost first. `refer` writes the value that refers to the next.
+fn chain(levels: usize, refer: impl Fn(String) -> String) -> Vec<String> {
+    let value = |level| if level == levels { "end".into() } else { refer(format!("{{var: v{}}}", level + 1)) };
+    (1..=levels).map(|level| format!("  v{level}: {}\n", value(level))).collect()
+}
+
+#[test]
+fn the_levels_of_variables_are_limited_in_any_order() {
+    let orders: [fn(&mut [String]); 4] =
+        [|_| {}, |lines| lines.reverse(), |lines| lines.rotate_left(8), |lines| lines.sort()];
+    for reorder in orders {
+        let text = |levels| {
+            let mut lines = chain(levels, |next| next);
+            reorder(&mut lines);
+            format!("vars:\n{}", lines.concat())
+        };
+        assert_limit(MAX_VARIABLE_DEPTH, "16 levels", text);
+        assert_refused(&text(5000), "16 levels");
+    }
+}
+
+#[test]
+fn a_variable_has_the_levels_of_its_deepest_part() {
+    assert_limit(MAX_VARIABLE_DEPTH, "16 levels", |levels| {
+        let mut lines = chain(levels, |next| format!("{{join: [{{var: flat}}, {next}, {{var: flat}}]}}"));
+        lines.reverse();
+        format!("vars:\n  flat: a\n{}", lines.concat())
     });
+}
+
+#[test]
+fn a_long_chain_or_cycle_of_nested_variables_needs_little_stack() {
+    let lines = chain(1000, |next| format!("{}{next}{}", "{join: ".repeat(29), "}".repeat(29))).concat();
+    let check = move || {
+        assert_refused(&format!("vars:\n{lines}"), "16 levels");
+        assert_refused(&format!("vars:\n{}", lines.replace("end", "{var: v1}")), "16 levels");
+    };
+    // What a thread gets by default.
+    std::thread::Builder::new().stack_size(2 << 20).spawn(check).unwrap().join().unwrap();
 }
 
 #[test]
@@ -104,4 +141,21 @@ fn a_flood_of_problems_is_cut_short() {
     let found = problems(repeated(5000, |i| format!("{}{i}: 1\n", "k".repeat(300))));
     assert_eq!((found.len(), found[MAX_PROBLEMS].message.as_str()), (MAX_PROBLEMS + 1, "and 4900 more"));
     assert!(found.iter().all(|problem| problem.to_string().len() < 500));
+}
+
+#[test]
+fn the_problems_that_are_kept_are_the_first_in_the_file() {
+    // Repeated keys are found first, and unknown fields later.
+    let found = problems(format!("{}x-a:\n{}", repeated(60, |i| format!("u{i}: 1\n")), "  a: 1\n".repeat(201)));
+    let lines: Vec<_> = found.iter().filter_map(|problem| Some(problem.place?.line)).collect();
+    assert_eq!(lines, (1..=60).chain(63..=102).collect::<Vec<_>>());
+    assert_eq!(found[MAX_PROBLEMS].message, "and 160 more");
+}
+
+#[test]
+fn a_flood_of_refusals_is_cut_short() {
+    let outsiders = repeated(50, |i| format!("'2109876543{i:02}',"));
+    let spec = read(format!("roles:\n{}", repeated(MAX_RESOURCES, |i| format!("  r{i}: {{trust: [{outsiders}]}}\n"))));
+    let found = Guardrails::default().check(&spec, &account());
+    assert_eq!((found.len(), found[MAX_PROBLEMS].message.as_str()), (MAX_PROBLEMS + 1, "and 14900 more"));
 }

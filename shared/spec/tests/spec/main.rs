@@ -1,5 +1,6 @@
 //! The crate through its public API. One executable, so it links once.
 
+mod conditions;
 mod documents;
 mod file_forms;
 mod guardrails;
@@ -9,6 +10,8 @@ mod pinned;
 mod properties;
 mod public_paths;
 mod reading;
+mod root_volumes;
+mod samples;
 mod schema;
 
 use std::{fs, path::PathBuf};

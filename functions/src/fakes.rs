@@ -60,6 +60,7 @@ pub enum Health {
     #[default]
     Up,
     Down,
+    Denies,
     Panics,
 }
 
@@ -73,6 +74,7 @@ impl Fake {
         match health {
             Health::Up => Ok(self.state()),
             Health::Down => Err(AwsError::unanswered("dynamodb:GetItem", "the table is down")),
+            Health::Denies => Err(AwsError::new("dynamodb:GetItem", 400, "AccessDeniedException", "the table says no")),
             Health::Panics => panic!("the table panics"),
         }
     }

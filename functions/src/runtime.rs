@@ -153,7 +153,8 @@ impl Failure {
 
 impl From<TaskError> for Failure {
     fn from(TaskError { signal, message }: TaskError) -> Self {
-        Self { name: signal.name(), message, is_expected: !matches!(signal, Signal::Failed | Signal::Unavailable) }
+        let is_expected = matches!(signal, Signal::NotYet | Signal::Busy | Signal::Throttled | Signal::Fenced);
+        Self { name: signal.name(), message, is_expected }
     }
 }
 
@@ -165,5 +166,12 @@ mod tests {
     fn a_function_finds_its_name_whatever_the_stack_is_called() {
         let environment = BTreeMap::from([(FUNCTION_NAME.into(), "my-fn-stack-fn-create-role".into())]);
         assert_eq!(own_name(&environment), Ok("create-role"));
+    }
+
+    #[test]
+    fn only_waits_and_fences_are_routine() {
+        let is_routine = |&signal: &Signal| Failure::from(TaskError { signal, message: String::new() }).is_expected;
+        let routine: Vec<_> = Signal::ALL.into_iter().filter(is_routine).collect();
+        assert_eq!(routine, [Signal::NotYet, Signal::Busy, Signal::Throttled, Signal::Fenced]);
     }
 }

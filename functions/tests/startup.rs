@@ -24,3 +24,13 @@ fn a_name_that_is_not_the_templates_is_refused() {
     let message = refusal("renamed");
     assert!(message.contains(r#""renamed", and not STACK-fn-NAME"#), "{message}");
 }
+
+#[test]
+fn the_log_escapes_what_could_control_a_terminal_and_is_still_json() {
+    let name = "a\u{9b}2J\u{202e}\u{1b}é";
+    let mut worker = Command::new(env!("CARGO_BIN_EXE_settle-fn-ec2"));
+    let log = worker.env_clear().env("AWS_LAMBDA_FUNCTION_NAME", name).output().unwrap().stdout;
+    let log = String::from_utf8(log).unwrap();
+    assert!(!log.contains(['\u{9b}', '\u{202e}', '\u{1b}']), "{log:?}");
+    assert_eq!(serde_json::from_str::<Value>(&log).unwrap()["function"], name);
+}

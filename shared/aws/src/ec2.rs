@@ -3,14 +3,14 @@ use aws_sdk_ec2::{
     types::{
         BlockDeviceMapping, EbsBlockDevice, Filter, HttpTokensState, IamInstanceProfileAssociation,
         IamInstanceProfileAssociationState, IamInstanceProfileSpecification, Instance, InstanceMetadataOptionsRequest,
-        InstanceStateName, InstanceStatusSummary, LaunchTemplateSpecification, ResourceType, SummaryStatus, Tag,
-        TagSpecification,
+        InstanceMetadataOptionsState, InstanceNetworkInterface, InstanceStateName, InstanceStatusSummary,
+        LaunchTemplateSpecification, ResourceType, SummaryStatus, Tag, TagSpecification,
     },
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use settle_core::ports::{
-    AssociationState, AssociationView, AwsError, AwsResult, Ec2, Ec2Reader, InstanceFilter, InstanceState,
-    InstanceView, Launch,
+    AssociationState, AssociationView, AwsError, AwsResult, Ec2, Ec2Reader, InstanceDetails, InstanceFilter,
+    InstanceState, InstanceView, Launch, TemplateView,
 };
 use settle_spec::{HttpTokens, LaunchTemplate, MetadataOptions, RootVolume, Tags};
 
@@ -33,6 +33,16 @@ impl Ec2Adapter {
         let client = |patience| Client::new(&connection.config("EC2", patience));
         Self { reads: client(Patience::READ), writes: client(Patience::WRITE) }
     }
+
+    async fn describe_instances(&self, filter: &str, values: &[String]) -> AwsResult<Vec<Instance>> {
+        let mut found = Vec::new();
+        for values in values.chunks(MAX_FILTER_VALUES) {
+            let request = self.reads.describe_instances().filters(sdk_filter(filter, values)).max_results(1000);
+            let reservations = all_pages!(request, "ec2:DescribeInstances", |page| page.reservations);
+            found.extend(reservations.into_iter().flatten().flat_map(|it| it.instances.unwrap_or_default()));
+        }
+        Ok(found)
+    }
 }
 
 #[async_trait::async_trait]
@@ -43,22 +53,49 @@ impl Ec2Reader for Ec2Adapter {
             InstanceFilter::Tag { key, values } => (format!("tag:{key}"), values),
             InstanceFilter::Profiles(arns) => ("iam-instance-profile.arn".to_owned(), arns),
         };
-        let mut found = Vec::new();
-        for values in values.chunks(MAX_FILTER_VALUES) {
-            let request = self.reads.describe_instances().filters(sdk_filter(&name, values)).max_results(1000);
-            let reservations = all_pages!(request, "ec2:DescribeInstances", |page| page.reservations);
-            let instances = reservations.into_iter().flatten().flat_map(|it| it.instances.unwrap_or_default());
-            // EC2 reads * and ? in a value as wildcards, and an IAM path may hold both.
-            found.extend(instances.filter_map(instance_view).filter(|instance| {
-                let value = match filter {
-                    InstanceFilter::Ids(_) => Some(&instance.id),
-                    InstanceFilter::Tag { key, .. } => instance.tags.get(key),
-                    InstanceFilter::Profiles(_) => instance.profile.as_ref(),
-                };
-                value.is_some_and(|value| values.contains(value))
-            }));
-        }
-        Ok(found)
+        // EC2 reads * and ? in a value as wildcards, and an IAM path may hold both.
+        let matches = |instance: &InstanceView| {
+            let value = match filter {
+                InstanceFilter::Ids(_) => Some(&instance.id),
+                InstanceFilter::Tag { key, .. } => instance.tags.get(key),
+                InstanceFilter::Profiles(_) => instance.profile.as_ref(),
+            };
+            value.is_some_and(|value| values.contains(value))
+        };
+        Ok(self
+            .describe_instances(&name, values)
+            .await?
+            .into_iter()
+            .filter_map(instance_view)
+            .filter(matches)
+            .collect())
+    }
+
+    async fn instance_details(&self, ids: &[String]) -> AwsResult<Vec<InstanceDetails>> {
+        Ok(self.describe_instances("instance-id", ids).await?.into_iter().filter_map(instance_details).collect())
+    }
+
+    async fn launch_template(&self, template: &LaunchTemplate) -> AwsResult<TemplateView> {
+        const ACTION: &str = "ec2:DescribeLaunchTemplateVersions";
+        let request = (self.reads.describe_launch_template_versions())
+            .set_launch_template_id(template.id.clone())
+            .set_launch_template_name(template.name.clone())
+            .versions(template.version.as_deref().unwrap_or("$Default"));
+        let versions = request.send().await.raw(ACTION)?.launch_template_versions;
+        let data = versions.into_iter().flatten().find_map(|version| version.launch_template_data);
+        Ok(data.map_or_else(TemplateView::default, |data| TemplateView {
+            has_network_interfaces: !data.network_interfaces().is_empty(),
+            security_group_ids: data.security_group_ids().into(),
+            has_security_groups_by_name: !data.security_groups().is_empty(),
+        }))
+    }
+
+    async fn default_security_group(&self, vpc_id: &str) -> AwsResult<Option<String>> {
+        let request = (self.reads.describe_security_groups())
+            .filters(sdk_filter("vpc-id", &[vpc_id.into()]))
+            .filters(sdk_filter("group-name", &["default".into()]));
+        let groups = request.send().await.raw("ec2:DescribeSecurityGroups")?.security_groups;
+        Ok(groups.into_iter().flatten().find_map(|group| group.group_id))
     }
 }
 
@@ -80,6 +117,8 @@ impl Ec2 for Ec2Adapter {
             .set_user_data(settings.user_data.as_ref().map(|text| BASE64_STANDARD.encode(text)))
             .set_block_device_mappings(root.map(|mapping| vec![mapping]))
             .set_launch_template(settings.launch_template.clone().map(sdk_template))
+            // Whatever the template says: a rollback must be able to terminate it.
+            .set_disable_api_termination(settings.launch_template.as_ref().map(|_| false))
             .metadata_options(sdk_metadata_options(settings.metadata_options))
             .tag_specifications(tags_on(ResourceType::Instance))
             .tag_specifications(tags_on(ResourceType::Volume));
@@ -116,8 +155,30 @@ impl Ec2 for Ec2Adapter {
     }
 
     async fn set_security_groups(&self, id: &str, groups: &[String]) -> AwsResult<()> {
+        let instances = self.describe_instances("instance-id", &[id.into()]).await?;
+        // EC2 takes groups for the instance itself only while that has a single interface.
+        if let Some(interface) = instances.first().and_then(first_of_several_interfaces) {
+            let request = (self.writes.modify_network_interface_attribute())
+                .set_network_interface_id(interface.network_interface_id.clone())
+                .set_groups(Some(groups.to_vec()));
+            return request.send().await.raw("ec2:ModifyNetworkInterfaceAttribute").map(drop);
+        }
         let request = self.writes.modify_instance_attribute().instance_id(id).set_groups(Some(groups.to_vec()));
         request.send().await.raw("ec2:ModifyInstanceAttribute").map(drop)
+    }
+
+    async fn set_metadata_options(&self, id: &str, options: MetadataOptions) -> AwsResult<()> {
+        let options = sdk_metadata_options(options);
+        let request = (self.writes.modify_instance_metadata_options().instance_id(id))
+            .set_http_tokens(options.http_tokens)
+            .set_http_put_response_hop_limit(options.http_put_response_hop_limit);
+        request.send().await.raw("ec2:ModifyInstanceMetadataOptions").map(drop)
+    }
+
+    async fn volumes_tagged(&self, key: &str, value: &str) -> AwsResult<Vec<String>> {
+        let request = self.reads.describe_volumes().filters(sdk_filter(&format!("tag:{key}"), &[value.into()]));
+        let volumes = all_pages!(request, "ec2:DescribeVolumes", |page| page.volumes);
+        Ok(volumes.into_iter().flatten().filter_map(|volume| volume.volume_id).collect())
     }
 
     async fn create_tags(&self, id: &str, tags: &Tags) -> AwsResult<()> {
@@ -163,7 +224,34 @@ impl Ec2 for Ec2Adapter {
     }
 }
 
+fn first_of_several_interfaces(instance: &Instance) -> Option<&InstanceNetworkInterface> {
+    let is_first = |interface: &&InstanceNetworkInterface| {
+        interface.attachment().is_some_and(|it| it.device_index == Some(0) && it.network_card_index.unwrap_or(0) == 0)
+    };
+    instance.network_interfaces().iter().find(is_first).filter(|_| instance.network_interfaces().len() > 1)
+}
+
+fn instance_details(instance: Instance) -> Option<InstanceDetails> {
+    let options = instance.metadata_options.as_ref();
+    let is_optional = options.and_then(|it| it.http_tokens()) == Some(&HttpTokensState::Optional);
+    Some(InstanceDetails {
+        metadata_options: MetadataOptions {
+            http_tokens: if is_optional { HttpTokens::Optional } else { HttpTokens::Required },
+            hop_limit: options.and_then(|it| it.http_put_response_hop_limit).map(i32::unsigned_abs),
+        },
+        are_metadata_options_pending: options.and_then(|it| it.state()) == Some(&InstanceMetadataOptionsState::Pending),
+        id: instance.instance_id?,
+        image_id: instance.image_id,
+        instance_type: instance.instance_type.map(|kind| kind.as_str().into()),
+        subnet_id: instance.subnet_id,
+        key_name: instance.key_name,
+        vpc_id: instance.vpc_id,
+    })
+}
+
 fn instance_view(instance: Instance) -> Option<InstanceView> {
+    let groups = first_of_several_interfaces(&instance).map_or(instance.security_groups(), |first| first.groups());
+    let security_group_ids = groups.iter().filter_map(|group| group.group_id.clone()).collect();
     let state = match instance.state.and_then(|state| state.name) {
         Some(InstanceStateName::Running) => InstanceState::Running,
         Some(InstanceStateName::Stopping) => InstanceState::Stopping,
@@ -179,7 +267,7 @@ fn instance_view(instance: Instance) -> Option<InstanceView> {
         state_reason: instance.state_reason.and_then(|reason| reason.message).unwrap_or_default(),
         private_ip: instance.private_ip_address,
         profile: instance.iam_instance_profile.and_then(|profile| profile.arn),
-        security_group_ids: instance.security_groups.into_iter().flatten().filter_map(|it| it.group_id).collect(),
+        security_group_ids,
         tags: (instance.tags.into_iter().flatten())
             .filter_map(|tag| Some((tag.key?, tag.value.unwrap_or_default())))
             .collect(),
@@ -207,7 +295,8 @@ fn root_mapping(volume: &RootVolume, device_name: Option<&str>) -> BlockDeviceMa
         .set_volume_type(volume.volume_type.as_deref().map(Into::into))
         .set_iops(volume.iops.map(u32::cast_signed))
         .set_throughput(volume.throughput.map(u32::cast_signed))
-        .set_encrypted(volume.encrypted)
+        // EC2 refuses a key without this.
+        .set_encrypted(volume.encrypted.or(volume.kms_key_id.as_ref().map(|_| true)))
         .set_kms_key_id(volume.kms_key_id.clone())
         // Whatever the image says: a rollback must leave no volume behind.
         .delete_on_termination(true);

@@ -22,7 +22,7 @@ impl<T, E: Error + ProvideErrorMetadata + 'static> Raw<T> for Result<T, SdkError
             SdkError::ServiceError(answer) if !answer.raw().status().is_success() => {
                 refusal(action, answer.raw(), answer.err().meta())
             }
-            SdkError::ConstructionFailure(_) => AwsError::not_sent(action, &causes(&error)),
+            SdkError::ConstructionFailure(_) => AwsError::not_sent(action, causes(&error)),
             _ => AwsError::unanswered(action, causes(&error)),
         })
     }
@@ -30,7 +30,7 @@ impl<T, E: Error + ProvideErrorMetadata + 'static> Raw<T> for Result<T, SdkError
 
 impl<T> Raw<T> for Result<T, BuildError> {
     fn raw(self, action: &str) -> AwsResult<T> {
-        self.map_err(|error| AwsError::not_sent(action, &causes(&error)))
+        self.map_err(|error| AwsError::not_sent(action, causes(&error)))
     }
 }
 

@@ -1,18 +1,27 @@
-use std::collections::BTreeMap;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use aws_sdk_lambda::{
     Client,
+    config::{ConfigBag, Intercept, RuntimeComponents, interceptors::AfterDeserializationInterceptorContextRef},
+    error::BoxError,
     primitives::Blob,
-    types::{AliasConfiguration, FunctionConfiguration, LastUpdateStatus, State},
+    types::{
+        AliasConfiguration, AliasRoutingConfiguration, FunctionConfiguration, LastUpdateStatus,
+        ProvisionedConcurrencyStatusEnum, State,
+    },
 };
+use serde_json::Value;
 use settle_core::ports::{
     AliasView, AwsError, AwsResult, FunctionView, LATEST, Lambda, LambdaReader, Update, VersionView,
 };
-use sha2::{Digest, Sha256};
 
 use crate::{
     connection::{Connection, Patience},
     error::{Raw, required},
+    fingerprint::fingerprint,
     pages::all_pages,
 };
 
@@ -34,9 +43,15 @@ impl LambdaReader for LambdaAdapter {
     async fn get_function(&self, function: &str, version: &str) -> AwsResult<FunctionView> {
         // GetFunctionConfiguration would do, but shares 15 calls a second with all of the control plane; this has 100.
         const ACTION: &str = "lambda:GetFunction";
-        let request = self.reads.get_function().function_name(function).set_qualifier(qualifier(version));
-        let configuration = request.send().await.raw(ACTION)?.configuration;
-        required(configuration.and_then(function_view), ACTION, "complete configuration")
+        let request = self
+            .reads
+            .get_function()
+            .function_name(function)
+            .set_qualifier((version != LATEST).then(|| version.to_owned()));
+        let body = ReplyBody::default();
+        let configuration = request.customize().interceptor(body.clone()).send().await.raw(ACTION)?.configuration;
+        let view = configuration.zip(body.configuration()).and_then(|(parsed, sent)| function_view(parsed, sent));
+        required(view, ACTION, "complete configuration")
     }
 
     async fn versions(&self, function: &str) -> AwsResult<Vec<VersionView>> {
@@ -76,27 +91,67 @@ impl Lambda for LambdaAdapter {
 
     async fn move_alias(&self, function: &str, alias: &str, version: &str, revision: &str) -> AwsResult<()> {
         let request = self.writes.update_alias().function_name(function).name(alias).function_version(version);
-        request.revision_id(revision).send().await.raw("lambda:UpdateAlias").map(drop)
+        // Without this, Lambda would keep the weights that the alias has.
+        let no_weights =
+            AliasRoutingConfiguration::builder().set_additional_version_weights(Some(HashMap::new())).build();
+        request.routing_config(no_weights).revision_id(revision).send().await.raw("lambda:UpdateAlias").map(drop)
+    }
+
+    async fn allocation_failure(&self, function: &str, alias: &str) -> AwsResult<Option<String>> {
+        let request = self.reads.get_provisioned_concurrency_config().function_name(function).qualifier(alias);
+        let reply = request.send().await.raw("lambda:GetProvisionedConcurrencyConfig")?;
+        let has_failed = reply.status == Some(ProvisionedConcurrencyStatusEnum::Failed);
+        Ok(has_failed.then(|| reply.status_reason.unwrap_or_default()))
     }
 
     async fn invoke(&self, function: &str, version: &str, payload: &str) -> AwsResult<Option<String>> {
-        let request = self.invokes.invoke().function_name(function).set_qualifier(qualifier(version));
+        // A durable function needs a qualifier even for `$LATEST`.
+        let request = self.invokes.invoke().function_name(function).qualifier(version);
         let reply = request.payload(Blob::new(payload)).send().await.raw("lambda:InvokeFunction")?;
         let text = |payload: Blob| String::from_utf8_lossy(payload.as_ref()).into_owned();
         Ok(reply.function_error.map(|error| reply.payload.map_or(error, text)))
     }
 }
 
-fn qualifier(version: &str) -> Option<String> {
-    (version != LATEST).then(|| version.to_owned())
+/// Keeps the JSON of a reply as it came.
+#[derive(Clone, Debug, Default)]
+struct ReplyBody(Arc<Mutex<Value>>);
+
+impl ReplyBody {
+    fn configuration(&self) -> Option<Value> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).get_mut("Configuration").map(Value::take)
+    }
 }
 
-fn function_view(function: FunctionConfiguration) -> Option<FunctionView> {
+impl Intercept for ReplyBody {
+    fn name(&self) -> &'static str {
+        "ReplyBody"
+    }
+
+    fn read_after_deserialization(
+        &self,
+        context: &AfterDeserializationInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let body = serde_json::from_slice(context.response().body().bytes().unwrap_or_default());
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = body.unwrap_or_default();
+        Ok(())
+    }
+}
+
+/// `sent` is the same configuration as JSON.
+fn function_view(function: FunctionConfiguration, sent: Value) -> Option<FunctionView> {
+    let execution_timeout = function.durable_config().and_then(|durable| durable.execution_timeout());
     let update = match (&function.state, &function.last_update_status) {
         (Some(State::Pending), _) | (_, Some(LastUpdateStatus::InProgress)) => Update::InProgress,
         (_, Some(LastUpdateStatus::Failed)) => Update::Failed {
             code: function.last_update_status_reason_code().map_or("", |code| code.as_str()).to_owned(),
             reason: function.last_update_status_reason.clone().unwrap_or_default(),
+        },
+        (Some(State::Failed), _) => Update::Failed {
+            code: function.state_reason_code().map_or("", |code| code.as_str()).to_owned(),
+            reason: function.state_reason.clone().unwrap_or_default(),
         },
         _ => Update::Successful,
     };
@@ -104,44 +159,10 @@ fn function_view(function: FunctionConfiguration) -> Option<FunctionView> {
         role: function.role.clone()?,
         revision: function.revision_id.clone()?,
         code_sha256: function.code_sha256.clone()?,
-        timeout: function.timeout?.unsigned_abs(),
+        timeout: function.timeout?.max(execution_timeout.unwrap_or(0)).unsigned_abs(),
         update,
-        fingerprint: fingerprint(function),
+        fingerprint: fingerprint(sent),
     })
-}
-
-/// Blanks what may differ and hashes the rest, so that a setting which Lambda gains later counts by default.
-fn fingerprint(mut function: FunctionConfiguration) -> String {
-    let environment = function.environment.take();
-    // Variables that could not be decrypted are not known to equal those of any other version.
-    if environment.as_ref().is_none_or(|environment| environment.error.is_none()) {
-        function.version = None;
-    }
-    let variables: BTreeMap<_, _> = environment.and_then(|it| it.variables).into_iter().flatten().collect();
-    function.role = None;
-    function.description = None;
-    function.function_arn = None;
-    function.revision_id = None;
-    function.last_modified = None;
-    function.config_sha256 = None;
-    function.runtime_version_config = None;
-    function.state = None;
-    function.state_reason = None;
-    function.state_reason_code = None;
-    function.last_update_status = None;
-    function.last_update_status_reason = None;
-    function.last_update_status_reason_code = None;
-    function.layers.take_if(|layers| layers.is_empty());
-    function.vpc_config.take_if(|network| network.subnet_ids().is_empty());
-    if let Some(network) = &mut function.vpc_config {
-        for ids in network.subnet_ids.iter_mut().chain(&mut network.security_group_ids) {
-            ids.sort();
-        }
-    }
-    if let Some(snap_start) = &mut function.snap_start {
-        snap_start.optimization_status = None;
-    }
-    hex::encode(Sha256::digest(format!("{function:?} {variables:?}")))
 }
 
 fn alias_view(alias: AliasConfiguration) -> Option<AliasView> {
@@ -152,32 +173,4 @@ fn alias_view(alias: AliasConfiguration) -> Option<AliasView> {
         weighted_versions: weights.unwrap_or_default().into_keys().collect(),
         revision: alias.revision_id.unwrap_or_default(),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use aws_sdk_lambda::types::{EnvironmentError, EnvironmentResponse, builders::FunctionConfigurationBuilder};
-
-    use super::*;
-
-    fn version(number: &str, stage: &str) -> FunctionConfigurationBuilder {
-        let environment = EnvironmentResponse::builder().variables("STAGE", stage).variables("TEAM", "shop");
-        FunctionConfiguration::builder().version(number).revision_id(number).environment(environment.build())
-    }
-
-    #[test]
-    fn the_fingerprint_ignores_the_role_and_notices_code_settings_and_variables() {
-        let published = fingerprint(version("3", "dev").role("blue").description("release").build());
-        assert_eq!(published, fingerprint(version(LATEST, "dev").role("green").build()));
-        for changed in [version("3", "prod"), version("3", "dev").timeout(9), version("3", "dev").code_sha256("new")] {
-            assert_ne!(published, fingerprint(changed.build()));
-        }
-    }
-
-    #[test]
-    fn versions_whose_variables_cannot_be_read_never_count_as_equal() {
-        let hidden = EnvironmentResponse::builder().error(EnvironmentError::builder().build()).build();
-        let of = |number| fingerprint(version(number, "dev").environment(hidden.clone()).build());
-        assert_ne!(of("3"), of(LATEST));
-    }
 }

@@ -4,6 +4,7 @@ mod connection;
 mod ec2;
 mod error;
 mod events;
+mod fingerprint;
 mod iam;
 mod lambda;
 mod pages;

@@ -36,6 +36,8 @@ pub struct Parameter {
     pub enforced_by: &'static [Enforcer],
     pub description: &'static str,
     pub constraint: Option<Constraint>,
+    /// Policies have the list as their `Resource`, where IAM refuses an empty item.
+    pub is_resource_list: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,56 +54,73 @@ pub struct Constraint {
     pub description: &'static str,
 }
 
+/// What IAM takes as a resource.
+const ARN: &str = " *(arn:.+|[*])? *";
+/// What a condition can match an ARN with.
+const ARN_PATTERN: &str = " *(arn:.+|.*[*?].*)? *";
+
 pub const GUARDRAILS: &[Parameter] = &[
     list(
         AllowedBoundaries,
         &[Code, Iam],
         "ARNs of policies that a role may have as its boundary in place of the default. settle can then not create, \
          edit or delete them, so the patterns must not cover the policies of deployments.",
-    ),
+    )
+    .of_resources(ARN, "must be ARNs, such as arn:aws:iam::*:policy/team-boundary"),
     list(
         AllowedPrincipals,
         &[Code],
         "Outside principals that trusts and grants may name, as account ids, ARNs or federated provider ARNs.",
     ),
     list(AllowedOidcSubjects, &[Code], "Subjects that a trust in an OIDC provider may name, such as repo:my-org/*."),
-    list(AttachableTargets, &[Code, Iam], "ARNs of existing roles, users and groups that `attachments` may name."),
-    list(AttachablePolicies, &[Code, Iam], "ARNs of policies that a target without the boundary may get."),
+    list(AttachableTargets, &[Code, Iam], "ARNs of existing roles, users and groups that `attachments` may name.")
+        .of_resources(ARN, "must be ARNs, such as arn:aws:iam::*:role/staff-*"),
+    list(AttachablePolicies, &[Code, Iam], "ARNs of policies that a target without the boundary may get.")
+        .constrained(ARN_PATTERN, "must be policy ARNs, such as arn:aws:iam::aws:policy/*ReadOnly*"),
     list(
         PassableRoles,
         &[Code, Iam],
         "ARNs of roles outside settle's path, adopted ones included, that may be put on functions and instances, or \
          put back.",
-    ),
+    )
+    .of_resources(ARN, "must be ARNs, such as arn:aws:iam::*:role/orders-*"),
     list(
         ManagedFunctions,
         &[Code, Iam],
         "ARNs of Lambda functions whose role may be changed, without a version or alias.",
     )
-    .constrained(Constraint {
-        pattern: "(arn:[^:]+:lambda:[^:]*:[^:]*:function:[^:]+)?",
-        description: "must be function ARNs, such as arn:aws:lambda:*:*:function:orders-*",
-    }),
-    list(ManagedInstances, &[Code, Iam], "ARNs of existing instances whose profile may be changed."),
-    list(ManagedBuckets, &[Code, Iam], "ARNs of buckets whose policy may get grants."),
+    .of_resources(
+        "(arn:[^:]+:lambda:[^:]*:[^:]*:function:[^:]+)?",
+        "must be function ARNs, such as arn:aws:lambda:*:*:function:orders-*",
+    ),
+    list(ManagedInstances, &[Code, Iam], "ARNs of existing instances whose profile may be changed.")
+        .of_resources(ARN, "must be ARNs, such as arn:aws:ec2:*:*:instance/*"),
+    list(ManagedBuckets, &[Code, Iam], "ARNs of buckets whose policy may get grants.")
+        .of_resources(ARN, "must be ARNs, such as arn:aws:s3:::shop-*"),
     list(
         Adoptable,
         &[Code, Iam],
         "ARNs of roles, policies and instance profiles outside settle's path that may be adopted.",
-    ),
+    )
+    .of_resources(ARN, "must be ARNs, such as arn:aws:iam::*:role/legacy-*"),
     list(
         ImageParameters,
         &[Iam],
         "ARNs of SSM parameters that `resolve:ssm:` images may name, besides AWS's public ones.",
-    ),
+    )
+    .of_resources(ARN, "must be ARNs, such as arn:aws:ssm:*:*:parameter/images/*"),
 ];
 
 const fn list(guardrail: Guardrail, enforced_by: &'static [Enforcer], description: &'static str) -> Parameter {
-    Parameter { guardrail, enforced_by, description, constraint: None }
+    Parameter { guardrail, enforced_by, description, constraint: None, is_resource_list: false }
 }
 
 impl Parameter {
-    const fn constrained(self, constraint: Constraint) -> Self {
-        Self { constraint: Some(constraint), ..self }
+    const fn constrained(self, pattern: &'static str, description: &'static str) -> Self {
+        Self { constraint: Some(Constraint { pattern, description }), ..self }
+    }
+
+    const fn of_resources(self, pattern: &'static str, description: &'static str) -> Self {
+        Self { is_resource_list: true, ..self.constrained(pattern, description) }
     }
 }

@@ -217,8 +217,23 @@ fn instance_operations() -> Vec<Function> {
             ),
         ]),
         Function::operation(UpdateInstance, Ec2).connects([Ec2Writer]).policy([
-            allow(["ec2:ModifyInstanceAttribute", "ec2:CreateTags", "ec2:DeleteTags"], [INSTANCES]).when(HasOwnTag),
-            allow(["ec2:ModifyInstanceAttribute"], [Arn("ec2:${AWS::Region}:*:security-group/*")]),
+            allow(["ec2:ModifyInstanceAttribute", "ec2:ModifyInstanceMetadataOptions"], [INSTANCES]).when(HasOwnTag),
+            allow(
+                ["ec2:CreateTags", "ec2:DeleteTags"],
+                [INSTANCES, Arn("ec2:${AWS::Region}:${AWS::AccountId}:volume/*")],
+            )
+            .when(HasOwnTag),
+            allow(
+                ["ec2:ModifyInstanceAttribute", "ec2:ModifyNetworkInterfaceAttribute"],
+                [Arn("ec2:${AWS::Region}:*:security-group/*")],
+            ),
+            allow(["ec2:ModifyNetworkInterfaceAttribute"], [INSTANCES]).when(HasOwnTag),
+            allow(
+                ["ec2:ModifyNetworkInterfaceAttribute"],
+                [Arn("ec2:${AWS::Region}:${AWS::AccountId}:network-interface/*")],
+            )
+            .because("For an instance with several interfaces. Those carry no tag of ours."),
+            allow(["ec2:DescribeInstances", "ec2:DescribeVolumes"], [Anywhere]),
         ]),
         Function::operation(AssociateProfile, Ec2).connects([Ec2Writer, IamReader]).attaches([PassToEc2]).policy([
             allow(association, [INSTANCES]).when(HasOwnTag),
@@ -281,6 +296,7 @@ fn function_operations() -> Vec<Function> {
         Function::operation(MoveAlias, Lambda).connects([LambdaWriter]).policy([
             allow(["lambda:ListAliases", "lambda:UpdateAlias"], [functions]),
             allow(["lambda:UpdateAlias"], [versions]),
+            allow(["lambda:GetProvisionedConcurrencyConfig"], [functions, versions]),
         ]),
     ]
 }

@@ -37,6 +37,11 @@ use Class::*;
 /// Action, wire code, a fragment of the message, class. `*` is a wildcard in the first two; the first match wins.
 #[rustfmt::skip]
 const TABLE: &[(&str, &str, &str, Class)] = &[
+    // An invocation meets these while the function's new role spreads, and also when that role is wrong.
+    ("lambda:InvokeFunction", "AccessDeniedException", "cannot be assumed by Lambda", RoleUnassumable),
+    ("lambda:InvokeFunction", "KMSAccessDeniedException", "", RoleUnderprivileged),
+    ("lambda:InvokeFunction", "EC2AccessDeniedException", "", RoleUnderprivileged),
+    ("lambda:InvokeFunction", "EFSMountFailureException", "", RoleUnderprivileged),
     // Another service's error, nested in the message, outranks the wrapper's code.
     ("*", "*", "Error Code: AccessDenied", Denied),
     ("*", "*", "Error Code: UnauthorizedOperation", Denied),
@@ -59,6 +64,10 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
     ("*", "AccessDenied*", "", Denied),
     ("*", "UnauthorizedOperation", "", Denied),
     ("ec2:*", "SsmAccessDenied", "", Denied),
+    ("ec2:*", "AuthFailure.ServiceLinkedRoleCreationNotPermitted", "", Denied),
+    ("ec2:*", "PendingVerification", "", Denied),
+    ("ec2:*", "Blocked", "", Denied),
+    ("ec2:*", "OptInRequired", "", Denied),
     ("*", "Throttling*", "", Throttled),
     ("*", "RequestLimitExceeded", "", Throttled),
     ("*", "TooManyRequestsException", "", Throttled),
@@ -87,9 +96,13 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
     ("ec2:*", "IncorrectState", "association", AssociationChanged),
     ("ec2:*", "InvalidAssociationID.NotFound", "", AssociationChanged),
     ("ec2:*", "InvalidInstanceID.NotFound", "", NotFound),
+    ("ec2:DescribeLaunchTemplateVersions", "InvalidLaunchTemplate*NotFound*", "", NotFound),
     ("ec2:*", "IncorrectInstanceState", "", Contention),
     // It comes as HTTP 500, yet is a definite refusal.
-    ("ec2:*", "Insufficient*Capacity", "", Capacity),
+    ("ec2:*", "Insufficient*Capacity*", "", Capacity),
+    ("ec2:*", "UnfulfillableCapacity", "", Capacity),
+    ("ec2:*", "ReservationCapacityExceeded", "", Capacity),
+    ("ec2:*", "MaxSpotInstanceCountExceeded", "", Capacity),
     ("ec2:*", "InsufficientFreeAddressesInSubnet", "", Capacity),
     ("ec2:RunInstances", "Unsupported", "", Capacity),
     ("ec2:*", "*LimitExceeded", "", Quota),
@@ -101,9 +114,14 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
     ("lambda:*", "InvalidParameterValueException", "does not have permissions to call", RoleUnderprivileged),
     ("lambda:*", "InvalidParameterValueException", "throttled by EC2", Throttled),
     ("lambda:*", "InvalidParameterValueException", "KMS Exception: AccessDenied", Denied),
-    ("lambda:*", "ResourceConflictException", "cannot be performed at this time", Contention),
-    ("lambda:*", "ResourceConflictException", "update is in progress", Contention),
-    ("lambda:*", "ResourceNotReadyException", "", Contention),
+    ("lambda:*", "ResourceConflictException", "state: Failed", Invalid),
+    ("lambda:*", "ResourceConflictException", "aliases reference it", Invalid),
+    ("lambda:*", "ResourceConflictException", "already exist", Invalid),
+    // Lambda words a clash with another update in many ways.
+    ("lambda:*", "ResourceConflictException", "", Contention),
+    ("lambda:*", "*NotReadyException", "", Contention),
+    ("lambda:*", "CodeArtifactUserPendingException", "", Contention),
+    ("lambda:*", "ProvisionedConcurrencyConfigNotFoundException", "", NotFound),
     ("lambda:*", "PreconditionFailedException", "", Contention),
     ("lambda:*", "ResourceNotFoundException", "", NotFound),
     ("lambda:*", "CodeStorageExceededException", "", Quota),
@@ -157,7 +175,9 @@ impl Error {
     pub(crate) fn may_pass(&self) -> bool {
         match self {
             Self::Aws(error) => classify(error).may_pass(),
-            Self::Contended | Self::InventoryReplaced | Self::ReadsUnfinished | Self::PolicyChanging { .. } => true,
+            Self::Contended | Self::InventoryReplaced | Self::ReadsUnfinished { .. } | Self::PolicyChanging { .. } => {
+                true
+            }
             Self::NewerFormat { .. } | Self::Unreadable { .. } => false,
         }
     }
@@ -182,19 +202,22 @@ impl From<AwsError> for Fault {
             Denied => (Kind::Denied, advise_on_denial(&error)),
             Credentials => (
                 Kind::Credentials,
-                "AWS rejected the credentials of settle's own function. Apply again; \
+                "AWS rejected the credentials of settle's own function. Try again; \
                 if it recurs, check whether its role was deleted or had its sessions revoked."
                     .into(),
             ),
             Quota => (Kind::Quota, "Free some of this quota, or raise it in Service Quotas.".into()),
+            Capacity if error.action.starts_with("lambda:") => {
+                (Kind::Capacity, "Free some addresses in the function's subnets, or give it others.".into())
+            }
             Capacity => (Kind::Capacity, "List more instance types or subnets in other zones, or try later.".into()),
             AlreadyExists | StillInUse | ProfileFull | Contention | AssociationChanged => {
                 (Kind::Conflict, "Something else is using or changing this resource. CloudTrail shows who.".into())
             }
-            Throttled | ServerFault | Success => (Kind::Internal, "AWS did not complete the call. Apply again.".into()),
+            Throttled | ServerFault | Success => (Kind::Internal, "AWS did not complete the call. Try again.".into()),
             Invalid | NotFound | ProfileUnseen | ProfileEmpty | PrincipalUnseen | RoleUnassumable
             | RoleUnderprivileged | TokenUsed => {
-                (Kind::Invalid, "AWS refused these values. Correct the spec and apply again.".into())
+                (Kind::Invalid, "AWS refused the call. Correct what its message names, and try again.".into())
             }
         };
         kind.fault(format!("{} failed: {}", error.action, error.message)).hint(hint).caused_by(&error)
@@ -225,8 +248,11 @@ impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         let hint = match error {
             Error::Aws(error) => return error.into(),
-            Error::Contended | Error::InventoryReplaced | Error::ReadsUnfinished | Error::PolicyChanging { .. } => {
-                "Try again."
+            Error::Contended | Error::InventoryReplaced | Error::PolicyChanging { .. } => "Try again.",
+            Error::ReadsUnfinished { progress, ref throttle } => {
+                let mut fault = throttle.clone().map_or_else(|| Kind::Internal.fault(error.to_string()), Self::from);
+                fault.progress = Some(progress);
+                return fault.hint("Ask again within a minute. The reads go on from where they stopped.");
             }
             Error::NewerFormat { .. } => "Upgrade this installation to the release that wrote it.",
             Error::Unreadable { .. } => "Copy the item back from a point-in-time restore of the table.",
@@ -247,10 +273,27 @@ impl From<Error> for TaskError {
     }
 }
 
+/// Denials that concern the account, and that no policy can lift.
+const ADVICE_BY_CODE: [(&str, &str); 4] = [
+    (
+        "AuthFailure.ServiceLinkedRoleCreationNotPermitted",
+        "The first Spot launch needs a role that settle may not create. An administrator can run \
+         `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com`.",
+    ),
+    (
+        "PendingVerification",
+        "AWS is validating this account for the region. That takes minutes, and up to 4 hours. Try again then.",
+    ),
+    ("Blocked", "AWS has blocked this account from EC2. Contact AWS Support."),
+    ("OptInRequired", "This account must first subscribe to the image in AWS Marketplace, or enable the region."),
+];
+
 fn advise_on_denial(error: &AwsError) -> String {
     let named = error.message.split_once("to perform: ").and_then(|(_, rest)| rest.split_whitespace().next());
     let action = named.map_or(error.action.as_str(), |action| action.trim_end_matches(['.', ',']));
-    if error.message.contains("service control policy") {
+    if let Some((_, advice)) = ADVICE_BY_CODE.iter().find(|(code, _)| *code == error.code) {
+        (*advice).into()
+    } else if error.message.contains("service control policy") {
         format!("A service control policy denies {action}. Ask the organization's administrator to allow it here.")
     } else if error.message.contains("permissions boundary") {
         format!("A permissions boundary denies {action}. Allow it in the boundary of the role that the message names.")

@@ -1,7 +1,7 @@
 //! The front desk: every door's request is accepted here, once, in one transaction.
 
 use serde::{Deserialize, Serialize};
-use settle_spec::{Context, Spec, shortened};
+use settle_spec::{Address, Context, Spec, limits::MAX_RESOURCES, shortened};
 
 use crate::{
     engine,
@@ -11,6 +11,7 @@ use crate::{
         MAX_IDEMPOTENCY_KEY, MAX_SWAPS, Phase, Progress, RUN_RETENTION, Reason, Rejection, Run, RunView, StackCall,
         StackOwner, Status, Time, digest,
     },
+    ports::Expect,
     store::{self, Batch, Record, Reminder, Stored, Ticket},
 };
 
@@ -44,6 +45,10 @@ pub enum Order {
 pub(crate) struct Extras {
     pub stack: Option<StackCall>,
     pub strays: Vec<Holding>,
+    /// What a release is to forget, if not the whole deployment.
+    pub resources: Vec<Address>,
+    /// The request holds only while the deployment's record is as it was when it was read.
+    pub revision: Option<Expect>,
 }
 
 /// Remembers which run an idempotency key stands for.
@@ -79,13 +84,26 @@ pub async fn submit(env: &Env, request: Request) -> Result<RunView, Rejection> {
     Ok(engine::view(env, &run).await?)
 }
 
-pub(crate) async fn accept(env: &Env, request: Request, extras: Extras) -> Result<Run, Rejection> {
+/// As [`submit`] for an [`Order::Release`], but the deployment forgets only these resources.
+pub async fn release_resources(env: &Env, request: Request, resources: Vec<Address>) -> Result<RunView, Rejection> {
+    if !matches!(request.order, Order::Release { .. }) || !(1..=MAX_RESOURCES).contains(&resources.len()) {
+        return Err(Kind::Invalid.fault(format!("a release takes 1 to {MAX_RESOURCES} resources")).into());
+    }
+    let run = accept(env, request, Extras { resources, ..Extras::default() }).await?;
+    Ok(engine::view(env, &run).await?)
+}
+
+pub(crate) async fn accept(env: &Env, request: Request, mut extras: Extras) -> Result<Run, Rejection> {
     let (name, now) = (&request.deployment, env.now());
     check(env, name, &request.order)?;
     if request.idempotency_key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_IDEMPOTENCY_KEY) {
         return Err(Kind::Invalid.fault(format!("an idempotency key has 1 to {MAX_IDEMPOTENCY_KEY} bytes")).into());
     }
-    let body = digest(&(&request.order, request.sequence, &request.expect), 32);
+    let mut body = digest(&(&request.order, request.sequence, &request.expect), 32);
+    if !extras.resources.is_empty() {
+        body = digest(&(body, &extras.resources), 32);
+    }
+    let revision = extras.revision.take();
     let mut run = new_run(env, &request, extras, now);
     for attempt in 0..MAX_SWAPS {
         // An attempt whose reply was lost may have been stored.
@@ -99,7 +117,11 @@ pub(crate) async fn accept(env: &Env, request: Request, extras: Extras) -> Resul
             KeyUse::New(receipt) => receipt,
         };
         let mut deployment = Deployment::load(env, name).await?;
-        admit(env, &request, run.stack.as_ref(), &run.id, &mut deployment)?;
+        if revision.as_ref().is_some_and(|revision| *revision != deployment.expect) {
+            return Err(Kind::Conflict.fault(format!("{name} has changed since it was read")).into());
+        }
+        recall_removal(env, &mut deployment).await?;
+        admit(env, &request, &run, &mut deployment)?;
         if let (Order::Apply(spec), None) = (&request.order, &run.spec) {
             run.spec = Some(Blob::write(env, name, &run.id, &**spec, Some(now.plus(RUN_RETENTION))).await?);
         }
@@ -109,6 +131,18 @@ pub(crate) async fn accept(env: &Env, request: Request, extras: Extras) -> Resul
         }
     }
     Err(Error::Contended.into())
+}
+
+/// The first release kept no time of a removal, but its last run has it.
+async fn recall_removal(env: &Env, deployment: &mut Stored<Deployment>) -> CoreResult<()> {
+    let Some(id) = deployment.latest_run.as_ref().filter(|_| deployment.gone && deployment.removed_at.is_none()) else {
+        return Ok(());
+    };
+    let run = store::get::<Run>(env, &Run::key(&deployment.key.sort, id)).await?;
+    let removal =
+        run.filter(|run| run.door != Door::EventBridge && matches!(run.action, Action::Destroy | Action::Release));
+    deployment.removed_at = removal.map(|run| run.requested_at.in_whole_seconds());
+    Ok(())
 }
 
 /// Makes the checks that need no read.
@@ -136,6 +170,7 @@ fn new_run(env: &Env, request: &Request, extras: Extras, now: Time) -> Stored<Ru
         approved_digest: request.expect.as_deref().map(|expect| shortened(expect, 64)),
         stack: extras.stack,
         strays: extras.strays,
+        resources: extras.resources,
         progress: Progress::default(),
         id,
     };
@@ -158,13 +193,7 @@ async fn look_up_key(env: &Env, request: &Request, body: &str, run: &str) -> Res
 }
 
 /// Checks the request against the deployment's record, and notes it there.
-fn admit(
-    env: &Env,
-    request: &Request,
-    call: Option<&StackCall>,
-    run: &str,
-    deployment: &mut Stored<Deployment>,
-) -> Result<(), Rejection> {
+fn admit(env: &Env, request: &Request, run: &Run, deployment: &mut Stored<Deployment>) -> Result<(), Rejection> {
     let name = &request.deployment;
     let conflict = |message: String, hint: &str| Err(Kind::Conflict.fault(message).hint(hint).into());
     if env.installation.paused {
@@ -180,15 +209,18 @@ fn admit(
     if is_internal && deployment.holder.is_some() {
         return conflict(format!("{name} is busy"), "A person's request is never superseded by one of settle's own.");
     }
-    match (call, &deployment.stack) {
-        (Some(call), _) => admit_stack(call, name, run, deployment)?,
+    match (&run.stack, &deployment.stack) {
+        (Some(call), _) => admit_stack(call, name, &run.id, deployment)?,
         (None, Some(owner)) if !is_internal && !matches!(request.order, Order::Release { force: true }) => {
             let message = format!("{name} belongs to {} in the stack {}", owner.logical_id, owner.stack_id);
-            return conflict(message, "Change it by updating that stack.");
+            let or_else =
+                if run.action == Action::Release { " To release it all the same, add `--force`." } else { "" };
+            return conflict(message, &format!("Change it by updating that stack.{or_else}"));
         }
         _ => {}
     }
-    admit_in_order(request, deployment, env.now())?;
+    let is_removal = matches!(run.action, Action::Destroy | Action::Release) && run.resources.is_empty();
+    admit_in_order(request, is_removal, deployment, env.now())?;
     if is_apply {
         deployment.gone = false;
     }
@@ -211,22 +243,25 @@ fn admit_stack(call: &StackCall, name: &str, run: &str, deployment: &mut Deploym
     Ok(())
 }
 
-/// Refuses a request that a newer one has overtaken, by its sequence if it has one, and otherwise by its time.
-fn admit_in_order(request: &Request, deployment: &mut Deployment, now: Time) -> Result<(), Fault> {
-    if let Some(given) = request.sequence {
-        if let Some(last) = deployment.sequence.filter(|last| given <= *last) {
-            let fault = Kind::Conflict.fault(format!("sequence {given} does not rise above {last}"));
-            return Err(fault.hint("A newer request has been accepted."));
-        }
-        deployment.sequence = Some(given);
-    } else if let Some(sent) = request.sent_at.filter(|sent| Some(*sent) < deployment.latest_event_at) {
+/// Refuses a request that a newer one has overtaken. Between two that have a sequence, that decides. Otherwise the
+/// time does, and an event's time has whole seconds only.
+fn admit_in_order(request: &Request, is_removal: bool, deployment: &mut Deployment, now: Time) -> Result<(), Fault> {
+    if let Some((given, last)) = request.sequence.zip(deployment.sequence).filter(|(given, last)| given <= last) {
+        let fault = Kind::Conflict.fault(format!("sequence {given} does not rise above {last}"));
+        return Err(fault.hint("A newer request has been accepted."));
+    }
+    let outranked_before = if request.sequence.is_some() { deployment.removed_at } else { deployment.latest_event_at };
+    if let Some(sent) = request.sent_at.filter(|sent| Some(*sent) < outranked_before) {
         let message = format!("the event was sent at {sent}, before the last request that was accepted");
         return Err(Kind::Conflict.fault(message).hint("Send it again if it still holds."));
     }
-    // A removal through any door outranks the events sent before it. An event's time has whole seconds only.
-    let is_removal = matches!(request.order, Order::Destroy | Order::Release { .. });
-    let sent_at = request.sent_at.or(is_removal.then(|| Time(now.epoch_seconds() * 1000)));
-    deployment.latest_event_at = deployment.latest_event_at.max(sent_at.map(|sent| sent.min(now)));
+    deployment.sequence = request.sequence.or(deployment.sequence);
+    // A removal through any door outranks the events sent before it.
+    let sent_at = request.sent_at.or(is_removal.then(|| now.in_whole_seconds())).map(|sent| sent.min(now));
+    deployment.latest_event_at = deployment.latest_event_at.max(sent_at);
+    if is_removal && request.sequence.is_none() {
+        deployment.removed_at = deployment.removed_at.max(sent_at);
+    }
     Ok(())
 }
 
@@ -264,7 +299,7 @@ async fn enqueue(
     if let Some(older) = superseded {
         start_at_once(env, &older).await;
     } else if is_free {
-        Ticket::start_due(env, Some(&run.id)).await;
+        Ticket::start_due_or_leave_to_reaper(env, Some(&run.id)).await;
     }
     Ok(true)
 }

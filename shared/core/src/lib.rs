@@ -25,4 +25,4 @@ mod toolkit;
 
 pub use classify::{Class, classify};
 pub use env::{Env, Installation};
-pub use model::{Fault, FaultDetail, Kind, Time, api, limits, protocol};
+pub use model::{Fault, FaultDetail, Kind, ReadProgress, Time, api, limits, protocol};

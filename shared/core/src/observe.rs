@@ -1,60 +1,91 @@
 //! Gathers what AWS shows, for the planner.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 
 use crate::{
+    classify::Class,
     env::Env,
     kinds,
-    model::{CoreResult, Error, INVOCATION_BUDGET, Observed, Question, digest},
+    model::{AwsError, CoreResult, Error, INVOCATION_BUDGET, Observed, Question, ReadProgress, Time, digest},
     toolkit::{Goal, Reader, Scene},
 };
 
 const CONCURRENT_READS: usize = 8;
+/// After so many throttled questions with no answer between them, the rest is left to a later invocation.
+const MAX_THROTTLES_IN_A_ROW: usize = 8;
 
 /// Asks whatever `observed` does not answer yet. On an error it keeps what it has, and can be called again.
 pub async fn observe(env: &Env, scene: &Scene<'_>, observed: &mut Observed) -> CoreResult<()> {
-    let stop_at = env.now().plus(INVOCATION_BUDGET);
+    let (stop_at, answered_before) = (env.now().plus(INVOCATION_BUDGET), observed.answered.len());
     // An answer may raise further questions. For example, a function's role is known only once the function is read.
     loop {
-        let mut open: Vec<_> = questions(scene, observed).difference(&observed.answered).cloned().collect();
+        let open = open_questions(scene, observed);
         if open.is_empty() {
             return Ok(());
         }
-        // Shuffled, so that the reads under way draw on different rate limits.
-        open.sort_by_cached_key(|question| digest(question, 4));
-        let (mut reads, mut failure) = (FuturesUnordered::new(), None);
-        loop {
-            while failure.is_none() && reads.len() < CONCURRENT_READS && !open.is_empty() {
-                if env.now() >= stop_at {
-                    failure = Some(Error::ReadsUnfinished);
-                }
-                reads.extend(open.pop().map(|question| answer(env, scene, question)));
-            }
-            match reads.next().await {
-                Some(Ok(answer)) => observed.merge(answer),
-                Some(Err(error)) => failure = failure.or(Some(error)),
-                None => break,
-            }
+        if env.now() >= stop_at {
+            return Err(unfinished(scene, observed, None));
         }
-        if let Some(error) = failure {
-            return Err(error);
+        match ask(env, scene, observed, open, stop_at).await {
+            Err(Error::Aws(error)) if error.is(Class::Throttled) && observed.answered.len() > answered_before => {
+                return Err(unfinished(scene, observed, Some(error)));
+            }
+            other => other?,
         }
     }
 }
 
-fn questions(scene: &Scene<'_>, known: &Observed) -> BTreeSet<Question> {
+/// Asks until all of `open` are answered or the time is up. A throttled question goes to the back, and slows the rest.
+async fn ask(
+    env: &Env,
+    scene: &Scene<'_>,
+    observed: &mut Observed,
+    mut open: Vec<Question>,
+    stop_at: Time,
+) -> CoreResult<()> {
+    // Shuffled, so that the reads under way draw on different rate limits.
+    open.sort_by_cached_key(|question| digest(question, 4));
+    let (mut open, mut reads) = (VecDeque::from(open), FuturesUnordered::new());
+    let (mut width, mut throttles, mut result) = (CONCURRENT_READS, 0, Ok(()));
+    loop {
+        while result.is_ok() && reads.len() < width && env.now() < stop_at {
+            let Some(question) = open.pop_front() else { break };
+            reads.push(async move { (answer(env, scene, &question).await, question) });
+        }
+        match reads.next().await {
+            Some((Ok(answer), _)) => {
+                observed.merge(answer);
+                (width, throttles) = (CONCURRENT_READS.min(width + 1), 0);
+            }
+            Some((Err(error), question)) if error.is(Class::Throttled) && throttles < MAX_THROTTLES_IN_A_ROW => {
+                open.push_back(question);
+                (width, throttles) = (width.div_ceil(2), throttles + 1);
+            }
+            Some((Err(error), _)) => result = result.and(Err(error)),
+            None => return result,
+        }
+    }
+}
+
+fn unfinished(scene: &Scene<'_>, observed: &Observed, throttle: Option<AwsError>) -> Error {
+    let progress = ReadProgress { reads: observed.answered.len(), remaining: open_questions(scene, observed).len() };
+    Error::ReadsUnfinished { progress, throttle }
+}
+
+fn open_questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     if scene.goal == Goal::Release {
-        return BTreeSet::new();
+        return Vec::new();
     }
     let claimants = kinds::sole_claims(scene.spec).into_iter().map(Question::Claimant);
-    kinds::all().flat_map(|kind| kind.questions(scene, known)).chain(claimants).collect()
+    let all: BTreeSet<_> = kinds::all().flat_map(|kind| kind.questions(scene, known)).chain(claimants).collect();
+    all.difference(&known.answered).cloned().collect()
 }
 
-async fn answer(env: &Env, scene: &Scene<'_>, question: Question) -> CoreResult<Observed> {
+async fn answer(env: &Env, scene: &Scene<'_>, question: &Question) -> CoreResult<Observed> {
     let mut reader = Reader { env, scene, answer: Observed::default() };
-    kinds::answer(&mut reader, &question).await?;
-    reader.answer.answered.insert(question);
+    kinds::answer(&mut reader, question).await?;
+    reader.answer.answered.insert(question.clone());
     Ok(reader.answer)
 }

@@ -31,11 +31,11 @@ pub async fn sweep(env: &Env) -> AwsResult<()> {
 }
 
 async fn restart_and_remind(env: &Env) -> CoreResult<()> {
-    let (limit, mut result) = (env.installation.max_concurrent_runs, Ok(()));
+    let limit = env.installation.max_concurrent_runs;
     let stop_at = env.now().plus(INVOCATION_BUDGET);
-    Ticket::start_due(env, None).await;
+    let mut result = Ticket::start_due(env, None).await;
     // Skewed clocks can put a started run a little behind the head of the line.
-    for ticket in store::first::<Ticket>(env, LINE, 2 * limit).await? {
+    for ticket in store::first_readable::<Ticket>(env, LINE, 2 * limit).await? {
         if ticket.started && env.now() < stop_at {
             let restart = async { restart_if_dead(env, Run::load(env, &ticket.deployment, &ticket.run).await?).await };
             result = result.and(restart.await);
@@ -141,7 +141,7 @@ async fn sweep_strays(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> C
         Door::Reaper,
         format!("the rollback of run {}", reminder.run),
     );
-    match desk::accept(env, request, Extras { stack: None, strays }).await {
+    match desk::accept(env, request, Extras { strays, ..Extras::default() }).await {
         Ok(_) => Ok(true),
         Err(rejection) => {
             tracing::info!(run = reminder.run, %rejection, "the sweep is put off");

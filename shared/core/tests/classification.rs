@@ -126,7 +126,7 @@ mod lambda {
         an_update_failed_for_its_subnet: "lambda:UpdateFunctionConfiguration" 200 "InvalidSubnet" "" => Invalid;
         an_update_failed_for_its_group: "lambda:UpdateFunctionConfiguration" 200 "InvalidSecurityGroup" "" => Invalid;
         an_update_failed_for_a_disabled_key: "lambda:UpdateFunctionConfiguration" 200 "DisabledKMSKey" "" => Invalid;
-        an_unreadable_environment_sent_as_502: "lambda:InvokeFunction" 502 "KMSAccessDeniedException" "Lambda was unable to decrypt the environment variables" => Invalid;
+        an_unreadable_environment_sent_as_502: "lambda:InvokeFunction" 502 "KMSAccessDeniedException" "Lambda was unable to decrypt the environment variables" => RoleUnderprivileged;
     }
 }
 

@@ -85,6 +85,17 @@ impl Sim {
         Ok(self.follow(&self.submit(&self.request(deployment, order)).await?).await)
     }
 
+    /// Has the deployment forget one resource, and follows that run.
+    pub async fn release_resource(&self, deployment: &str, resource: &str) -> Result<RunView, Rejection> {
+        let (request, resources) = (
+            self.request(deployment, Order::Release { force: false }),
+            vec![resource.parse().expect("it is an address")],
+        );
+        let submit = async |env| desk::release_resources(&env, request, resources).await;
+        let run = self.invoke(Actor::outside_runs("http"), submit).await.expect("the function does not die")?;
+        Ok(self.follow(&run).await)
+    }
+
     pub async fn plan(&self, deployment: &str, order: &Order) -> Result<PlanView, Rejection> {
         let plan = self.invoke(Actor::outside_runs("http"), async |env| query::preview(&env, deployment, order).await);
         plan.await.unwrap_or_else(|death| Err(Kind::Internal.fault(death).into()))

@@ -29,6 +29,9 @@ pub struct Faults {
     pub latency: Span,
     pub rules: Vec<Rule>,
     pub rate_limits: Option<RateLimits>,
+    /// Throttles one in so many calls to IAM, EC2, Lambda or S3, in strict rotation. Zero throttles none.
+    pub throttles_one_in: u64,
+    calls_in_rotation: u64,
     /// How often each mishap happened.
     pub fired: BTreeMap<Mishap, u64>,
 }
@@ -90,10 +93,14 @@ impl Rule {
 impl Faults {
     pub fn draw(&mut self, action: &'static str, actor: &Actor, now: Millis, rng: &mut ChaCha8Rng) -> Option<Mishap> {
         let chances = if is_platform(action) { &self.on_platform } else { &self.on_services };
+        let counts = self.throttles_one_in > 0 && !is_platform(action);
+        self.calls_in_rotation += u64::from(counts);
+        let in_rotation = counts && self.calls_in_rotation.is_multiple_of(self.throttles_one_in);
         let mut rules =
             self.rules.iter_mut().filter(|rule| actor.run.is_some() && actor.function.starts_with(rule.function));
         let mishap = rules
             .find_map(|rule| rule.fires(action, now).then_some(rule.mishap))
+            .or(in_rotation.then_some(Mishap::Throttle))
             .or_else(|| chances.iter().find(|(_, chance)| rng.random_bool(*chance)).map(|(mishap, _)| *mishap))?;
         *self.fired.entry(mishap).or_default() += 1;
         Some(mishap)

@@ -7,7 +7,9 @@ pub mod account;
 pub mod aws;
 pub mod scale;
 
+mod aftermath;
 mod client;
+mod conditions;
 mod faults;
 mod machine;
 mod outsiders;

@@ -8,7 +8,7 @@ use settle_spec::{PolicyDocument, Principal, PrincipalKind};
 use crate::{
     Actor, Sim, World,
     account::{self, LEGACY_ROLE, SHARED, TENANTS, allow, aws_policy},
-    aws::{Aws, Subject},
+    aws::{Aws, Fields, Part, Role, Subject},
     sleep,
 };
 
@@ -96,6 +96,30 @@ impl World {
                 aws.detach_policy(&holder, &policy).expect("it is attached");
             }
         });
+    }
+
+    /// If a stuck rollback has left a role adopted, its owner deletes it and makes another of its name. From then on
+    /// the account must end with the new role. Returns whether there was such a role.
+    pub(crate) fn replace_half_adopted_role(&mut self, tenant: &str, at_first: &mut Fields) -> bool {
+        let name = format!("old-role-{tenant}");
+        let subject = Subject::role(&name);
+        if self.aws.owner(&subject).is_none() || self.audit.has_adopted(&subject) {
+            return false;
+        }
+        self.aws.truly(|aws| {
+            let boundary = aws.roles.get(&name).and_then(|role| role.settings.permissions_boundary.clone());
+            aws.roles.set(name.clone(), aws.now, None::<Role>);
+            account::create_outside_role(aws, &name, "/", &["glue"]).expect("its name is free");
+            if let Some(boundary) = boundary {
+                aws.put_boundary(&name, &boundary).expect("it exists");
+            }
+        });
+        self.disturbs("RoleReplaced", true);
+        self.note(format_args!("its owner replaces {name}"));
+        let trust = subject.field(Part::Trust);
+        at_first.0.insert(trust.clone(), self.aws.facts_about(&trust));
+        self.audit.theirs.extend(self.aws.facts_about(&trust));
+        true
     }
 
     /// S3 has no conditional write, so an outside writer can only be safe while no run is under way.

@@ -21,6 +21,8 @@ use crate::{
 
 const TIMEOUT: Millis = FUNCTION_TIMEOUT as Millis * 1000;
 const PLATFORM_LATENCY: Span = Span(2, 8);
+/// How long after it was sent a write to IAM, EC2, Lambda or S3 may land, less what two clocks can differ by.
+const LATEST_LANDING: Millis = 33_000;
 /// How long an adapter waits for a reply that does not come.
 const PATIENCE: Span = Span(100, 4_000);
 const VERY_LATE: Span = Span(40_000, 150_000);
@@ -66,7 +68,7 @@ impl std::ops::Deref for Process {
     }
 }
 
-/// When a call lands, as against the 30 seconds of the function that sent it.
+/// When a call lands, as against the time for which its sender holds it in doubt.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Landing {
     InTime,
@@ -189,13 +191,14 @@ impl Process {
             return self.receive(action, mishap, land(self, Landing::InTime)).await;
         }
         let rest_of_life = (self.started_at + TIMEOUT).saturating_sub(self.sim.now());
+        let window = if is_platform(action) { rest_of_life } else { LATEST_LANDING };
         let delay = match mishap {
             Some(Mishap::LandVeryLate) if is_create(action) => VERY_LATE.draw(&mut self.sim.world().aws.rng),
-            _ if is_late => Span(latency, rest_of_life).draw(&mut self.sim.world().aws.rng),
+            _ if is_late => Span(latency, window).draw(&mut self.sim.world().aws.rng),
             _ => latency,
         };
-        self.sim.world().write_sent(&self.actor, subjects, delay.min(rest_of_life));
-        let landing = if delay > rest_of_life.max(latency) { Landing::AfterTimeout } else { Landing::InTime };
+        self.sim.world().write_sent(&self.actor, subjects, delay.min(window));
+        let landing = if delay > window.max(latency) { Landing::AfterTimeout } else { Landing::InTime };
         let process = self.clone();
         let landed = tokio::spawn(async move {
             sleep(delay).await;

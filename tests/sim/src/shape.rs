@@ -4,17 +4,17 @@ use rand::Rng;
 use serde_json::{Value, json};
 
 use crate::{
-    account::{self, BARE_BUCKET, SHARED, allow, aws_policy},
-    aws::Aws,
+    account::{self, BARE_BUCKET, PATH, SHARED, allow, aws_policy},
+    aws::{Aws, Subject},
 };
 
-pub const GENES: usize = 64;
+pub const GENES: usize = 80;
 
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub genes: Vec<u8>,
     /// Leaves out what makes the result depend on earlier specs, or on other deployments: adoption, `retire: manual`,
-    /// a changing list of aliases, another tenant's function, and a short deadline.
+    /// a changing list of aliases, a profile of fixed name, another tenant's resources, and a short deadline.
     pub is_plain: bool,
 }
 
@@ -31,7 +31,7 @@ impl Shape {
 
     /// The spec for one of [`account::TENANTS`].
     pub fn document(&self, tenant: &str, aws: &Aws) -> Value {
-        let mut draft = Draft { genes: self.genes.iter(), is_plain: self.is_plain, tenant, spec: json!({}) };
+        let mut draft = Draft { genes: self.genes.iter(), is_plain: self.is_plain, tenant, aws, spec: json!({}) };
         draft.options();
         draft.policy("read");
         draft.policy("write");
@@ -53,6 +53,7 @@ struct Draft<'a> {
     genes: std::slice::Iter<'a, u8>,
     is_plain: bool,
     tenant: &'a str,
+    aws: &'a Aws,
     spec: Value,
 }
 
@@ -68,22 +69,24 @@ impl Draft<'_> {
     }
 
     fn policy(&mut self, key: &str) {
-        let policy = json!({
-            "document": self.pick(json!([allow("s3:GetObject"), allow("s3:PutObject"), allow("sqs:SendMessage")])),
-            "description": self.pick(json!([null, null, null, "second"])),
-        });
+        let fixed = format!("{}-{key}", self.tenant);
+        let mut policy = self.pick(json!([{}, {}, {"description": "second"}, {"name": fixed}]));
+        policy["document"] = self.pick(json!([allow("s3:GetObject"), allow("s3:PutObject"), allow("sqs:SendMessage")]));
         self.maybe(2, "policies", key, policy);
     }
 
     fn role(&mut self, key: &str) {
         let (blue, green, fixed) = (format!("{key}-blue-"), format!("{key}-green-"), format!("{}-{key}", self.tenant));
-        let mut role =
-            self.pick(json!([{}, {"path": "/web/"}, {"namePrefix": blue}, {"namePrefix": green}, {"name": fixed}]));
+        let mut role = self.pick(json!([
+            {}, {"path": "/web/"}, {"namePrefix": blue}, {"namePrefix": green}, {"name": fixed},
+            {"name": fixed, "adopt": true},
+        ]));
         let app = self.has("roles", "app").then(|| json!({"arnOf": "roles.app"}));
         let also = self.pick(json!([null, "ecs-tasks.amazonaws.com", app]));
         role["trust"] = json!(["ec2.amazonaws.com", "lambda.amazonaws.com", also]);
         let own = self.pick(json!([null, self.key("policies", "read"), self.key("policies", "write")]));
-        role["policies"] = json!([own, self.pick(json!([null, aws_policy(3), aws_policy(4)]))]);
+        let managed = self.pick(json!([null, aws_policy(3), aws_policy(4)]));
+        role["policies"] = json!([own, self.or_another_tenants("policy", managed)]);
         role["inlinePolicies"] =
             self.pick(json!([null, null, {"x": allow("kms:Decrypt")}, {"x": allow("kms:Encrypt")}]));
         role["description"] = self.pick(json!([null, null, "described"]));
@@ -92,29 +95,33 @@ impl Draft<'_> {
     }
 
     fn profile(&mut self) {
-        let profile = json!({"role": self.some_role(), "namePrefix": self.pick(json!([null, null, "hosts-"]))});
+        let own = self.some_role();
+        let fixed = (!self.is_plain).then(|| format!("{}-hosts", self.tenant));
+        let mut profile = self.pick(json!([{}, {}, {"namePrefix": "hosts-"}, {"name": fixed}]));
+        profile["role"] = self.or_another_tenants("role", own);
         self.maybe(if profile["role"].is_null() { 1 } else { 3 }, "instanceProfiles", "hosts", profile);
     }
 
     fn instances(&mut self) {
-        let profile = self.key("instanceProfiles", "hosts");
+        let profile = self.some_profile();
         let group = json!({
             "count": self.pick(json!([1, 2, 2, 3, 0])),
             "instanceProfile": self.pick(json!([profile, profile, profile, null])),
             "imageId": self.pick(json!(["ami-0000000000000000a", "ami-0000000000000000b"])),
             "instanceType": self.pick(json!(["t3.micro", ["t3.scarce", "t3.micro"]])),
             "subnetIds": self.pick(json!([["subnet-0000000a"], ["subnet-0000000a", "subnet-0000000b"]])),
-            "securityGroupIds": self.pick(json!([["sg-0000000a"], ["sg-0000000a", "sg-0000000b"]])),
+            "securityGroupIds": self.pick(json!([["sg-0000000a"], ["sg-0000000a", "sg-0000000b"], null])),
+            "metadataOptions": self.pick(json!([{"hopLimit": 1}, {"hopLimit": 2}, {"hopLimit": 2, "httpTokens": "optional"}])),
             "tags": self.pick(json!([null, {"fleet": "web"}])),
         });
         self.maybe(2, "instances", "web", group);
     }
 
     fn function(&mut self) {
-        let own = format!("fn-{}", self.tenant);
+        let (own, role) = (format!("fn-{}", self.tenant), self.some_role());
         let function = json!({
             "functionName": self.pick_unless_plain(json!([own, own, own, own, own, "fn-a"])),
-            "role": self.some_role(),
+            "role": self.or_another_tenants("role", role),
             "aliases": self.pick_unless_plain(json!([["live"], ["live", "beta"], null])),
             "check": self.pick(json!([null, {"payload": {"ping": "yes"}}])),
         });
@@ -134,8 +141,9 @@ impl Draft<'_> {
 
     fn association(&mut self, ids: &[String]) {
         let ids = self.pick(json!([null, null, null, [ids[0]], [ids[1]], ids]));
-        if self.has("instanceProfiles", "hosts") && !ids.is_null() {
-            self.spec["associations"]["old"] = json!({"instanceIds": ids, "instanceProfile": "hosts"});
+        let profile = self.some_profile();
+        if !profile.is_null() && !ids.is_null() {
+            self.spec["associations"]["old"] = json!({"instanceIds": ids, "instanceProfile": profile});
         }
     }
 
@@ -152,8 +160,7 @@ impl Draft<'_> {
     }
 
     fn adoption(&mut self) {
-        let action =
-            self.pick_unless_plain(json!([null, null, null, null, null, null, "sqs:ListQueues", "sns:Publish"]));
+        let action = self.pick_unless_plain(json!([null, null, null, null, null, "sqs:ListQueues", "sns:Publish"]));
         let Some(action) = action.as_str() else { return };
         let name = |kind| format!("old-{kind}-{}", self.tenant);
         let (trust, document) = (["ec2.amazonaws.com", "ssm.amazonaws.com"], allow(action));
@@ -165,6 +172,26 @@ impl Draft<'_> {
     fn some_role(&mut self) -> Value {
         let (app, aux) = (self.key("roles", "app"), self.key("roles", "aux"));
         self.pick(json!([app.or(aux), app.or(aux), aux.or(app)]))
+    }
+
+    fn some_profile(&mut self) -> Value {
+        self.or_another_tenants("instance-profile", json!(self.key("instanceProfiles", "hosts")))
+    }
+
+    /// Now and then the ARN of an entity that another tenant has at this moment, even one that is still being made.
+    fn or_another_tenants(&mut self, kind: &str, own: Value) -> Value {
+        let (aws, gene) = (self.aws, self.gene());
+        if self.is_plain || !gene.is_multiple_of(3) {
+            return own;
+        }
+        let roles = aws.roles.all().map(|(name, role)| (Subject::role(name), &role.arn));
+        let policies = aws.policies.all().map(|(name, policy)| (Subject::policy(name), &policy.arn));
+        let profiles = aws.profiles.all().map(|(name, profile)| (Subject::profile(name), &profile.arn));
+        let mut theirs: Vec<_> = roles.chain(policies).chain(profiles).collect();
+        theirs.retain(|(subject, arn)| {
+            arn.contains(&format!(":{kind}{PATH}")) && aws.owner(subject) != Some(self.tenant)
+        });
+        theirs.get(gene / 3 % theirs.len().max(1)).map_or(own, |(_, arn)| json!(arn))
     }
 
     /// Leaves it out once in `odds`.

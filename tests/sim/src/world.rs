@@ -10,7 +10,7 @@ use std::{
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
-use settle_core::{Env, Installation};
+use settle_core::{Env, Installation, ports::Metric};
 use tokio::time::Instant;
 
 use crate::{
@@ -69,10 +69,13 @@ pub struct World {
     pub installation: Installation,
     /// The detail type and detail of everything put on the bus.
     pub events: Vec<(String, Value)>,
+    /// Each metric that a function has counted.
+    pub metrics: Vec<Metric>,
     pub usage: Usage,
     /// The chance that an invocation starts with nothing cached.
     pub cold_starts: f64,
-    pub(crate) warm: Option<Env>,
+    /// What a warm function has kept. Take it away to have the next one start cold.
+    pub warm: Option<Env>,
     /// Until when IAM refuses another write to each entity.
     pub(crate) busy_until: BTreeMap<String, Millis>,
     pub(crate) sabotage: Option<Sabotage>,
@@ -116,6 +119,7 @@ impl World {
             executions: Executions::default(),
             installation: account::installation(),
             events: Vec::new(),
+            metrics: Vec::new(),
             usage: Usage::default(),
             cold_starts: 0.05,
             warm: None,

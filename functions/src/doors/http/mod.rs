@@ -12,7 +12,7 @@ use settle_core::{
     Env,
     api::{Door, Rejection},
     desk::{self, Order, Request},
-    query,
+    drift, query,
 };
 
 use crate::{
@@ -48,7 +48,11 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
     let order = match route.call {
         Call::Info => return Ok(HttpResponse::ok(&query::info(env))),
         Call::Deployments => return Ok(HttpResponse::ok(&query::deployments(env, page, limit).await?)),
-        Call::Deployment => return Ok(HttpResponse::ok(&query::deployment(env, name).await?)),
+        Call::Deployment => {
+            let mut deployment = serde_json::json!(query::deployment(env, name).await?);
+            deployment["lastDriftCheck"] = serde_json::json!(drift::last_check(env, name).await?);
+            return Ok(HttpResponse::ok(&deployment));
+        }
         Call::Runs => return Ok(HttpResponse::ok(&query::runs(env, name, page, limit).await?)),
         Call::Run => return Ok(HttpResponse::ok(&query::run(env, name, run).await?)),
         Call::Drift => return Ok(HttpResponse::ok(&query::drift(env, name).await?)),
@@ -68,7 +72,11 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
     let mut submission = Request::new(name, order, Door::Api, caller);
     submission.idempotency_key = request.header("idempotency-key").map(Into::into);
     submission.expect = parameters.expect;
-    let run = desk::submit(env, submission).await?;
+    let run = if parameters.resources.is_empty() {
+        desk::submit(env, submission).await?
+    } else {
+        desk::release_resources(env, submission, parameters.resources).await?
+    };
     logs::set_run(name, &run.id);
     Ok(HttpResponse::accepted(&run))
 }

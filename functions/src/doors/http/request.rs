@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::Value;
 use settle_core::{Kind, limits::MAX_PAGE};
-use settle_spec::limits::MAX_SPEC_BYTES;
+use settle_spec::{Address, limits::MAX_SPEC_BYTES};
 
 use super::response::HttpError;
 
@@ -87,6 +87,7 @@ pub(super) struct Parameters {
     pub force: bool,
     pub limit: usize,
     pub next_token: Option<String>,
+    pub resources: Vec<Address>,
     pub vars: BTreeMap<String, String>,
 }
 
@@ -95,6 +96,7 @@ impl Parameters {
     pub fn read(query: &str, known: &[&str]) -> Result<Self, HttpError> {
         let mut single = BTreeMap::new();
         let mut vars = BTreeMap::new();
+        let mut resources = Vec::new();
         // A pre-signed URL carries its signature as X-Amz-* parameters.
         for (name, value) in form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| !name.starts_with("X-Amz-")) {
             if !known.contains(&&*name) {
@@ -105,6 +107,10 @@ impl Parameters {
                 let (key, value) =
                     value.split_once('=').ok_or_else(|| HttpError::invalid("`var` must be KEY=VALUE"))?;
                 vars.insert(key.to_owned(), value.to_owned());
+                continue;
+            }
+            if name == "resource" {
+                resources.push(value.parse().map_err(|why: String| HttpError::invalid(why))?);
                 continue;
             }
             let earlier = single.insert(name.to_string(), value.into_owned());
@@ -118,6 +124,7 @@ impl Parameters {
             force: single.remove("force").map_or(Ok(false), parse_force)?,
             limit: single.remove("limit").map_or(Ok(DEFAULT_LIMIT), parse_limit)?,
             next_token: single.remove("nextToken").filter(|token| !token.is_empty()),
+            resources,
             vars,
         })
     }

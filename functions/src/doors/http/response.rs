@@ -72,7 +72,9 @@ impl From<Rejection> for HttpError {
             Reason::Unavailable => 503,
             Reason::Refused => status_of(fault.kind),
         };
-        if status >= 500 {
+        // A denial with a code is AWS's, of this function's own role. One without is a guardrail's.
+        let is_own_denial = fault.kind == Kind::Denied && fault.aws_code.is_some();
+        if (status >= 500 && fault.progress.is_none()) || is_own_denial {
             tracing::error!(awsRequestId = fault.aws_request_id, "{fault}");
         }
         Self { status, fault, header: (status == 503).then(|| ("retry-after", "1".into())) }

@@ -26,7 +26,7 @@ pub const ROUTES: &[Route] = &[
     route("POST", "/v1/deployments/{name}/plan", &["action", "var"], Call::Plan),
     route("GET", "/v1/deployments/{name}/drift", &[], Call::Drift),
     route("POST", "/v1/deployments/{name}/retire", &["expect"], Call::Retire),
-    route("POST", "/v1/deployments/{name}/release", &["force"], Call::Release),
+    route("POST", "/v1/deployments/{name}/release", &["force", "resource"], Call::Release),
     route("GET", "/v1/deployments/{name}/runs", &["limit", "nextToken"], Call::Runs),
     route("GET", "/v1/deployments/{name}/runs/{id}", &[], Call::Run),
     route("POST", "/v1/deployments/{name}/runs/{id}/cancel", &[], Call::Cancel),

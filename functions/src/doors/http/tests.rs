@@ -137,3 +137,32 @@ async fn an_outage_invites_a_retry_and_a_panic_keeps_the_errors_shape() {
     let crashed = send(&function, event("GET /v1/deployments", "")).await;
     assert_eq!((crashed.status, &crashed.body["error"]["kind"]), (500, &json!("internal")));
 }
+
+/// What all the tests of this process have logged.
+static LOG: std::sync::Mutex<Vec<u8>> = std::sync::Mutex::new(Vec::new());
+
+struct LogWriter;
+
+impl std::io::Write for LogWriter {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        LOG.lock().unwrap().write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_denial_of_the_functions_own_role_is_logged_as_an_error_and_a_guardrail_is_not() {
+    tracing_subscriber::fmt().json().with_writer(|| LogWriter).init();
+    let (function, cloud) = function();
+    let outsider = "roles: {app: {trust: ['arn:aws:iam::444455556666:root']}}";
+    assert_eq!(send(&function, event("PUT /v1/deployments/shop", outsider)).await.status, 403);
+    cloud.state().table = Health::Denies;
+    assert_eq!(send(&function, event("GET /v1/deployments/shop", "")).await.status, 403);
+
+    let log = String::from_utf8(LOG.lock().unwrap().clone()).unwrap();
+    let is_error = |words| log.lines().any(|line| line.contains("ERROR") && line.contains(words));
+    assert!(is_error("the table says no") && !is_error("AllowedPrincipals"), "{log}");
+}

@@ -148,6 +148,14 @@ impl IamReader for IamAdapter {
         let reply = self.reads.get_instance_profile().instance_profile_name(profile).send().await.raw(ACTION)?;
         required(reply.instance_profile, ACTION, "profile").map(convert::profile)
     }
+
+    async fn get_identity_provider(&self, arn: &str) -> AwsResult<()> {
+        if arn.contains(":saml-provider/") {
+            return send!(self.reads.get_saml_provider().saml_provider_arn(arn), "iam:GetSAMLProvider");
+        }
+        let request = self.reads.get_open_id_connect_provider().open_id_connect_provider_arn(arn);
+        send!(request, "iam:GetOpenIDConnectProvider")
+    }
 }
 
 #[async_trait::async_trait]

@@ -1,13 +1,13 @@
 //! Decides what the state machine does next.
 
 use super::{
-    phases::{begin_rollback, enter_phase, mark_committed, owned_run},
+    phases::{begin_rollback, cleanup_deadline, enter_phase, mark_committed, owned_run},
     schedule::Schedule,
 };
 use crate::{
     env::Env,
     model::{
-        Advance, Command, CoreResult, Directive, Entry, Error, Fault, HISTORY_HANDOVER, Journal, Kind,
+        Advance, CLEANUP_BUDGET, Command, CoreResult, Directive, Entry, Error, Fault, HISTORY_HANDOVER, Journal, Kind,
         LONGEST_FORWARD_WAIT, MAX_STUMBLES, MAX_SWAPS, Next, Outcome, Phase, Plan, Run, Signal, Stage, Tally,
         TaskError,
     },
@@ -83,9 +83,18 @@ async fn next_wave(env: &Env, run: &mut Stored<Run>, input: &Advance) -> CoreRes
             return save_and_enter(env, run).await;
         }
     }
+    // The steps after a long wait must still have time, so the deadline moves on before it gets close.
+    if phase != Phase::Make && run.is_late(now.plus(CLEANUP_BUDGET / 2)) && schedule.is_worth_more_time(now) {
+        run.progress.deadline = Some(cleanup_deadline(&plan, now));
+        if !run.save(env).await? {
+            return Ok(None);
+        }
+    }
     if is_over || run.is_late(now) {
         // A call from a step that gave up may still land. Wait for that, so that it cannot land during the next run.
-        let quiet_at = schedule.unfinished().filter_map(|(_, node)| node.entry).map(Entry::quiet_at).max();
+        let rolled_back = journal.forward.values().filter(|_| phase == Phase::RollBack);
+        let quiet_at =
+            schedule.unfinished().filter_map(|(_, node)| node.entry).chain(rolled_back).map(Entry::quiet_at).max();
         if let Some(quiet_at) = quiet_at.filter(|at| now < *at) {
             let seconds = now.seconds_until(quiet_at);
             return Ok(Some(Directive { next: Next::Wait, work: Vec::new(), seconds, tally: input.tally }));

@@ -8,9 +8,10 @@ use super::schedule::Schedule;
 use crate::{
     kinds,
     model::{
-        Entry, Fault, Holding, Journal, Kind, MAX_NOTES, Ownership, Phase, Plan, Run, Stage, Standing, Status, Step,
-        StepId, Time, Warning,
+        Entry, Fault, Holding, Journal, Kind, MAX_NOTES, Op, Ownership, Phase, Plan, Run, Stage, Standing, Status,
+        Step, StepId, Time, Warning,
     },
+    planner::way_out_by_release,
 };
 
 pub struct Conclusion {
@@ -20,6 +21,8 @@ pub struct Conclusion {
     pub holdings: Vec<Holding>,
     /// What may still appear, because a call to create it got no answer. Those that are held have a `written_at`.
     pub tombstones: Vec<Holding>,
+    /// Whether it wrote to an adopted entity that does not stay adopted.
+    pub has_undone_adoption: bool,
 }
 
 /// A run's last phase, as its journal tells it.
@@ -55,6 +58,19 @@ pub fn conclude(run: &Run, old: &[Holding], plan: &Plan, journal: &Journal, now:
             holding.written_at = Some(now);
         }
     }
+    let is_undone = |holding: &Holding| {
+        let is_new = old.iter().all(|known| known.token != holding.token);
+        !holding.pending_undos.is_empty() || (holding.is_adopted() && is_new && !is_committed)
+    };
+    conclusion.has_undone_adoption = plan.holdings.iter().any(|it| written.contains(&it.token) && is_undone(it));
+    stopped.record_possible_writes(&mut conclusion.holdings, old, is_committed, now);
+
+    if conclusion.status == Status::Stuck {
+        let address = stopped.cause.resource.as_ref().and_then(|resource| resource.parse().ok());
+        if let Some(way_out) = address.and_then(|at| way_out_by_release(&run.deployment, &at, &conclusion.holdings)) {
+            conclusion.fault = conclusion.fault.map(|fault| fault.and_hint(&way_out));
+        }
+    }
     if conclusion.status == Status::Stuck && run.progress.phase == Phase::RollBack {
         for consumer in kinds::consumers() {
             for &id in journal.forward.keys() {
@@ -73,15 +89,26 @@ pub fn conclude(run: &Run, old: &[Holding], plan: &Plan, journal: &Journal, now:
 impl<'a> StoppedRun<'a> {
     fn after_commit(&self) -> Conclusion {
         let done = self.plan.steps.iter().enumerate().filter(|(id, _)| !self.unfinished.contains_key(id));
-        let removed = tokens(done.map(|(_, step)| step).filter(|step| step.removes));
-        let mut holdings = self.planned_holdings();
-        holdings.retain(|holding| !removed.contains(&holding.token));
+        let done: Vec<_> = done.map(|(_, step)| step).collect();
+        let removed = tokens(done.iter().copied().filter(|step| step.removes));
+        let (mut tombstones, mut holdings): (Vec<_>, Vec<_>) =
+            self.planned_holdings().into_iter().partition(|holding| removed.contains(&holding.token));
+        for (step, op) in done.iter().filter_map(|step| Some((step, step.op.as_ref()?))) {
+            for holding in holdings.iter_mut().filter(|holding| step.holdings.contains(&holding.token)) {
+                holding.record_done(op);
+            }
+        }
+        // AWS never showed these, so the step that was to delete one may have missed it.
+        let unseen = tokens(self.forward_steps_where(|entry| entry.memo.unseen).filter(|step| step.removes));
+        tombstones.retain(|holding| {
+            holding.entity().is_some() && holding.pending_undos.is_empty() && unseen.contains(&holding.token)
+        });
         if self.unfinished.values().any(|step| step.stage == Stage::Revoke) {
             let mut fault = self.cause.clone();
             fault.remaining = self.describe_unfinished(&holdings, "");
-            return Conclusion::new(Status::Stuck, Some(fault), holdings);
+            return Conclusion { tombstones, ..Conclusion::new(Status::Stuck, Some(fault), holdings) };
         }
-        let mut conclusion = Conclusion::new(Status::Succeeded, None, holdings);
+        let mut conclusion = Conclusion { tombstones, ..Conclusion::new(Status::Succeeded, None, holdings) };
         for step in self.unfinished.values().filter(|step| step.removes) {
             let cause = shortened(&self.cause.message, 500);
             conclusion
@@ -125,6 +152,54 @@ impl<'a> StoppedRun<'a> {
             }
         }
         conclusion
+    }
+
+    /// Notes in each holding what the journal says may be in force although the holding says otherwise.
+    fn record_possible_writes(&self, holdings: &mut [Holding], old: &[Holding], is_committed: bool, now: Time) {
+        // An adoption that is half undone has its pending undos instead.
+        for holding in holdings.iter_mut().filter(|holding| holding.pending_undos.is_empty()) {
+            let (token, is_held) = (holding.token.clone(), old.iter().any(|known| known.token == holding.token));
+            for (id, step) in self.plan.steps.iter().enumerate().filter(|(_, step)| step.holdings.contains(&token)) {
+                let op = match (is_committed, is_held) {
+                    (true, _) => self.against_the_plan_after_commit(id, holding),
+                    // A stale read of the repair would agree with the inventory, and hide that the damage is back.
+                    (false, true) if step.is_repair && holding.ownership() != Ownership::Exclusive => {
+                        let is_undone = self.journal.undo.get(&id).is_some_and(Entry::may_have_written);
+                        // A role or profile that somebody else put there must not come to count as ours.
+                        step.undo.as_ref().filter(|undo| is_undone && undo.uses().is_none())
+                    }
+                    (false, true) => self.not_undone(id),
+                    // The next plan trusts its reads of a replaced setting, and they may not show this yet.
+                    (false, false) if holding.ownership() == Ownership::Exclusive && self.is_certainly_in_force(id) => {
+                        self.not_undone(id)
+                    }
+                    (false, false) => step.undo.as_ref().filter(|_| !self.is_certainly_in_force(id)),
+                };
+                if let Some(op) = op {
+                    holding.note_possible_write(op, now);
+                }
+            }
+        }
+    }
+
+    /// What was stripped from a resource that was to go, or what a live one had before a step that is not done.
+    fn against_the_plan_after_commit(&self, id: StepId, holding: &Holding) -> Option<&'a Op> {
+        let step = &self.plan.steps[id];
+        if holding.is_live() {
+            let changes_aws = !step.op.as_ref().is_some_and(Op::only_claims);
+            step.undo.as_ref().filter(|_| changes_aws && self.unfinished.contains_key(&id))
+        } else {
+            step.op.as_ref().filter(|_| self.journal.forward.get(&id).is_some_and(Entry::may_have_written))
+        }
+    }
+
+    fn not_undone(&self, id: StepId) -> Option<&'a Op> {
+        self.unfinished.get(&id)?.op.as_ref()
+    }
+
+    fn is_certainly_in_force(&self, id: StepId) -> bool {
+        self.journal.forward.get(&id).is_some_and(|entry| entry.wrote)
+            && !self.journal.undo.get(&id).is_some_and(|entry| entry.may_have_written() || entry.is_done())
     }
 
     /// Turns something new that could not be undone into a holding that the next plan will get rid of.
@@ -189,7 +264,7 @@ impl<'a> StoppedRun<'a> {
 
 impl Conclusion {
     fn new(status: Status, fault: Option<Fault>, holdings: Vec<Holding>) -> Self {
-        Self { status, fault, warnings: Vec::new(), holdings, tombstones: Vec::new() }
+        Self { status, fault, warnings: Vec::new(), holdings, tombstones: Vec::new(), has_undone_adoption: false }
     }
 }
 

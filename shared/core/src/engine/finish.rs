@@ -10,17 +10,18 @@ use crate::{
     kinds,
     model::{
         Action, Blob, CoreResult, Deployment, Entry, Error, Execution, Finished, Holding, Inventory, Journal,
-        MAX_NOTES, MAX_SWAPS, Ownership, Phase, Plan, Run, Signal, Status, TOMBSTONE_RECHECKS, TaskError, Time, Watch,
+        MAX_NOTES, MAX_SWAPS, Ownership, Phase, Plan, Run, Signal, Status, TOMBSTONE_RECHECKS, TaskError, Time, Uses,
+        Watch,
     },
     ports::Metric,
-    store::{self, Batch, Duty, LINE, Reminder, SoleClaim, Stored, Ticket},
+    store::{self, Batch, Duty, IndexedUse, LINE, Reminder, RemovalMark, SoleClaim, Stored, Ticket},
 };
 
 /// Keeps a tombstone's item, and the run that sweeps it, within the table's item size.
 const HOLDINGS_PER_TOMBSTONE: usize = 10;
 
 pub async fn finish(env: &Env, execution: Execution) -> Result<Finished, TaskError> {
-    // Every try uses the same time. Otherwise each would store an inventory with a different name.
+    // Every try uses the same time, and so writes the same inventory.
     let now = env.now();
     for _ in 0..MAX_SWAPS {
         let mut run =
@@ -29,7 +30,7 @@ pub async fn finish(env: &Env, execution: Execution) -> Result<Finished, TaskErr
             return Err(Signal::Fenced.because("the run is not over"));
         }
         if run.progress.phase == Phase::Over || close(env, &mut run, now).await? {
-            Ticket::start_due(env, None).await;
+            Ticket::start_due_or_leave_to_reaper(env, None).await;
             announce(env, &run).await?;
             return Ok(Finished { succeeded: run.status() == Status::Succeeded, status: run.status() });
         }
@@ -48,7 +49,12 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> CoreResult<bool> 
     let spec = run.read_spec(env).await?;
     let journal = Journal::load(env, &run.id).await?;
     let mut conclusion = conclude(run, &old.holdings, &plan, &journal, now);
-    if !Watch::reindex(env, run, &old.holdings, &conclusion.holdings).await? {
+    let has_written = journal.entries().any(|(_, entry)| entry.may_have_written());
+    let uses_left =
+        |uses: &Uses| uses.after_run(&plan.further_uses, &conclusion.holdings, has_written.then_some(now), now);
+    if !Watch::reindex(env, run, &old.holdings, &conclusion.holdings).await?
+        || !IndexedUse::update(env, &deployment.key.sort, run, uses_left).await?
+    {
         return Ok(false);
     }
     let mut new = Inventory { holdings: std::mem::take(&mut conclusion.holdings), ..Inventory::clone(&old) };
@@ -57,21 +63,34 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> CoreResult<bool> 
         if old.holdings.iter().any(|holding| holding.entity().is_some() && !plan.holds(&holding.token)) {
             deployment.forgot_at = Some(now);
         }
+        for retired in old.holdings.iter().filter(|holding| holding.entity().is_some() && !holding.is_live()) {
+            if new.holdings.iter().any(|holding| holding.token == retired.token && holding.is_live()) {
+                RemovalMark::withdraw_from_ended_run(env, retired).await?;
+            }
+        }
     }
     release_claims(env, run, &spec, &old.holdings, &plan, &new.holdings).await?;
     schedule_tombstone_checks(env, run, &conclusion.tombstones).await?;
 
-    let mut replaced = None;
+    let mut unused = Vec::new();
     if new != *old {
         let is_empty = new == Inventory::default();
-        let blob = if is_empty { None } else { Some(Blob::write(env, &run.deployment, &run.id, &new, None).await?) };
-        replaced = std::mem::replace(&mut deployment.inventory, blob);
+        let blob = if is_empty { None } else { Blob::write_next(env, run, &new).await? };
+        if blob.is_none() && !is_empty {
+            return Ok(false);
+        }
+        unused.extend(std::mem::replace(&mut deployment.inventory, blob));
     }
+    let is_in_use = |blob: &Blob<_>| deployment.inventory.as_ref().is_some_and(|used| used.name == blob.name);
+    unused.extend(run.progress.next_inventory.take().filter(|blob| !is_in_use(blob)));
     if !plan.steps.is_empty() {
         deployment.seed.clone_from(&run.id);
     }
-    if conclusion.status != Status::Succeeded && journal.entries().any(|(_, entry)| entry.may_have_written()) {
+    if conclusion.status != Status::Succeeded && has_written {
         deployment.unsettled_since = Some(now);
+    }
+    if conclusion.has_undone_adoption {
+        deployment.adoption_undone_at = Some(now);
     }
     run.end(conclusion.status, now);
     run.progress.fault = conclusion.fault;
@@ -83,7 +102,7 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> CoreResult<bool> 
     batch.put(run);
     batch.delete(store::key(LINE, run.progress.ticket.clone().unwrap_or_default()));
     Reminder::to_announce(run).set(&mut batch);
-    if let Some(blob) = replaced {
+    for blob in unused {
         blob.delete(&mut batch);
     }
     pass_lock_on(env, &run.deployment, &mut deployment, &mut batch).await?;
@@ -100,6 +119,15 @@ fn commit_spec(run: &mut Run, plan: &Plan, spec: &Spec, deployment: &mut Deploym
             let (previous, execution) = (inventory.spec.replace(spec.clone()), run.execution());
             if let (Some(owner), Some(call)) = (&mut deployment.stack, &mut run.stack) {
                 owner.record_commit(call, &execution, plan.keeps_replaced, previous, inventory);
+            }
+        }
+        Action::Release if inventory.spec.is_some() && !run.resources.is_empty() => {
+            // Otherwise a drift check would report them, and a repair would take them up again.
+            for address in &run.resources {
+                let is_live = inventory.holdings.iter().any(|holding| holding.address == *address && holding.is_live());
+                if let Some(spec) = inventory.spec.as_mut().filter(|_| !is_live) {
+                    spec.remove(address);
+                }
             }
         }
         Action::Destroy | Action::Release => {
@@ -150,8 +178,13 @@ async fn release_claims(
         SoleClaim::release(env, target, &run.deployment).await?;
     }
     // What the plan still held was removed by steps, and those have given up their own claims.
-    let is_forgotten = |token: &str| !plan.holds(token) && new.iter().all(|holding| holding.token != token);
-    for holding in old.iter().filter(|holding| is_forgotten(&holding.token)) {
+    let is_forgotten = |holding: &&Holding| {
+        // An entity that is adopted again has a new holding, which shares the claims of the old one.
+        let is_same_entity =
+            |other: &Holding| holding.entity().and(other.entity()).is_some() && other.target() == holding.target();
+        !plan.holds(&holding.token) && !new.iter().any(|other| other.token == holding.token || is_same_entity(other))
+    };
+    for holding in old.iter().filter(is_forgotten) {
         kinds::abandon_claims(env, &run.deployment, holding).await?;
     }
     Ok(())

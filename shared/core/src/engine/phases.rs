@@ -37,7 +37,7 @@ pub fn begin_rollback(run: &mut Run, plan: &Plan, fault: Fault, now: Time) {
     run.progress.deadline = Some(cleanup_deadline(plan, now));
 }
 
-fn cleanup_deadline(plan: &Plan, now: Time) -> Time {
+pub fn cleanup_deadline(plan: &Plan, now: Time) -> Time {
     let longest_hold = plan.steps.iter().map(|step| step.hold.max(step.undo_hold)).max().unwrap_or(0);
     now.plus(CLEANUP_BUDGET + 2 * longest_hold + plan.steps.len() as u32)
 }

@@ -13,9 +13,11 @@ use crate::{
     },
     observe::observe,
     planner,
-    store::{SoleClaim, Stored},
+    store::{Availability, IndexedUse, RemovalMark, SoleClaim, Stored},
     toolkit::{Goal, Scene},
 };
+
+const CONCURRENT_CHECKS: usize = 8;
 
 pub async fn plan(env: &Env, execution: Execution) -> Result<Directive, TaskError> {
     let Some(mut run) = owned_run(env, &execution).await? else { return Ok(Next::Stop.into()) };
@@ -54,15 +56,16 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
     let (mut inventory, spec) = (deployment.read_inventory(env).await?, run.read_spec(env).await?);
     // A sweep adds its strays to the inventory, so that the planner retires them like anything else.
     for stray in &run.strays {
-        if !deployment.may_have_forgotten(stray) && !inventory.holds(&stray.token) {
+        let is_held = |holding: &Holding| holding.token == stray.token || holding.target() == stray.target();
+        if !deployment.may_have_forgotten(stray) && !inventory.holdings.iter().any(is_held) {
             let stray = Holding { standing: Standing::Retiring, written_at: Some(env.now()), ..stray.clone() };
             Arc::make_mut(&mut inventory).holdings.push(stray);
         }
     }
     let stack_decides = deployment.stack.is_some() && run.stack.as_ref().is_none_or(|call| !call.is_delete());
     let goal = Goal::new(run.action, stack_decides);
-    let name = run.deployment.clone();
-    let scene = Scene::new(env, &name, &deployment, goal, &spec, &inventory);
+    let (name, resources) = (run.deployment.clone(), run.resources.clone());
+    let scene = Scene { to_release: &resources, ..Scene::new(env, &name, &deployment, goal, &spec, &inventory) };
 
     // The inventory shows up a stale read of what a run committed, but not of what a rollback restored. So wait.
     let lag = scene.options.settle.min(SHORT_GRACE);
@@ -75,22 +78,55 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
         return retry_failed_read(env, run, &observed, error, age).await.map(Err);
     }
     let (plan, refusal) = planner::plan(&scene, &observed);
+    if plan.needs_fresher_reads {
+        return Err(plan_again(env, run, "reads may not show yet that an adoption was undone").await?);
+    }
     if let Some(refusal) = refusal {
         if refusal.may_appear && age < SHORT_GRACE.into() && !run.is_late(env.now().plus(SHORT_GRACE)) {
             return Err(plan_again(env, run, refusal.fault()).await?);
         }
-        return Ok(Err(refusal.fault()));
+        return Ok(Err(refused(refusal.fault())));
     }
-    if let Some(expected) = run.approved_digest.as_ref().filter(|expected| **expected != plan.digest) {
+    // A pipeline may repeat a request that has succeeded. With nothing left to do, there is nothing to approve.
+    let is_done_already = !plan.changes_resources() && (!goal.is_apply() || inventory.spec.as_ref() == Some(&spec));
+    if let Some(expected) =
+        run.approved_digest.as_ref().filter(|expected| **expected != plan.digest && !is_done_already)
+    {
         let fault = Kind::Conflict.fault(format!("the plan is now {}, not the approved {expected}", plan.digest));
-        return Ok(Err(fault.hint("The spec or the account has changed. Plan again, and approve that plan.")));
+        return Ok(Err(refused(fault.hint("The spec or the account has changed. Plan again, and approve that plan."))));
     }
     let claims = kinds::sole_claims(&spec);
     let unclaimed: Vec<_> = claims.iter().filter(|target| !observed.claimants.contains_key(target)).collect();
-    if !SoleClaim::acquire(env, &unclaimed, run).await? {
+    if !SoleClaim::acquire(env, &unclaimed, run).await? || !take_into_use(env, run, &plan, &observed).await? {
         return Err(plan_again(env, run, "a claim or the run changed while it was being planned").await?);
     }
     Ok(Ok(plan))
+}
+
+fn refused(mut fault: Fault) -> Fault {
+    fault.refused = true;
+    fault
+}
+
+/// Puts what the plan uses of other people's in the index. `false` if the run has changed, or if another deployment
+/// has begun to remove any of that since it was read.
+async fn take_into_use(env: &Env, run: &mut Stored<Run>, plan: &Plan, observed: &Observed) -> CoreResult<bool> {
+    let (deployment, uses) = (run.deployment.clone(), plan.uses());
+    if !IndexedUse::add(env, &deployment, run, &uses).await? {
+        return Ok(false);
+    }
+    let mut relied_on: Vec<_> = uses.0.keys().map(|target| (target, observed.tags_of(target))).collect();
+    relied_on.retain(|(target, tags)| {
+        (tags.is_some() || observed.principals.contains_key(target)) && !observed.removers.contains_key(target)
+    });
+    for part in relied_on.chunks(CONCURRENT_CHECKS) {
+        let checks: Vec<_> =
+            part.iter().map(|(target, tags)| RemovalMark::availability(env, &deployment, target, *tags)).collect();
+        if futures::future::try_join_all(checks).await?.iter().any(|found| *found != Availability::Available) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Asks for another try, which reads everything again.

@@ -58,7 +58,23 @@ fn steps(run: &Run, plan: &Plan, journal: &Journal, now: Time) -> Vec<StepView> 
         }
         view
     };
-    plan.steps.iter().enumerate().map(view).collect()
+    let options = plan.change_of_options.iter().map(|change| StepView {
+        resource: change.resource.clone(),
+        action: change.action,
+        summary: change.summary.clone(),
+        // The commit stores the spec, and so its options.
+        status: match progress.committed_at {
+            Some(_) => StepStatus::Done,
+            None if run.is_going_forward() => StepStatus::Pending,
+            None => StepStatus::Skipped,
+        },
+        attempts: 0,
+        started_at: progress.committed_at,
+        ended_at: progress.committed_at,
+        waiting_for: None,
+        waiting_since: None,
+    });
+    plan.steps.iter().enumerate().map(view).chain(options).collect()
 }
 
 fn forward_view(step: &Step, node: Option<&Node<'_>>, run_started_at: Time, now: Time) -> StepView {

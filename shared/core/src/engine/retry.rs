@@ -1,11 +1,13 @@
 //! Decides from the end of an attempt whether the step is done, has failed, or is tried again, and when.
 
+use settle_spec::GuardList;
+
 use super::schedule::SHORT_WAIT;
 use crate::{
     classify::{Class, classify},
     model::{
-        AwsError, CREDENTIALS_GRACE, Entry, Fault, MAX_STUMBLES, OpInfo, SHORT_GRACE, Signal, Step, TaskError, Time,
-        Wait, WaitCause, WaitReason, digest,
+        AwsError, CREDENTIALS_GRACE, DENIAL_GRACE, Entry, Fault, Holding, Kind, MAX_STUMBLES, Op, OpInfo, RECENT,
+        SHORT_GRACE, Signal, Step, Target, TaskError, Time, Wait, WaitCause, WaitReason, digest,
     },
     toolkit::{Attempt, Halt, Pause, StepResult, WaitLimit},
 };
@@ -14,17 +16,18 @@ use crate::{
 pub fn record_result(
     attempt: &mut Attempt<'_>,
     step: &Step,
-    info: &OpInfo,
+    op: &Op,
     result: StepResult,
     retry_in_wave: bool,
 ) -> Result<(), TaskError> {
+    let info = &op.info();
     let is_server_fault = matches!(&result, Err(Halt::Aws(error)) if error.is(Class::ServerFault));
     attempt.entry.faults_in_a_row = if is_server_fault { attempt.entry.faults_in_a_row + 1 } else { 0 };
     let pause = match result {
         Ok(()) | Err(Halt::Overtaken) => return end_step(attempt, step, info, None),
         Err(Halt::Fail(fault)) => return end_step(attempt, step, info, Some(fault)),
         Err(Halt::Pause(pause)) => *pause,
-        Err(Halt::Aws(error)) => match pause_for(attempt, info, &error) {
+        Err(Halt::Aws(error)) => match pause_for(attempt, op, &error) {
             Some(pause) => pause,
             None => return end_step(attempt, step, info, Some(error.into())),
         },
@@ -47,8 +50,17 @@ fn end_step(attempt: &mut Attempt<'_>, step: &Step, info: &OpInfo, fault: Option
     let now = attempt.env.now();
     add_up_waiting_time(&mut attempt.entry, now);
     attempt.entry.ended_at = Some(now);
-    let Some(fault) = fault else { return Ok(()) };
-    if info.is_optional {
+    let Some(mut fault) = fault else { return Ok(()) };
+    let written = attempt.plan.holdings.iter().find(|holding| step.holdings.contains(&holding.token));
+    if let Some(hint) =
+        written.filter(|_| fault.kind == Kind::Denied).and_then(|holding| unlisted_hint(attempt, holding))
+    {
+        fault = fault.hint(hint);
+    }
+    // What an earlier rollback was to restore may be gone. No later run could do any better.
+    let is_beyond_restoring =
+        fault.kind == Kind::Invalid && written.is_some_and(|holding| !holding.pending_undos.is_empty());
+    if info.is_optional || is_beyond_restoring {
         attempt.entry.memo.warning = Some(fault.message.clone());
         return Ok(());
     }
@@ -56,9 +68,26 @@ fn end_step(attempt: &mut Attempt<'_>, step: &Step, info: &OpInfo, fault: Option
     Err(Signal::Failed.because(fault))
 }
 
+/// The right to change an adopted entity goes when it is taken off the guardrail.
+fn unlisted_hint(attempt: &Attempt<'_>, holding: &Holding) -> Option<String> {
+    let (guardrails, arn) = (&attempt.env.installation.guardrails, &holding.entity()?.arn);
+    let is_unlisted = holding.is_adopted() && guardrails.permit(GuardList::Adoptable, arn, &holding.address).is_err();
+    is_unlisted.then(|| format!("An administrator can add {arn} to the template parameter Adoptable again."))
+}
+
+/// Whether the call names an entity so new that AWS may not see the path or the boundary that allows the call.
+fn names_new_entity(attempt: &Attempt<'_>, op: &Op) -> bool {
+    let (plan, info, now) = (attempt.plan, op.info(), attempt.env.now());
+
+    let leased = info.lease.filter(|_| !info.may_create_late);
+    let is_new = |target: &Target| plan.creates(target) || plan.entity(target).is_some_and(|held| held.is_recent(now));
+    [leased, info.needs, op.uses(), plan.profile_at_launch(op)].iter().flatten().any(is_new)
+}
+
 /// How to wait out an error that the op did not handle itself. `None` if waiting will not help.
-fn pause_for(attempt: &Attempt<'_>, info: &OpInfo, error: &AwsError) -> Option<Pause> {
+fn pause_for(attempt: &Attempt<'_>, op: &Op, error: &AwsError) -> Option<Pause> {
     use Class::*;
+    let info = op.info();
     let pause = |reason| Pause::new(reason).on(error);
     let fault = || Fault::from(error.clone());
     let action = error.action.clone();
@@ -67,9 +96,12 @@ fn pause_for(attempt: &Attempt<'_>, info: &OpInfo, error: &AwsError) -> Option<P
         Throttled => pause(WaitReason::Throttled { action }),
         ServerFault if attempt.entry.faults_in_a_row < MAX_STUMBLES => pause(WaitReason::Unanswered { action }),
         Credentials => pause(WaitReason::CredentialsRejected).then_fail(CREDENTIALS_GRACE, fault()),
+        Denied if names_new_entity(attempt, op) => pause(WaitReason::NewEntityDenied).then_fail(DENIAL_GRACE, fault()),
         ServerFault | Denied | Invalid | Quota | Capacity | Success => return None,
         NotFound if info.lease.iter().chain(&info.needs).any(|target| attempt.is_fresh(target)) => {
-            pause(WaitReason::CreationUnseen)
+            // Only the spec's deadline is worth waiting for. A cleanup must have time left for its other steps.
+            let pause = pause(WaitReason::CreationUnseen);
+            if attempt.run.is_going_forward() { pause } else { pause.then_fail(RECENT, fault()) }
         }
         NotFound | AlreadyExists | StillInUse | ProfileFull | ProfileUnseen | ProfileEmpty | PrincipalUnseen
         | RoleUnassumable | RoleUnderprivileged | AssociationChanged | TokenUsed => {

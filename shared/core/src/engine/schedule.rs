@@ -64,13 +64,15 @@ impl<'a> Schedule<'a> {
     /// The same graph reversed, with an undo for each step that may have written.
     fn backward(plan: &'a Plan, journal: &'a Journal) -> Self {
         let forward = Self::forward(plan, journal, true, None);
+        let has_written = |id: &StepId| journal.forward.get(id).is_some_and(Entry::may_have_written);
         let mut successors = vec![Vec::new(); plan.steps.len()];
         let mut schedule = Self { nodes: BTreeMap::new(), undo: true };
         for (&id, node) in forward.nodes.iter().rev() {
             let step = &plan.steps[id];
             let happened = match node.op {
                 Some(_) => node.entry.is_some_and(Entry::may_have_written),
-                None => node.state != State::Blocked,
+                // A pause's undo is a check. It must be made even if only some of the steps before it were done.
+                None => node.state != State::Blocked || step.waits_for.iter().any(has_written),
             };
             let undo = step.undo.as_ref().filter(|_| happened);
             let quiet_at = node.entry.map(Entry::quiet_at).unwrap_or_default();
@@ -119,16 +121,20 @@ impl<'a> Schedule<'a> {
     /// The fault for a missed deadline. It names the step that has waited longest.
     pub fn out_of_time(&self, plan: &Plan, now: Time) -> Fault {
         let waits = self.unfinished().filter_map(|(id, node)| Some((id, node.entry?.wait.as_ref()?)));
-        let fault = match waits.min_by_key(|(_, wait)| wait.since) {
-            Some((id, wait)) => {
-                let (step, seconds) = (&plan.steps[id], now.since(wait.since).as_secs());
-                let message = format!("time ran out after {seconds} s of waiting to {}: {}", step.summary, wait.what);
-                let fault = Kind::Deadline.fault(message).at(&step.resource);
-                if let Some(error) = &wait.error { fault.caused_by(error) } else { fault }
-            }
-            None => Kind::Deadline.fault("time ran out before every step was done and had settled"),
+        let Some((id, wait)) = waits.min_by_key(|(_, wait)| wait.since) else {
+            let fault = Kind::Deadline.fault("time ran out before every step was done and had settled");
+            return fault.hint("Run it again. If AWS is slow today, raise options.deadline.");
         };
-        fault.hint("Run it again. If AWS is slow today, raise options.deadline.")
+        let (step, seconds) = (&plan.steps[id], now.since(wait.since).as_secs());
+        let message = format!("time ran out after {seconds} s of waiting to {}: {}", step.summary, wait.what);
+        let fault =
+            Kind::Deadline.fault(message).at(&step.resource).hint(wait.advice(!self.undo && step.stage == Stage::Make));
+        if let Some(error) = &wait.error { fault.caused_by(error) } else { fault }
+    }
+
+    pub fn is_worth_more_time(&self, now: Time) -> bool {
+        let waiting = self.nodes.values().filter(|node| matches!(node.state, State::Ready(_)));
+        waiting.filter_map(|node| node.entry?.wait.as_ref()).any(|wait| wait.is_worth_more_time(now))
     }
 
     pub fn unfinished(&self) -> impl Iterator<Item = (StepId, &Node<'a>)> {

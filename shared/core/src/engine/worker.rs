@@ -38,9 +38,11 @@ pub async fn work(env: &Env, operation: Operation, job: Job) -> Result<(), TaskE
     };
     let mut result = Ok(());
     for (id, op) in ops {
-        let (outcome, unanswered) = worker.attempt(id, op).await;
-        // That call may still land, so nobody may write here until the lease expires.
-        if unanswered {
+        let (outcome, may_land_until) = worker.attempt(id, op).await;
+        if let Some(until) = may_land_until {
+            if let Some(lease) = lease {
+                lease.keep_until(env, until).await;
+            }
             return outcome;
         }
         let may_go_on = outcome.as_ref().err().is_none_or(|error| error.signal == Signal::NotYet);
@@ -86,25 +88,26 @@ impl<'a> Worker<'a> {
         Ok(Attempt { env, run, plan, entry, undoing: None, invoked_at, unanswered: false })
     }
 
-    /// The second value says whether a write went unanswered.
-    async fn attempt(&self, id: StepId, op: &Op) -> (Result<(), TaskError>, bool) {
+    /// If a write went unanswered, the second value says until when it may land.
+    async fn attempt(&self, id: StepId, op: &Op) -> (Result<(), TaskError>, Option<Time>) {
         let mut attempt = match self.begin(id, op).await {
             Ok(Some(attempt)) => attempt,
-            Ok(None) => return (Ok(()), false),
-            Err(error) => return (Err(error), false),
+            Ok(None) => return (Ok(()), None),
+            Err(error) => return (Err(error), None),
         };
         let result = kinds::perform(&mut attempt, op).await;
+        let may_land_until = attempt.entry.in_doubt_until.filter(|_| attempt.unanswered);
         if matches!(result, Err(Halt::Overtaken)) {
-            return (Err(fenced()), attempt.unanswered);
+            return (Err(fenced()), may_land_until);
         }
         attempt.entry.working_until = None;
         let step = &self.plan.steps[id];
-        let signal = retry::record_result(&mut attempt, step, &op.info(), result, self.job.work.linger);
+        let signal = retry::record_result(&mut attempt, step, op, result, self.job.work.linger);
         tracing::info!(
             run = self.run.id, resource = %step.resource, step = step.summary, undo = self.job.work.undo,
             attempt = attempt.entry.attempts, done = attempt.entry.is_done(), "step"
         );
-        (attempt.entry.save(self.env).await.map_err(TaskError::from).and(signal), attempt.unanswered)
+        (attempt.entry.save(self.env).await.map_err(TaskError::from).and(signal), may_land_until)
     }
 
     /// Journals the intent to work on the step. `None` when it is over, or must wait for an earlier call to land.

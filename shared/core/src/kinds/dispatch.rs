@@ -5,14 +5,16 @@ use crate::{
     classify::found,
     env::Env,
     model::{CoreResult, HeldResource, Holding, Op, Question, TOKEN_TAG},
-    toolkit::{Attempt, Reader, RoleToRemove, StepResult, entity_steps},
+    toolkit::{Attempt, Draft, Reader, StepResult, attachment_claims, entity_steps},
 };
 
 pub async fn answer(reader: &mut Reader<'_>, question: &Question) -> CoreResult<()> {
     match question {
         Question::Quotas => attachment::observe::read_quotas(reader).await,
         Question::Role(name) => role::observe::read(reader, name).await,
-        Question::InlinePolicies(name) => role::observe::read_inline_policies(reader, name).await,
+        Question::InlinePolicies(name) => role::observe::read_inline_policy_names(reader, name).await,
+        Question::InlinePolicy { role, name } => role::observe::read_inline_policy(reader, role, name).await,
+        Question::IdentityProvider(arn) => role::trust::read_provider(reader, arn).await,
         Question::Principal(principal) => attachment::observe::read_principal(reader, principal).await,
         Question::Attached(principal) => attachment::observe::read_attached(reader, principal).await,
         Question::PolicyNames => policy::observe::read_names(reader).await,
@@ -20,6 +22,9 @@ pub async fn answer(reader: &mut Reader<'_>, question: &Question) -> CoreResult<
         Question::PolicyWithDocument(arn) => policy::observe::read_with_document(reader, arn).await,
         Question::Profile(name) => profile::observe::read(reader, name).await,
         Question::Instances => instance::observe::read(reader).await,
+        Question::InstanceDetails => instance::observe::read_details(reader).await,
+        Question::LaunchTemplate(group) => instance::observe::read_template(reader, group).await,
+        Question::DefaultSecurityGroup(vpc) => instance::observe::read_default_group(reader, vpc).await,
         Question::Function(name) => function::observe::read(reader, name).await,
         Question::Bucket(name) => grant::observe::read::<grant::Bucket>(reader, name).await,
         Question::Claimant(target) => reader.read_claimant(target).await,
@@ -61,8 +66,11 @@ pub async fn perform(attempt: &mut Attempt<'_>, op: &Op) -> StepResult {
         Op::ConfirmInstances { launches, profile, wait_for } => {
             instance::steps::confirm(attempt, launches, profile.as_deref(), *wait_for).await
         }
-        Op::SetSecurityGroups { instance, groups } => instance::steps::set_groups(attempt, instance, groups).await,
-        Op::RetagInstance { instance, tags } => instance::steps::retag(attempt, instance, tags).await,
+        Op::SetSecurityGroups { instance, groups } => instance::edits::set_groups(attempt, instance, groups).await,
+        Op::SetMetadataOptions { instance, options } => {
+            instance::edits::set_metadata_options(attempt, instance, *options).await
+        }
+        Op::RetagInstance { instance, tags } => instance::edits::retag(attempt, instance, tags).await,
         Op::Terminate { ids, tokens } => instance::steps::terminate(attempt, ids, tokens).await,
         Op::Associate { instance, profile, again } => {
             association::steps::associate(attempt, instance, profile.as_deref(), *again).await
@@ -84,10 +92,15 @@ pub async fn perform(attempt: &mut Attempt<'_>, op: &Op) -> StepResult {
 
         Op::ConfirmProfileUnused { profile } => usage::confirm_profile_unused(attempt, profile).await,
         Op::ConfirmRoleUnused { role, functions, contents } => {
-            usage::confirm_role_unused(attempt, &RoleToRemove { arn: role, functions, contents: contents.as_ref() })
-                .await
+            usage::confirm_role_unused(attempt, role, functions, contents.as_ref()).await
         }
     }
+}
+
+/// What is to be done now for an undo that a stuck rollback has left. `None` if it would undo somebody else's change.
+pub fn revise_undo(draft: &mut Draft<'_>, holding: &Holding, undo: &Op) -> Option<Op> {
+    let Op::SetTrust { role, trust } = undo else { return Some(undo.clone()) };
+    Some(Op::SetTrust { role: role.clone(), trust: role::trust::to_restore(draft, holding, trust)? })
 }
 
 /// Whether a resource exists whose create got no answer.
@@ -114,7 +127,7 @@ pub async fn abandon_claims(env: &Env, deployment: &str, holding: &Holding) -> C
     match &holding.held {
         HeldResource::Role(held) => role::steps::abandon_policies(env, deployment, held).await,
         HeldResource::Attachment(held) => {
-            attachment::claims::abandon(env, &held.principal, &held.policy, deployment).await
+            attachment_claims::abandon(env, &held.principal, &held.policy, deployment).await
         }
         HeldResource::Policy(_)
         | HeldResource::Profile(_)

@@ -3,6 +3,7 @@
 
 mod association;
 mod attachment;
+mod backfill;
 mod dispatch;
 mod function;
 mod grant;
@@ -13,4 +14,8 @@ mod profile;
 mod role;
 mod usage;
 
-pub use self::{dispatch::*, list::*, usage::is_still_used};
+pub use self::{
+    dispatch::*,
+    list::*,
+    usage::{has_released_user, is_still_used},
+};

@@ -2,10 +2,10 @@
 
 use settle_spec::name_in_arn;
 
-use super::{instance, list, role};
+use super::{backfill, instance, list, role};
 use crate::{
-    model::{Holding, SHORT_GRACE, WaitReason},
-    toolkit::{Attempt, Draft, Pause, RoleToRemove, StepResult, entity_steps::in_use_fault},
+    model::{Holding, RoleContents, Target},
+    toolkit::{Attempt, Draft, RemovalCheck, RoleToRemove, StepResult},
 };
 
 /// Whether the holding is a role that some consumer will go on using after this plan.
@@ -19,25 +19,41 @@ pub fn is_still_used(draft: &mut Draft<'_>, holding: &Holding) -> bool {
     is_used
 }
 
-pub async fn confirm_profile_unused(attempt: &mut Attempt<'_>, profile: &str) -> StepResult {
-    require_no_users(profile, &instance::steps::instances_on(attempt, &[profile.to_owned()]).await?)
+/// Whether the holding is a role that a released consumer may still run as.
+pub fn has_released_user(draft: &mut Draft<'_>, holding: &Holding) -> bool {
+    holding.role().is_some_and(|role| list::consumers().any(|consumer| consumer.was_released_on(draft, holding, role)))
 }
 
-pub async fn confirm_role_unused(attempt: &mut Attempt<'_>, role: &RoleToRemove<'_>) -> StepResult {
-    let mut users = match role.contents {
-        Some(ours) => role::steps::foreign_contents(attempt, name_in_arn(role.arn), ours).await?,
+pub async fn confirm_profile_unused(attempt: &mut Attempt<'_>, profile: &str) -> StepResult {
+    backfill::index_older_deployments(attempt).await?;
+    let check = RemovalCheck::start(attempt, &[Target::profile(profile)]).await?;
+    check.finish(attempt, profile, instance::steps::instances_on(attempt, &[profile.to_owned()]).await?).await
+}
+
+/// `contents` is `None` in a rollback.
+pub async fn confirm_role_unused(
+    attempt: &mut Attempt<'_>,
+    arn: &str,
+    functions: &[String],
+    contents: Option<&RoleContents>,
+) -> StepResult {
+    backfill::index_older_deployments(attempt).await?;
+    let mut targets = vec![Target::role(arn)];
+    if contents.is_none() {
+        // A rollback strips the role while it is still in the new profiles, so their users count as its own.
+        let profiles = attempt.plan.holdings.iter().filter_map(Holding::profile).filter(|held| held.role == arn);
+        let profiles = profiles.map(|held| Target::profile(&held.entity.arn));
+        targets.extend(profiles.filter(|profile| attempt.plan.creates(profile)));
+    }
+    let check = RemovalCheck::start(attempt, &targets).await?;
+
+    let mut obstacles = match contents {
+        Some(ours) => role::steps::foreign_contents(attempt, name_in_arn(arn), ours).await?,
         None => Vec::new(),
     };
+    let role = RoleToRemove { arn, functions, contents, uses_by_others: &check.uses };
     for consumer in list::consumers() {
-        users.extend(consumer.users_of(attempt, role).await?);
+        obstacles.extend(consumer.users_of(attempt, &role).await?);
     }
-    require_no_users(role.arn, &users)
-}
-
-/// A read may be stale, so the step fails only if it still shows users after a grace period.
-fn require_no_users(arn: &str, users: &[String]) -> StepResult {
-    if users.is_empty() {
-        return Ok(());
-    }
-    Pause::new(WaitReason::ShownInUse).then_fail(SHORT_GRACE, in_use_fault(arn, users)).halt()
+    check.finish(attempt, arn, obstacles).await
 }

@@ -190,13 +190,28 @@ pub struct DeploymentView {
     pub name: String,
     /// The spec that was last committed, without user data. Null in lists, and when there is none.
     pub spec: Value,
-    /// Empty in lists.
     pub outputs: Outputs,
-    /// Replaced resources that are still in place, by ARN or id. Empty in lists.
+    /// Replaced resources that are still in place, by ARN or id.
     pub retiring: Vec<String>,
     /// The CloudFormation stack that owns it.
     pub stack_id: Option<String>,
     pub latest_run: Option<RunView>,
+}
+
+/// How a deployment's last automatic drift check ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DriftCheck {
+    pub at: Time,
+    pub result: DriftResult,
+    pub error: Option<Fault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum DriftResult {
+    Clean,
+    Drifted,
+    Failed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

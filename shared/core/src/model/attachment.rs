@@ -3,7 +3,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use settle_spec::Principal;
 
-use super::{limits::RECENT, time::Time};
+use super::{
+    limits::{READ_LAG, RECENT},
+    time::Time,
+};
+
+const OWNER_SUFFIX: &str = ":owner";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HeldAttachment {
@@ -41,6 +46,9 @@ pub struct AttachmentClaim {
     pub there_first: bool,
     /// When we detached it. A read that still shows it soon after is stale.
     pub detached_at: Option<Time>,
+    /// When a deployment last sent the call that attaches it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attached_at: Option<Time>,
 }
 
 /// The policies that IAM shows on one principal, and our claims on that principal.
@@ -52,10 +60,20 @@ pub struct Attached {
 
 /// The name under which a deployment claims the policies of its own roles. For `attachments` it uses its plain name.
 pub fn owner_claimant(deployment: &str) -> String {
-    format!("{deployment}:owner")
+    format!("{deployment}{OWNER_SUFFIX}")
 }
 
 impl AttachmentClaim {
+    /// The deployments that have claimed it, whether or not they own the principal.
+    pub fn deployments(&self) -> impl Iterator<Item = &str> {
+        self.claimants.iter().map(|claimant| claimant.strip_suffix(OWNER_SUFFIX).unwrap_or(claimant))
+    }
+
+    /// Whether IAM may still say that it is not attached, although it is.
+    pub fn may_be_unseen(&self, now: Time) -> bool {
+        self.attached_at.is_some_and(|at| now < at.plus(READ_LAG))
+    }
+
     pub fn was_just_detached(&self, now: Time) -> bool {
         self.detached_at.is_some_and(|at| now < at.plus(RECENT))
     }

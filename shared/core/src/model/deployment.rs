@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     blob::Blob,
     inventory::{Holding, Inventory},
-    limits::LEASE,
+    limits::LANDING_TIME,
     stack::{Abandonment, StackCall, StackOwner},
     time::Time,
 };
@@ -21,9 +21,15 @@ pub struct Deployment {
     pub seed: String,
     pub sequence: Option<i64>,
     pub latest_event_at: Option<Time>,
+    /// When a request without a sequence last destroyed or released it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub removed_at: Option<Time>,
     pub inventory: Option<Blob<Inventory>>,
     /// When a run last changed a permission without waiting for it to settle.
     pub unsettled_since: Option<Time>,
+    /// When a run last undid an adoption, or tried to. No holding says what that run restored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adoption_undone_at: Option<Time>,
     /// When it last stopped managing an entity without deleting it. The reaper must not sweep what was held before
     /// then, which may have been kept on purpose.
     pub forgot_at: Option<Time>,
@@ -36,7 +42,7 @@ pub struct Deployment {
 impl Deployment {
     /// Whether a tombstone's resource may have been retained or released since, rather than deleted.
     pub fn may_have_forgotten(&self, holding: &Holding) -> bool {
-        self.forgot_at.zip(holding.written_at).is_some_and(|(forgot, held)| held <= forgot.plus(LEASE))
+        self.forgot_at.zip(holding.written_at).is_some_and(|(forgot, held)| held <= forgot.plus(LANDING_TIME))
     }
 
     /// Whether it belongs to somebody other than the stack resource that calls.

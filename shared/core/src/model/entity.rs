@@ -68,6 +68,11 @@ impl HeldEntity {
         name_in_arn(&self.arn)
     }
 
+    /// Unlike `path`, this starts with the installation's own, unless the entity was adopted.
+    pub fn path_in_iam(&self) -> &str {
+        &self.arn[self.arn.find('/').unwrap_or(0)..self.arn.len() - self.name().len()]
+    }
+
     /// Whether `tags` include every tag that we recorded.
     pub fn is_tagged_in(&self, tags: &Tags) -> bool {
         self.tags.iter().all(|(key, value)| tags.get(key) == Some(value))

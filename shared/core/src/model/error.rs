@@ -1,6 +1,6 @@
 //! What can go wrong below a step or a request: a call to AWS, or something of the core's own.
 
-use super::aws::AwsError;
+use super::{aws::AwsError, fault::ReadProgress};
 
 pub type CoreResult<T> = Result<T, Error>;
 
@@ -17,7 +17,7 @@ pub enum Error {
     #[error("the item {item} in settle's table cannot be read: {why}")]
     Unreadable { item: String, why: String },
     #[error("there is more to read from AWS than one invocation has time for")]
-    ReadsUnfinished,
+    ReadsUnfinished { progress: ReadProgress, throttle: Option<AwsError> },
     #[error("IAM does not show the default version of {policy} yet")]
     PolicyChanging { policy: String },
 }

@@ -7,6 +7,14 @@ use settle_spec::{Problem, limits::MAX_PROBLEMS, shortened};
 
 use super::aws::AwsError;
 
+/// How far the reads for a plan or a drift report have got. The same request goes on from there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReadProgress {
+    pub reads: usize,
+    /// At least so many, since an answer can call for further reads.
+    pub remaining: usize,
+}
+
 /// Boxed, to keep the many results that may hold one small.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault(Box<FaultDetail>);
@@ -26,6 +34,11 @@ pub struct FaultDetail {
     /// Everything that is wrong with a refused spec.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<Problem>,
+    /// The run's plan was refused, as a preview of it would have been. It changed nothing.
+    #[serde(default, skip_serializing_if = "ops::Not::not")]
+    pub refused: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<ReadProgress>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +69,8 @@ impl Kind {
             aws_request_id: None,
             remaining: Vec::new(),
             problems: Vec::new(),
+            refused: false,
+            progress: None,
         }))
     }
 
@@ -86,6 +101,12 @@ impl Fault {
         self
     }
 
+    /// Adds a sentence to the hint.
+    pub fn and_hint(self, more: &str) -> Self {
+        let hint = self.hint.as_ref().map_or_else(|| more.to_owned(), |hint| join_hints(hint, more));
+        self.hint(hint)
+    }
+
     pub fn at(mut self, resource: impl ToString) -> Self {
         self.resource = Some(resource.to_string());
         self
@@ -96,6 +117,11 @@ impl Fault {
         self.aws_request_id.clone_from(&error.request_id);
         self
     }
+}
+
+/// The hints of the spec's reader have no full stop.
+pub fn join_hints(first: &str, second: &str) -> String {
+    format!("{}. {second}", first.trim_end_matches('.'))
 }
 
 impl From<Vec<Problem>> for Fault {

@@ -15,8 +15,10 @@ use super::{
 pub type Format = u32;
 
 pub const FIRST_FORMAT: Format = 1;
+/// It added the index of uses, and what a holding remembers of a stuck run and of its functions.
+pub const SECOND_FORMAT: Format = 2;
 /// The highest format that this release can read.
-pub const NEWEST_FORMAT: Format = 2;
+pub const NEWEST_FORMAT: Format = SECOND_FORMAT;
 
 /// The format that introduced a section, together with its holdings, ops and questions.
 fn format_of_section(section: Section) -> Format {
@@ -62,6 +64,7 @@ fn format_of_op(op: &Op) -> Format {
         | Op::SetGrant { .. }
         | Op::ConfirmProfileUnused { .. }
         | Op::ConfirmRoleUnused { .. } => 1,
+        Op::SetMetadataOptions { .. } => 2,
     }
 }
 
@@ -74,7 +77,13 @@ pub fn format_of_spec(spec: &Spec) -> Format {
 }
 
 pub fn format_of_holdings(holdings: &[Holding]) -> Format {
-    format_of_sections(holdings.iter().map(|holding| holding.address.section))
+    let has_later_field = |holding: &Holding| {
+        !holding.possible_writes.is_empty()
+            || holding.function().is_some_and(|function| !function.earlier_roles.is_empty())
+            || holding.role().is_some_and(|role| !role.released_functions.is_empty())
+    };
+    let of_fields = if holdings.iter().any(has_later_field) { SECOND_FORMAT } else { FIRST_FORMAT };
+    format_of_sections(holdings.iter().map(|holding| holding.address.section)).max(of_fields)
 }
 
 pub fn format_of_inventory(inventory: &Inventory) -> Format {

@@ -13,6 +13,9 @@ pub struct HeldFunction {
     pub first_role: String,
     /// Every alias that was ever listed.
     pub aliases: BTreeSet<String>,
+    /// Other people's roles that we have put it on before. An alias may have stayed on one.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub earlier_roles: BTreeSet<String>,
 }
 
 /// What Lambda shows of one function.
@@ -28,6 +31,11 @@ pub struct FunctionFacts {
 impl FunctionFacts {
     pub fn role_of(&self, version: &str) -> Option<&str> {
         self.versions.iter().find(|view| view.version == version).map(|view| view.role.as_str())
+    }
+
+    /// Whether `$LATEST` or an alias runs as the role.
+    pub fn runs_as(&self, role: &str) -> bool {
+        self.latest.role == role || self.aliases.iter().any(|alias| self.roles_of(alias).any(|other| other == role))
     }
 
     /// The roles that an alias sends traffic to.

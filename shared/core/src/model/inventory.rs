@@ -1,9 +1,9 @@
 //! What a deployment owns or has changed, as last written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use settle_spec::{Address, Lifecycle, Spec, Tags};
+use settle_spec::{Address, Lifecycle, Seconds, Spec, Tags};
 
 use super::{
     api::{Named, Outputs},
@@ -48,6 +48,22 @@ pub struct Holding {
     /// What a stuck rollback of its adoption has left to undo, in order. The next run does it.
     #[serde(rename = "giveBack", default, skip_serializing_if = "Vec::is_empty")]
     pub pending_undos: Vec<Op>,
+    /// What a stuck run may have left in force, against what `held` says. A stale read would not show it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub possible_writes: Vec<PossibleWrite>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PossibleWrite {
+    pub op: Op,
+    pub at: Time,
+}
+
+impl PossibleWrite {
+    /// Whether reads may not show it yet.
+    pub fn is_recent(&self, now: Time) -> bool {
+        now < self.at.plus(RECENT)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -187,10 +203,18 @@ impl Holding {
     pub fn needs(&self) -> Vec<&String> {
         match &self.held {
             Role(role) => role.policies.iter().collect(),
-            Profile(profile) => vec![&profile.role],
+            Profile(_) => self.roles_put_in().into_iter().collect(),
             Instance(instance) => instance.profile.iter().collect(),
             Policy(_) | Function(_) | Attachment(_) | Association(_) | Grant(_) => Vec::new(),
         }
+    }
+
+    /// The ARNs of the roles that we may have put in it, if it is a profile. A stuck run may have left another one.
+    pub fn roles_put_in(&self) -> BTreeSet<&String> {
+        let left = self
+            .possible_ops()
+            .filter_map(|op| if let Op::AddRoleToProfile { role, .. } = op { Some(role) } else { None });
+        self.profile().map(|profile| &profile.role).into_iter().chain(left).collect()
     }
 
     /// The ARN of the role that it gives access to, if it is a grant. A grant stays for as long as its role does.
@@ -201,9 +225,55 @@ impl Holding {
         }
     }
 
+    /// For how long invocations may go on running on it after they were moved off. Only a role has a drain.
+    pub fn drain(&self) -> Seconds {
+        self.role().map_or(0, |role| role.drain)
+    }
+
     /// Whether a plan has moved something off it, and the clock of its drain has not been started.
     pub fn awaits_drain(&self) -> bool {
-        self.written_at.is_none() && self.role().is_some_and(|role| role.drain > 0)
+        self.written_at.is_none() && self.drain() > 0
+    }
+
+    /// For how much longer invocations may be running on it, if it is a role.
+    pub fn drain_left(&self, now: Time) -> Seconds {
+        self.written_at.zip(self.role()).map_or(0, |(at, role)| now.seconds_until(at.plus(role.drain)))
+    }
+
+    /// Whether `settle release --resource` can forget it. What the spec owns leaves through `retain` instead.
+    pub fn can_be_released_alone(&self) -> bool {
+        self.ownership() != Ownership::Owned || !self.is_live()
+    }
+
+    pub fn possible_ops(&self) -> impl Iterator<Item = &Op> {
+        self.possible_writes.iter().map(|write| &write.op)
+    }
+
+    pub fn note_possible_write(&mut self, op: &Op, at: Time) {
+        self.possible_writes.retain(|earlier| earlier.op != *op);
+        self.possible_writes.push(PossibleWrite { op: op.clone(), at });
+    }
+
+    /// Remembers which of the `released` consumers may still run as it, if it is a role.
+    pub fn record_release_of(&mut self, released: &[&Self]) {
+        if let Role(role) = &mut self.held {
+            let functions = released.iter().filter_map(|holding| holding.function()).map(|held| &held.name);
+            role.released_functions.extend(functions.filter(|name| role.functions.contains(*name)).cloned());
+        }
+    }
+
+    /// `recorded`, with the tags that a stuck run may have left and that `wanted` lacks. Those are ours to remove.
+    pub fn with_leftover_tags(&self, recorded: &Tags, wanted: &Tags) -> Tags {
+        let left = self.possible_ops().filter_map(Op::tags_set).flatten().filter(|(key, _)| !wanted.contains_key(*key));
+        left.chain(recorded).map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    /// Forgets what a finished step has removed from it, so that no later run looks for that.
+    pub fn record_done(&mut self, op: &Op) {
+        if let (Role(role), Op::DeleteInlinePolicy { name, .. }) = (&mut self.held, op) {
+            role.inline_policies.remove(name);
+            role.former_inline_policies.remove(name);
+        }
     }
 
     pub fn describe(&self) -> String {
@@ -236,17 +306,8 @@ impl Holding {
     /// Remembers what a run that was rolled back may have left on it, so that a later run can remove that.
     /// `attempted` is what the run meant it to become. `is_stuck` says that an undo on it did not finish.
     pub fn remember_leftovers(&mut self, attempted: &Holding, is_stuck: bool) {
-        let keep_tags = |known: &mut Tags, attempted: &Tags| {
-            for (key, value) in attempted.iter().filter(|_| is_stuck) {
-                known.entry(key.clone()).or_insert_with(|| value.clone());
-            }
-        };
         match (&mut self.held, &attempted.held) {
-            (Policy(known), Policy(attempted)) => keep_tags(&mut known.entity.tags, &attempted.entity.tags),
-            (Profile(known), Profile(attempted)) => keep_tags(&mut known.entity.tags, &attempted.entity.tags),
-            (Instance(known), Instance(attempted)) => keep_tags(&mut known.tags, &attempted.tags),
             (Role(known), Role(attempted)) => {
-                keep_tags(&mut known.entity.tags, &attempted.entity.tags);
                 known.functions.extend(attempted.functions.clone());
                 if is_stuck {
                     known.former_inline_policies.extend(attempted.inline_policies.keys().cloned());

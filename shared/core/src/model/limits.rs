@@ -6,10 +6,12 @@ use settle_spec::Seconds;
 pub const FUNCTION_TIMEOUT: Seconds = 30;
 /// How long an invocation goes on starting new calls.
 pub const INVOCATION_BUDGET: Seconds = 12;
-/// A lease must outlast the function that holds it, because IAM would accept a write made under an expired one.
-/// This is also how long an unanswered call may take to land.
-pub const LEASE: Seconds = 35;
-const _: () = assert!(LEASE >= FUNCTION_TIMEOUT + 5);
+/// How long an unanswered call may take to land.
+pub const LANDING_TIME: Seconds = 35;
+/// A lease outlasts the last call that its holder can send, because IAM would accept a write made under an expired one.
+pub const LEASE: Seconds = FUNCTION_TIMEOUT + LANDING_TIME;
+/// How far behind IAM's reads are taken to be at most, where only time can tell a stale read from a true one.
+pub const READ_LAG: Seconds = 65;
 
 /// For this long after our own write, we trust the inventory over a read, and "not found" means "not yet".
 pub const RECENT: Seconds = 300;
@@ -19,6 +21,8 @@ pub const REREADS: usize = 5;
 pub const SHORT_GRACE: Seconds = 15;
 /// How long to retry an error whose cause cannot be found.
 pub const LONG_GRACE: Seconds = 45;
+/// How long to retry a denial that names a new entity. AWS may not see its path or its boundary yet.
+pub const DENIAL_GRACE: Seconds = 5;
 /// How long to retry with rejected credentials. Lambda renews a function's credentials by itself.
 pub const CREDENTIALS_GRACE: Seconds = 2;
 /// A step fails after this many server faults or crashes in a row.
@@ -28,6 +32,8 @@ pub const MAX_STUMBLES: u32 = 6;
 pub const LONGEST_FORWARD_WAIT: Seconds = 3;
 /// The time allowed for a rollback or a retirement, besides its drains and a second for each step.
 pub const CLEANUP_BUDGET: Seconds = 600;
+/// How long an instance may take to shut down before that budget starts to run out.
+pub const SHUTDOWN_TIME: Seconds = 1800;
 pub const WAVE_SIZE: usize = 20;
 /// RunInstances has a small token bucket.
 pub const LAUNCHES_PER_WAVE: usize = 5;

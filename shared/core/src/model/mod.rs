@@ -10,6 +10,7 @@ pub mod protocol;
 mod association;
 mod attachment;
 mod blob;
+mod correction;
 mod deployment;
 mod digest;
 mod entity;
@@ -33,12 +34,13 @@ mod stack;
 mod tags;
 mod target;
 mod time;
+mod uses;
 mod wait;
 mod watch;
 
 pub use self::{
     api::*, association::*, attachment::*, aws::*, blob::*, deployment::*, digest::*, entity::*, error::*, fault::*,
     format::*, function::*, grant::*, instance::*, inventory::*, journal::*, limits::*, observed::*, op::*, plan::*,
-    policy::*, profile::*, protocol::*, role::*, run::*, scope::*, stack::*, tags::*, target::*, time::*, wait::*,
-    watch::*,
+    policy::*, profile::*, protocol::*, role::*, run::*, scope::*, stack::*, tags::*, target::*, time::*, uses::*,
+    wait::*, watch::*,
 };

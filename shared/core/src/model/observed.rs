@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use settle_spec::{PolicyDocument, Principal, name_in_arn};
+use settle_spec::{PolicyDocument, Principal, Tags, name_in_arn};
 
 use super::{
     attachment::Attached,
-    aws::{InstanceView, PolicyView, PrincipalView, ProfileView, Quotas, RoleView},
+    aws::{
+        AwsError, InstanceDetails, InstanceView, PolicyView, PrincipalView, ProfileView, Quotas, RoleView, TemplateView,
+    },
     function::FunctionFacts,
     target::Target,
 };
@@ -17,7 +19,13 @@ use super::{
 pub enum Question {
     Quotas,
     Role(String),
+    /// Their names.
     InlinePolicies(String),
+    InlinePolicy {
+        role: String,
+        name: String,
+    },
+    IdentityProvider(String),
     Principal(Principal),
     Attached(Principal),
     PolicyNames,
@@ -25,6 +33,11 @@ pub enum Question {
     PolicyWithDocument(String),
     Profile(String),
     Instances,
+    InstanceDetails,
+    /// That of the group with this key.
+    LaunchTemplate(String),
+    /// That of this VPC.
+    DefaultSecurityGroup(String),
     Function(String),
     Bucket(String),
     Claimant(Target),
@@ -37,7 +50,12 @@ pub struct Observed {
     pub answered: BTreeSet<Question>,
     pub quotas: Quotas,
     pub roles: BTreeMap<Target, RoleView>,
+    /// Roles that were read, but that a stuck run may have deleted. Only [`Observed::corrected`] fills this.
+    #[serde(skip)]
+    pub roles_in_doubt: BTreeMap<Target, RoleView>,
     pub inline_policies: BTreeMap<Target, BTreeMap<String, PolicyDocument>>,
+    pub inline_policy_names: BTreeMap<String, Vec<String>>,
+    pub absent_identity_providers: BTreeSet<String>,
     pub principals: BTreeMap<Target, PrincipalView>,
     pub attached: BTreeMap<Target, Attached>,
     /// The existing customer managed policies that have a name which the spec asks for.
@@ -46,11 +64,18 @@ pub struct Observed {
     pub documents: BTreeMap<String, PolicyDocument>,
     pub profiles: BTreeMap<Target, ProfileView>,
     pub instances: BTreeMap<String, InstanceView>,
+    pub instance_details: BTreeMap<String, InstanceDetails>,
+    pub launch_templates: BTreeMap<String, TemplateView>,
+    pub default_security_groups: BTreeMap<String, String>,
     pub functions: BTreeMap<String, FunctionFacts>,
     /// `None` for a bucket without a policy.
     pub buckets: BTreeMap<String, Option<PolicyDocument>>,
     /// The deployment that has claimed a function or an instance, or owns a role, policy or profile.
     pub claimants: BTreeMap<Target, String>,
+    /// The other deployment that has begun to remove a role, policy or profile.
+    pub removers: BTreeMap<Target, String>,
+    /// The functions and hosts of grants that could not be read. The rest of a plan does not depend on them.
+    pub denials: BTreeMap<Target, AwsError>,
 }
 
 impl Question {
@@ -70,6 +95,7 @@ impl Observed {
             answered,
             quotas,
             roles,
+            roles_in_doubt: _,
             inline_policies,
             principals,
             attached,
@@ -81,6 +107,13 @@ impl Observed {
             functions,
             buckets,
             claimants,
+            inline_policy_names,
+            absent_identity_providers,
+            instance_details,
+            launch_templates,
+            default_security_groups,
+            removers,
+            denials,
         } = self;
         if part.answered.contains(&Question::Quotas) {
             *quotas = part.quotas;
@@ -88,7 +121,16 @@ impl Observed {
         policy_arns.extend(part.policy_arns);
         answered.extend(part.answered);
         roles.extend(part.roles);
-        inline_policies.extend(part.inline_policies);
+        for (role, documents) in part.inline_policies {
+            inline_policies.entry(role).or_default().extend(documents);
+        }
+        inline_policy_names.extend(part.inline_policy_names);
+        absent_identity_providers.extend(part.absent_identity_providers);
+        instance_details.extend(part.instance_details);
+        launch_templates.extend(part.launch_templates);
+        default_security_groups.extend(part.default_security_groups);
+        removers.extend(part.removers);
+        denials.extend(part.denials);
         principals.extend(part.principals);
         attached.extend(part.attached);
         policies.extend(part.policies);
@@ -106,6 +148,22 @@ impl Observed {
 
     pub fn profile(&self, name_or_arn: &str) -> Option<&ProfileView> {
         self.profiles.get(&Target::profile(name_or_arn))
+    }
+
+    /// The role, unless another deployment has begun to remove it.
+    pub fn lasting_role(&self, arn: &str) -> Option<&RoleView> {
+        self.role(arn).filter(|_| !self.removers.contains_key(&Target::role(arn)))
+    }
+
+    pub fn lasting_profile(&self, arn: &str) -> Option<&ProfileView> {
+        self.profile(arn).filter(|_| !self.removers.contains_key(&Target::profile(arn)))
+    }
+
+    /// The tags of a role, policy or profile that was read.
+    pub fn tags_of(&self, target: &Target) -> Option<&Tags> {
+        let policy = || self.policies.values().find(|view| Target::policy(&view.arn) == *target).map(|view| &view.tags);
+        let role = self.roles.get(target).map(|view| &view.tags);
+        role.or(self.profiles.get(target).map(|view| &view.tags)).or_else(policy)
     }
 
     pub fn policy_named(&self, name: &str) -> Option<&PolicyView> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use settle_spec::{PolicyDocument, Seconds, WaitFor};
+use settle_spec::{MetadataOptions, PolicyDocument, Seconds, Tags, WaitFor};
 
 use super::{
     attachment::{Attach, Detach},
@@ -109,6 +109,10 @@ pub enum Op {
         instance: String,
         groups: Vec<String>,
     },
+    SetMetadataOptions {
+        instance: String,
+        options: MetadataOptions,
+    },
     RetagInstance {
         instance: String,
         tags: TagEdit,
@@ -193,6 +197,25 @@ pub struct OpInfo {
 }
 
 impl Op {
+    /// The tags that it puts on a role, policy, profile or running instance.
+    pub fn tags_set(&self) -> Option<&Tags> {
+        if let Self::Retag { tags, .. } | Self::RetagInstance { tags, .. } = self {
+            Some(&tags.set)
+        } else if let Self::CreateRole { entity, .. }
+        | Self::CreatePolicy { entity, .. }
+        | Self::CreateProfile { entity } = self
+        {
+            Some(&entity.tags)
+        } else {
+            None
+        }
+    }
+
+    /// Whether it only records a claim on what AWS has already.
+    pub fn only_claims(&self) -> bool {
+        matches!(self, Self::Attach(Attach { there_first: Some(true), .. }))
+    }
+
     pub fn info(&self) -> OpInfo {
         use Operation::*;
         let on_role = |operation, role: &str| OpInfo::new(operation, Some(Target::role(role)));
@@ -242,9 +265,9 @@ impl Op {
                 ..without_lease(LaunchInstance)
             },
             Self::ConfirmInstances { .. } => without_lease(ConfirmInstances),
-            Self::SetSecurityGroups { instance, .. } | Self::RetagInstance { instance, .. } => {
-                without_lease(UpdateInstance).needs(Target::instance(instance))
-            }
+            Self::SetSecurityGroups { instance, .. }
+            | Self::SetMetadataOptions { instance, .. }
+            | Self::RetagInstance { instance, .. } => without_lease(UpdateInstance).needs(Target::instance(instance)),
             Self::Associate { instance, .. } => without_lease(AssociateProfile).needs(Target::instance(instance)),
             Self::Terminate { .. } => without_lease(TerminateInstances),
 

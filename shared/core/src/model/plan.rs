@@ -13,6 +13,7 @@ use super::{
     op::{Op, StepId},
     target::Target,
     time::Time,
+    uses::Uses,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,6 +31,15 @@ pub struct Plan {
     /// Whether the plan takes something out of service and keeps it in place.
     pub keeps_replaced: bool,
     pub warnings: Vec<Warning>,
+    /// The uses that its holdings and ops do not show: the roles of functions' versions, and their drains.
+    #[serde(skip_serializing_if = "Uses::is_empty")]
+    pub further_uses: Uses,
+    /// How the spec's `options` differ from the committed ones. They belong to no resource, and so to no step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_of_options: Option<PlannedStep>,
+    /// It rests on reads that may be from before an adoption was undone, so a run must plan again later.
+    #[serde(skip)]
+    pub needs_fresher_reads: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,6 +60,9 @@ pub struct Step {
     pub holdings: Vec<String>,
     /// Whether those holdings are gone once it is done.
     pub removes: bool,
+    /// Whether it corrects a change that was made outside settle.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_repair: bool,
     /// Shown in a plan and not stored, since documents are large.
     #[serde(skip)]
     pub explanation: Explanation,
@@ -87,6 +100,7 @@ impl Step {
             undo_hold: 0,
             holdings: Vec::new(),
             removes: false,
+            is_repair: false,
             explanation: Explanation::default(),
         }
     }
@@ -98,7 +112,7 @@ impl Step {
     /// The pause that lets changed permissions spread through AWS.
     pub fn settling(resource: &Address, seconds: Seconds) -> Self {
         Self::pause(resource, seconds, format!("let permissions settle for {seconds} s"))
-            .because("nothing may rely on a younger change")
+            .because("IAM needs time to spread a change; options.settle sets how long")
     }
 
     pub fn op(self, op: Op) -> Self {
@@ -151,6 +165,24 @@ impl Step {
 }
 
 impl Plan {
+    /// All that a run of it may come to use of others', in its rollback too.
+    pub fn uses(&self) -> Uses {
+        let mut uses = Uses::of_holdings(&self.holdings);
+        for step in &self.steps {
+            for op in step.op.iter().chain(&step.undo) {
+                uses.add_user(&step.resource, op.uses());
+            }
+        }
+        uses.add(&self.further_uses);
+        uses.without_owned(&self.holdings)
+    }
+
+    /// The profile that a launch puts on its instance. `None` for any other op.
+    pub fn profile_at_launch(&self, op: &Op) -> Option<Target> {
+        let Op::Launch(launch) = op else { return None };
+        self.launch_settings[&launch.group].profile.as_deref().map(Target::profile)
+    }
+
     pub fn ops(&self) -> impl Iterator<Item = (StepId, &Op)> {
         self.steps.iter().enumerate().filter_map(|(id, step)| Some((id, step.op.as_ref()?)))
     }
@@ -159,10 +191,24 @@ impl Plan {
         self.holdings.iter().any(|holding| holding.token == token)
     }
 
+    /// The holding of the role, policy or profile, if the deployment owns it.
+    pub fn entity(&self, target: &Target) -> Option<&Holding> {
+        self.holdings.iter().find(|holding| holding.entity().is_some() && holding.target() == *target)
+    }
+
+    /// Whether a step creates the role, policy or profile.
+    pub fn creates(&self, target: &Target) -> bool {
+        self.ops().map(|(_, op)| op.info()).any(|info| info.may_create_late && info.lease.as_ref() == Some(target))
+    }
+
+    /// Waiting for an earlier run's changes to settle is not a change.
+    pub fn changes_resources(&self) -> bool {
+        self.steps.iter().any(|step| step.change != Change::Wait)
+    }
+
     pub fn view(&self) -> PlanView {
-        // Waiting for an earlier run's changes to settle is not a change.
-        let changes_anything = self.steps.iter().any(|step| step.change != Change::Wait);
-        let steps = self.steps.iter().filter(|_| changes_anything).map(Step::view).collect();
+        let steps = if self.changes_resources() { self.steps.as_slice() } else { &[] };
+        let steps = self.change_of_options.iter().cloned().chain(steps.iter().map(Step::view)).collect();
         PlanView { digest: self.digest.clone(), warnings: self.warnings.clone(), steps }
     }
 }

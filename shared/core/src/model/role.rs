@@ -17,6 +17,9 @@ pub struct HeldRole {
     pub former_inline_policies: BTreeSet<String>,
     /// Every function that was ever put on the role. One of its versions may still use it.
     pub functions: BTreeSet<String>,
+    /// Those of them that were released, and so were never taken off the role.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub released_functions: BTreeSet<String>,
     /// How long after the holding's `written_at` invocations may still be running on the role. A plan that moves a
     /// function off the role clears `written_at`, and the end of the run sets it.
     pub drain: Seconds,

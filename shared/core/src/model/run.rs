@@ -1,13 +1,13 @@
 //! One attempt to apply, destroy, retire or release a deployment.
 
 use serde::{Deserialize, Serialize};
-use settle_spec::Spec;
+use settle_spec::{Address, Spec};
 
 use super::{
     api::{Action, Door, Outputs, Phase, Status, Warning},
     blob::Blob,
     fault::Fault,
-    inventory::Holding,
+    inventory::{Holding, Inventory},
     observed::Observed,
     plan::Plan,
     protocol::Execution,
@@ -30,6 +30,9 @@ pub struct Run {
     pub stack: Option<StackCall>,
     /// What an [`Action::Sweep`] is to delete: resources that appeared after their run had rolled back.
     pub strays: Vec<Holding>,
+    /// What an [`Action::Release`] is to forget, if not the whole deployment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<Address>,
     #[serde(flatten)]
     pub progress: Progress,
 }
@@ -50,6 +53,9 @@ pub struct Progress {
     /// What planning has read so far, when one invocation was not enough.
     pub observed: Option<Blob<Observed>>,
     pub plan: Option<Blob<Plan>>,
+    /// The next inventory, from when it is first written until the deployment points to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_inventory: Option<Blob<Inventory>>,
     /// If this is set before the commit, no further step goes forward.
     pub fault: Option<Fault>,
     #[serde(rename = "verdict")]

@@ -37,6 +37,11 @@ impl TagEdit {
         Self { set, remove: self.set.keys().filter(|key| !before.contains_key(*key)).cloned().collect() }
     }
 
+    pub fn apply_to(&self, tags: &mut Tags) {
+        tags.retain(|key, _| !self.remove.contains(key));
+        tags.extend(self.set.clone());
+    }
+
     pub fn is_empty(&self) -> bool {
         self.set.is_empty() && self.remove.is_empty()
     }

@@ -18,6 +18,15 @@ impl Target {
         Self::iam("role", name_or_arn)
     }
 
+    /// A role of another account, which must not pass for its namesake in this one.
+    pub fn role_elsewhere(arn: &str) -> Self {
+        Self(arn.to_ascii_lowercase())
+    }
+
+    pub fn is_aws_policy(&self) -> bool {
+        self.0.starts_with("aws-policy/")
+    }
+
     pub fn policy(name_or_arn: &str) -> Self {
         let from_aws = Arn::parse(name_or_arn).is_some_and(|arn| arn.account == "aws");
         Self::iam(if from_aws { "aws-policy" } else { "policy" }, name_or_arn)

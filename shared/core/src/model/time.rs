@@ -28,6 +28,10 @@ impl Time {
         later.since(self).as_secs_f64().ceil() as Seconds
     }
 
+    pub(crate) fn in_whole_seconds(self) -> Self {
+        Self(self.epoch_seconds() * 1000)
+    }
+
     pub fn epoch_seconds(self) -> u64 {
         self.0 / 1000
     }

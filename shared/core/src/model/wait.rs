@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{aws::AwsError, time::Time};
+use settle_spec::{Seconds, limits::MAX_DRAIN};
+
+use super::{aws::AwsError, limits::SHUTDOWN_TIME, time::Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -55,7 +57,9 @@ pub enum WaitReason {
     CreationUnseen,
     NotCaughtUp,
     ShownInUse,
-
+    NewEntityDenied,
+    OtherDeploymentDrains { deployment: String },
+    IndexingUses,
     // IAM.
     RemovalUnseen,
     NameTaken,
@@ -67,6 +71,7 @@ pub enum WaitReason {
 
     // Documents with principals.
     PrincipalUnseen,
+    PrincipalIdUnresolved,
     HostPolicyStale { service: String, noun: String },
 
     // EC2.
@@ -82,12 +87,43 @@ pub enum WaitReason {
     InstanceStartingOrStopping,
     AssociationChanging,
     AssociationMayBeStale,
+    MetadataOptionsPending,
 
     // Lambda.
     RoleUnassumable,
     PermissionsUnseen,
     FailedUpdateShown,
     FunctionUpdating,
+    VersionStarting,
+    AliasShifting,
+}
+
+impl Wait {
+    /// Whether a rollback or a retirement should go on waiting for this, beyond its own time.
+    pub fn is_worth_more_time(&self, now: Time) -> bool {
+        let longest: Seconds = if self.reason == Some(WaitReason::InstancesTerminating) {
+            SHUTDOWN_TIME
+        } else if matches!(self.reason, Some(WaitReason::OtherDeploymentDrains { .. } | WaitReason::AliasShifting)) {
+            MAX_DRAIN
+        } else {
+            0
+        };
+        now < self.since.plus(longest)
+    }
+
+    /// What to do when time has run out during this wait. `has_spec_deadline` is false after the commit and in a rollback.
+    pub fn advice(&self, has_spec_deadline: bool) -> &'static str {
+        if self.reason == Some(WaitReason::InstancesTerminating) {
+            "EC2 is still at work. Another run will finish once the instances are terminated."
+        } else if !has_spec_deadline {
+            "Run it again."
+        } else if self.cause == WaitCause::Propagation {
+            "IAM can take 15 minutes to spread a change. Set `deadline: 20m` under `options` before you try again, \
+             because a new try makes new resources and waits for them from the start."
+        } else {
+            "Run it again. If AWS is slow today, raise options.deadline."
+        }
+    }
 }
 
 impl WaitReason {
@@ -106,6 +142,15 @@ impl WaitReason {
             Self::NotCaughtUp => (Propagation, "AWS may not have caught up yet"),
             Self::ShownInUse => (Propagation, "AWS still shows it in use"),
 
+            Self::NewEntityDenied => (Propagation, "AWS denies the call, and may not see what it names yet"),
+            Self::OtherDeploymentDrains { deployment } => {
+                (Transition, &*format!("a function of the deployment {deployment} may still be running on it"))
+            }
+            Self::IndexingUses => (Transition, "settle is finding out what older deployments use"),
+            Self::PrincipalIdUnresolved => (Propagation, "the policy names a role by an id that may be new or deleted"),
+            Self::MetadataOptionsPending => (Transition, "EC2 is applying the metadata options"),
+            Self::VersionStarting => (Transition, "Lambda is preparing the new version"),
+            Self::AliasShifting => (Transition, "Lambda is moving the alias's provisioned concurrency"),
             Self::RemovalUnseen => (Propagation, "IAM cannot see yet what is to be removed"),
             Self::NameTaken => (Propagation, "IAM says that the name is taken, and does not show yet by what"),
             Self::OtherUnderName => (Propagation, "IAM shows another resource under the name, perhaps an earlier one"),

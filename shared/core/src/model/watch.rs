@@ -13,7 +13,7 @@ use super::{
 pub struct Watch {
     pub deployment: String,
     pub owns: bool,
-    /// For a role: the functions that this deployment keeps on it.
+    /// For a role: the functions that this deployment keeps on it. Only the first release reads this.
     pub functions: BTreeSet<String>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use settle_spec::Retire;
+use settle_spec::{Retire, limits::MAX_DRAIN};
 
 use crate::{
     kinds,
@@ -74,8 +74,13 @@ fn own_fate(draft: &mut Draft<'_>, holding: &Holding) -> Fate {
         Goal::Apply { stack_decides: false } => scene.options.retire == Retire::Manual && !has_just_left_spec,
         Goal::Destroy | Goal::Retire | Goal::Release => false,
     };
-    if has_just_left_spec && holding.lifecycle.retain {
+    if (has_just_left_spec && holding.lifecycle.retain) || kinds::has_released_user(draft, holding) {
         Fate::Forget
+    } else if scene.goal != Goal::Retire && has_long_drain(draft, holding) {
+        let name = holding.describe();
+        let warning = format!("{name} is kept until `settle retire`, since executions may run on it for over an hour");
+        draft.warn(&holding.address, warning);
+        Fate::Keep
     } else if goal_keeps_it && holding.standing != Standing::Retiring && holding.grantee().is_none() {
         Fate::Keep
     } else if scene.goal != Goal::Destroy && kinds::is_still_used(draft, holding) {
@@ -83,6 +88,12 @@ fn own_fate(draft: &mut Draft<'_>, holding: &Holding) -> Fate {
     } else {
         Fate::Delete
     }
+}
+
+/// Whether it is a role that a durable function has left, with a drain that no run can wait out.
+fn has_long_drain(draft: &Draft<'_>, holding: &Holding) -> bool {
+    let is_still_draining = holding.drain() > MAX_DRAIN && holding.drain_left(draft.scene.now) > 0;
+    is_still_draining || draft.drains.get(&holding.target()).is_some_and(|drain| *drain > MAX_DRAIN)
 }
 
 pub fn is_replaced(draft: &Draft<'_>, holding: &Holding) -> bool {

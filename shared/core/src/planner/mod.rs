@@ -4,7 +4,12 @@
 //! one [`Draft`]. Whatever no kind has put in the next inventory is then retired.
 
 mod fate;
+mod options;
+mod release;
+mod restoration;
 mod retirement;
+
+pub use release::way_out_by_release;
 
 use crate::{
     kinds,
@@ -14,7 +19,9 @@ use crate::{
 
 /// The plan is whole even when it is refused, so that a drift report can show both.
 pub fn plan(scene: &Scene<'_>, observed: &Observed) -> (Plan, Option<Refusal>) {
-    let mut draft = Draft::new(scene, observed);
+    let observed = observed.corrected(scene.holdings, scene.now);
+    let mut draft = Draft::new(scene, &observed);
+    draft.plan.change_of_options = options::change(scene);
     if scene.goal.converges() {
         for kind in kinds::all() {
             kind.choose_identities(&mut draft);
@@ -27,6 +34,8 @@ pub fn plan(scene: &Scene<'_>, observed: &Observed) -> (Plan, Option<Refusal>) {
         }
         draft.settle_everything();
     }
+    release::hold_the_rest(&mut draft);
     retirement::plan(&mut draft);
+    release::offer_for_problems(&mut draft);
     draft.finish()
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::fate::{self, Fate, is_replaced};
+use super::{
+    fate::{self, Fate, is_replaced},
+    restoration,
+};
 use crate::{
     kinds,
-    model::{Change, Holding, Kind, Stage, Standing, Step, StepId},
-    toolkit::{
-        Deletion, Draft, Goal, Removal,
-        identity::{self, Presence},
-    },
+    model::{Change, Holding, Kind, Stage, Standing, Step},
+    toolkit::{Deletion, Draft, Goal, Removal},
 };
 
 pub fn plan(draft: &mut Draft<'_>) {
@@ -28,7 +28,7 @@ pub fn plan(draft: &mut Draft<'_>) {
     // One resource may have been adopted twice. The later adoption is undone first, as it restores the earlier's tags.
     let mut last_steps = BTreeMap::new();
     for holding in half_undone.into_iter().rev() {
-        finish_undoing(draft, holding, last_steps.entry(holding.target()).or_default());
+        restoration::plan(draft, holding, last_steps.entry(holding.target()).or_default());
     }
 
     let mut deletions = Vec::new();
@@ -40,25 +40,6 @@ pub fn plan(draft: &mut Draft<'_>) {
     }
     draft.merge_drains();
     plan_removals(draft, deletions);
-}
-
-/// Finishes the rollback of an adoption, unless this plan adopts the resource again or it is gone.
-fn finish_undoing(draft: &mut Draft<'_>, holding: &Holding, previous: &mut Option<StepId>) {
-    let is_adopted_again = draft.identities.values().any(|identity| identity.target() == holding.target());
-    if is_adopted_again || identity::presence(draft, holding) == Presence::Missing {
-        return;
-    }
-    for (index, op) in holding.pending_undos.iter().enumerate() {
-        let step = Step::new(&holding.address, Change::Update, format!("give back {}", holding.describe()))
-            .op(op.clone())
-            .stage(Stage::Revoke)
-            .after(*previous)
-            .because("the rollback of its adoption could not finish");
-        let is_last = index + 1 == holding.pending_undos.len();
-        *previous = Some(draft.add(if is_last { step.removes(&holding.token) } else { step.writes(&holding.token) }));
-    }
-    draft.add(Step::settling(&holding.address, draft.scene.options.settle).stage(Stage::Revoke).after(*previous));
-    draft.plan.holdings.push(holding.clone());
 }
 
 /// Puts the holding in the next inventory if it stays there for now, and shows what becomes of it.

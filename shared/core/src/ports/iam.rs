@@ -1,8 +1,8 @@
 use settle_spec::{PolicyDocument, Principal, Seconds, Tags};
 
 use crate::model::{
-    AwsResult, NewEntity, PolicyVersion, PolicyView, PrincipalView, ProfileView, Quotas, RoleSettings, RoleView,
-    Taggable,
+    AwsError, AwsResult, NewEntity, PolicyVersion, PolicyView, PrincipalView, ProfileView, Quotas, RoleSettings,
+    RoleView, Taggable,
 };
 
 /// Roles and profiles are given by name, managed policies by ARN.
@@ -26,6 +26,10 @@ pub trait IamReader: Send + Sync {
     async fn policy_versions(&self, policy: &str) -> AwsResult<Vec<PolicyVersion>>;
     async fn get_policy_version(&self, policy: &str, version: &str) -> AwsResult<PolicyDocument>;
     async fn get_profile(&self, profile: &str) -> AwsResult<ProfileView>;
+    /// GetOpenIDConnectProvider or GetSAMLProvider. Only whether it fails matters.
+    async fn get_identity_provider(&self, _arn: &str) -> AwsResult<()> {
+        AwsError::not_implemented("iam:GetOpenIDConnectProvider")
+    }
 }
 
 #[async_trait::async_trait]

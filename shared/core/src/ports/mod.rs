@@ -5,6 +5,8 @@
 //!
 //! Each of those four services has a reader, which is all that a plan needs. A function that is given only the reader
 //! cannot write.
+//!
+//! A method that was added after the first release has a body that fails, so that others' adapters still compile.
 
 mod ec2;
 mod iam;

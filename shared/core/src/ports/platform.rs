@@ -23,6 +23,8 @@ pub enum Metric {
     RunsReaped,
     DriftDetected,
     RepairsHalted,
+    DriftChecksFailed,
+    UnreadableItems,
 }
 
 #[async_trait::async_trait]

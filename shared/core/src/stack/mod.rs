@@ -27,7 +27,7 @@ pub async fn handle(env: &Env, request: StackRequest) -> AwsResult<()> {
         // A stack that is deployed again may reuse a RequestId, but then it waits at a new URL.
         let key = digest(&(&call.stack_id, &call.request_id, &call.kind, &call.url, &request.properties), 32);
         submission.idempotency_key = Some(format!("cloudformation-{key}"));
-        desk::accept(env, submission, Extras { stack: Some(call.clone()), strays: Vec::new() }).await.map(Some)
+        desk::accept(env, submission, Extras { stack: Some(call.clone()), ..Extras::default() }).await.map(Some)
     };
     match submit.await {
         Ok(Some(run)) if run.status().is_final() => stack_reply::answer(env, &run).await,

@@ -9,13 +9,13 @@ use settle_spec::Spec;
 
 use super::{
     keys::{deployment_partition, key},
-    record::{Batch, Record, decode},
+    record::{Batch, Record, Stored, decode},
 };
 use crate::{
     env::Env,
     model::{
-        Blob, CoreResult, Error, FIRST_FORMAT, Format, Inventory, Observed, Plan, Time, digest, format_of_inventory,
-        format_of_plan, format_of_spec, to_json,
+        Blob, CoreResult, Error, FIRST_FORMAT, Format, Inventory, Observed, Plan, Run, SECOND_FORMAT, Time, digest,
+        format_of_inventory, format_of_plan, format_of_spec, to_json,
     },
     ports::{Expect, Key},
 };
@@ -23,7 +23,11 @@ use crate::{
 const CHUNK_BYTES: usize = 350_000;
 const CACHED: usize = 8;
 
-impl Record for Observed {}
+impl Record for Observed {
+    fn format(&self) -> Format {
+        SECOND_FORMAT
+    }
+}
 
 impl Record for Spec {
     fn format(&self) -> Format {
@@ -51,19 +55,34 @@ impl<T: Record + 'static> Blob<T> {
         value: &T,
         expires_at: Option<Time>,
     ) -> CoreResult<Self> {
+        let (blob, batches) = Self::split(env, deployment, run, value, expires_at);
+        for batch in batches {
+            batch.commit().await?;
+        }
+        Ok(blob)
+    }
+
+    /// The blob, and the write of each of its chunks.
+    fn split<'a>(
+        env: &'a Env,
+        deployment: &str,
+        run: &str,
+        value: &T,
+        expires_at: Option<Time>,
+    ) -> (Self, Vec<Batch<'a>>) {
         let (text, format) = (to_json(value), value.format());
         let name = format!("{run}-{}", digest(&text, 16));
         let mut blob = Self { deployment: deployment.into(), name, chunks: 0, content: PhantomData };
-        let mut rest = text.as_str();
+        let (mut rest, mut batches) = (text.as_str(), Vec::new());
         while !rest.is_empty() {
             let (chunk, tail) = rest.split_at(rest.floor_char_boundary(CHUNK_BYTES));
             let mut batch = Batch::new(env);
             batch.put_text(blob.key(blob.chunks), format, chunk.into(), expires_at, Expect::Anything);
-            batch.commit().await?;
+            batches.push(batch);
             blob.chunks += 1;
             rest = tail;
         }
-        Ok(blob)
+        (blob, batches)
     }
 
     pub async fn read(&self, env: &Env) -> CoreResult<Arc<T>> {
@@ -106,5 +125,23 @@ impl<T: Record + 'static> Blob<T> {
     fn key(&self, chunk: usize) -> Key {
         let partition = deployment_partition(&self.deployment);
         key(if chunk == 0 { partition } else { format!("{partition}#{chunk}") }, format!("blob#{}#{chunk}", self.name))
+    }
+}
+
+impl Blob<Inventory> {
+    /// Stores the inventory that the run will end with. It never expires, so each chunk is written with the run, which
+    /// points to it. A later try can then delete this one's copy. `None` when the run has changed.
+    pub async fn write_next(env: &Env, run: &mut Stored<Run>, inventory: &Inventory) -> CoreResult<Option<Self>> {
+        let (blob, mut batches) = Self::split(env, &run.deployment, &run.id, inventory, None);
+        let earlier = run.progress.next_inventory.replace(blob.clone());
+        if let Some(earlier) = earlier.filter(|earlier| earlier.name != blob.name) {
+            earlier.delete(&mut batches[0]);
+        }
+        for batch in batches {
+            if !run.save_with(batch).await? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(blob))
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     keys::{key, target_partition},
-    record::{Batch, Record, Stored, WRITES_PER_BATCH, all, get, remove},
+    record::{Batch, Record, Stored, WRITES_PER_BATCH, all_readable, get, remove},
 };
 use crate::{
     env::Env,
@@ -59,7 +59,7 @@ impl Record for Watch {}
 
 impl Watch {
     pub async fn all_on(env: &Env, target: &Target) -> CoreResult<Vec<Self>> {
-        let watches = all(env, &target_partition(&env.scope, target), "watch#").await?;
+        let watches = all_readable(env, &target_partition(&env.scope, target), "watch#").await?;
         Ok(watches.into_iter().map(|watch| watch.value).collect())
     }
 

@@ -16,6 +16,8 @@ use super::{
     line::Ticket,
     record::{Record, Stored, get},
     reminders::Reminder,
+    removals::RemovalMark,
+    uses::IndexedUse,
 };
 use crate::{
     env::{Env, Installation},
@@ -28,10 +30,17 @@ use crate::{
 
 const FORMAT_1: &str = include_str!("../../../../tests/fixtures/format-1/items.jsonl");
 
+const FORMAT_2: &str = include_str!("../../../../tests/fixtures/format-2/items.jsonl");
+
 /// Most fields have defaults, so a renamed one would be read without an error, and lost.
 #[test]
-fn reading_and_writing_an_item_of_format_1_loses_no_field() {
-    let items: Vec<Value> = FORMAT_1.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+fn reading_and_writing_an_item_of_any_format_loses_no_field() {
+    assert_no_field_is_lost(FORMAT_1);
+    assert_no_field_is_lost(FORMAT_2);
+}
+
+fn assert_no_field_is_lost(fixture: &str) {
+    let items: Vec<Value> = fixture.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let kind = |key: &Value| key.as_str().unwrap().split('#').next().unwrap().to_owned();
     for item in &items {
         let rewrite = match (kind(&item["pk"]).as_str(), kind(&item["sk"]).as_str()) {
@@ -47,10 +56,14 @@ fn reading_and_writing_an_item_of_format_1_loses_no_field() {
             ("target", "claimant") => rewrite::<SoleClaim>,
             ("target", "policy") => rewrite::<AttachmentClaim>,
             ("target", "watch") => rewrite::<Watch>,
+            ("target" | "deployment", "use") => rewrite::<IndexedUse>,
+            ("target", "removal") => rewrite::<RemovalMark>,
             ("line", _) => rewrite::<Ticket>,
             ("reminders", _) => rewrite::<Reminder>,
             // These types are private to their modules. The end-to-end test reads them.
-            ("deployment", "key" | "drift") | ("target", "lease" | "bucket") | ("drift", _) => continue,
+            ("deployment", "key" | "drift" | "reads")
+            | ("target", "lease" | "bucket" | "removed" | "grant")
+            | ("drift" | "installation", _) => continue,
             other => panic!("unknown kind of item {other:?}"),
         };
         assert_keeps(&rewrite(body(item)), &body(item), &format!("{} {}", item["pk"], item["sk"]));

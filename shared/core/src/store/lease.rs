@@ -11,7 +11,7 @@ use crate::{
     model::{CoreResult, LEASE, Target, Time},
 };
 
-/// Taken and released within one invocation. If it is dropped instead, it expires after the function's timeout.
+/// Taken and released within one invocation. If it is dropped instead, it expires once no call of its holder can land.
 pub struct Lease(Stored<LeaseRecord>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +37,14 @@ impl Lease {
             None => Stored::new(key, ours),
         };
         Ok(if record.save(env).await? { Ok(Self(record)) } else { Err("another deployment".into()) })
+    }
+
+    /// Keeps it only for as long as an unanswered call may still land.
+    pub async fn keep_until(mut self, env: &Env, until: Time) {
+        self.0.until = until;
+        if let Err(error) = self.0.save(env).await {
+            tracing::warn!(%error, "the lease is left to expire");
+        }
     }
 
     pub async fn release(self, env: &Env) {

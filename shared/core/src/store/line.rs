@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     keys::{LINE, key},
-    record::{Batch, Record, first},
+    record::{Batch, Record, first_readable},
 };
 use crate::{
     classify::Class,
@@ -35,19 +35,21 @@ impl Ticket {
 
     /// Starts the runs whose turn has come, or `only` one of them. A run's turn comes when it is among the oldest,
     /// so there is no counter to contend for.
-    pub async fn start_due(env: &Env, only: Option<&str>) {
-        let starts = async {
-            for mut ticket in first::<Self>(env, LINE, env.installation.max_concurrent_runs).await? {
-                if !ticket.started && only.is_none_or(|run| run == ticket.run) {
-                    let Self { deployment, run, .. } = ticket.value.clone();
-                    start_execution(env, &Execution { deployment, run, epoch: 0 }).await?;
-                    ticket.started = true;
-                    ticket.save(env).await?;
-                }
+    pub async fn start_due(env: &Env, only: Option<&str>) -> CoreResult<()> {
+        for mut ticket in first_readable::<Self>(env, LINE, env.installation.max_concurrent_runs).await? {
+            if !ticket.started && only.is_none_or(|run| run == ticket.run) {
+                let Self { deployment, run, .. } = ticket.value.clone();
+                start_execution(env, &Execution { deployment, run, epoch: 0 }).await?;
+                ticket.started = true;
+                ticket.save(env).await?;
             }
-            CoreResult::Ok(())
-        };
-        if let Err(error) = starts.await {
+        }
+        Ok(())
+    }
+
+    /// The reaper tries again within a minute, and its alarm goes off if it fails too.
+    pub async fn start_due_or_leave_to_reaper(env: &Env, only: Option<&str>) {
+        if let Err(error) = Self::start_due(env, only).await {
             tracing::warn!(%error, "a run is recorded but not started; the reaper will start it");
         }
     }

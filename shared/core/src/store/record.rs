@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     env::Env,
     model::{AwsResult, CoreResult, Error, FIRST_FORMAT, Format, MAX_SWAPS, NEWEST_FORMAT, Time, to_json},
-    ports::{Expect, Item, Key, Query, Write},
+    ports::{Expect, Item, Key, Metric, Query, Write},
 };
 
 const QUERY_PAGE: usize = 1000;
@@ -82,24 +82,58 @@ pub async fn get_or_default<T: Record + Default>(env: &Env, key: Key) -> CoreRes
     Ok(get(env, &key).await?.unwrap_or_else(|| Stored::new(key, T::default())))
 }
 
-pub async fn query<T: Record>(env: &Env, query: &Query<'_>) -> CoreResult<Vec<Stored<T>>> {
-    env.table.query(query).await?.into_iter().map(decode_item).collect()
-}
-
-pub async fn first<T: Record>(env: &Env, partition: &str, limit: usize) -> CoreResult<Vec<Stored<T>>> {
-    query(env, &Query { partition, prefix: "", after: None, descending: false, limit }).await
-}
-
+/// Fails if one of them cannot be read. That is right where leaving one out could do harm.
 pub async fn all<T: Record>(env: &Env, partition: &str, prefix: &str) -> CoreResult<Vec<Stored<T>>> {
     let mut records: Vec<Stored<T>> = Vec::new();
     loop {
         let after = records.last().map(|last| last.key.sort.as_str());
-        let page = query(env, &Query { partition, prefix, after, descending: false, limit: QUERY_PAGE }).await?;
+        let page = env.table.query(&Query { partition, prefix, after, descending: false, limit: QUERY_PAGE }).await?;
         let is_last = page.len() < QUERY_PAGE;
-        records.extend(page);
+        for item in page {
+            records.push(decode_item(item)?);
+        }
         if is_last {
             return Ok(records);
         }
+    }
+}
+
+/// For a range that mixes deployments, where one item must not hold up the rest. Those that cannot be read are
+/// reported, and do not count toward the limit.
+pub async fn readable<T: Record>(env: &Env, query: &Query<'_>) -> CoreResult<Vec<Stored<T>>> {
+    let (mut records, mut after) = (Vec::new(), query.after.map(str::to_owned));
+    while records.len() < query.limit {
+        let limit = QUERY_PAGE.min(query.limit - records.len());
+        let page = env.table.query(&Query { after: after.as_deref(), limit, ..*query }).await?;
+        let is_last = page.len() < limit;
+        after = page.last().map(|last| last.key.sort.clone());
+        for item in page {
+            records.extend(unless_unreadable(env, decode_item(item))?);
+        }
+        if is_last {
+            break;
+        }
+    }
+    Ok(records)
+}
+
+pub async fn first_readable<T: Record>(env: &Env, partition: &str, limit: usize) -> CoreResult<Vec<Stored<T>>> {
+    readable(env, &Query { partition, prefix: "", after: None, descending: false, limit }).await
+}
+
+pub async fn all_readable<T: Record>(env: &Env, partition: &str, prefix: &str) -> CoreResult<Vec<Stored<T>>> {
+    readable(env, &Query { partition, prefix, after: None, descending: false, limit: usize::MAX }).await
+}
+
+/// Reports an item that cannot be read, and turns that error into `None`.
+pub fn unless_unreadable<T>(env: &Env, result: CoreResult<T>) -> CoreResult<Option<T>> {
+    match result {
+        Err(error @ (Error::Unreadable { .. } | Error::NewerFormat { .. })) => {
+            tracing::error!(%error, "an item is skipped");
+            env.host.metric(Metric::UnreadableItems, 1.0);
+            Ok(None)
+        }
+        other => other.map(Some),
     }
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     keys::{REMINDERS, key},
-    record::{Batch, Record, Stored, first},
+    record::{Batch, Record, Stored, first_readable},
 };
 use crate::{
     env::Env,
@@ -68,7 +68,7 @@ impl Reminder {
     }
 
     pub async fn due(env: &Env, limit: usize) -> CoreResult<Vec<Stored<Self>>> {
-        let mut reminders = first::<Self>(env, REMINDERS, limit).await?;
+        let mut reminders = first_readable::<Self>(env, REMINDERS, limit).await?;
         reminders.retain(|reminder| reminder.due <= env.now());
         Ok(reminders)
     }

@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     env::Env,
-    model::{Blob, CoreResult, Deployment, Format, Inventory, Plan, RUN_RETENTION, Run, Time, format_of_holdings},
+    model::{
+        Blob, CoreResult, Deployment, Format, Inventory, Plan, RUN_RETENTION, Run, SECOND_FORMAT, Time,
+        format_of_holdings,
+    },
     ports::Key,
 };
 
@@ -33,7 +36,8 @@ impl Record for Run {
     }
 
     fn format(&self) -> Format {
-        format_of_holdings(&self.strays)
+        // The first release would take the release of one resource for that of the whole deployment.
+        if self.resources.is_empty() { format_of_holdings(&self.strays) } else { SECOND_FORMAT }
     }
 }
 

@@ -6,8 +6,8 @@ use crate::{
     classify::Class,
     env::Env,
     model::{
-        AwsError, AwsResult, Entry, Error, Fault, Grace, INVOCATION_BUDGET, LEASE, Plan, Run, SHORT_GRACE, Target,
-        Time, WaitReason,
+        AwsError, AwsResult, Entry, Error, Fault, Grace, INVOCATION_BUDGET, LANDING_TIME, Plan, READ_LAG, Run,
+        SHORT_GRACE, Target, Time, WaitReason,
     },
     store::Stored,
 };
@@ -38,6 +38,8 @@ pub enum Halt {
 pub struct Pause {
     pub reason: WaitReason,
     pub limit: WaitLimit,
+    /// Its grace period does not end before this time.
+    pub lasts_until: Option<Time>,
     pub error: Option<AwsError>,
 }
 
@@ -80,7 +82,7 @@ impl From<Pause> for Halt {
 
 impl Pause {
     pub fn new(reason: WaitReason) -> Self {
-        Self { reason, limit: WaitLimit::Deadline, error: None }
+        Self { reason, limit: WaitLimit::Deadline, lasts_until: None, error: None }
     }
 
     pub fn on(self, error: &AwsError) -> Self {
@@ -95,13 +97,19 @@ impl Pause {
         Self { limit: WaitLimit::FailAfter(grace, fault), ..self }
     }
 
+    pub fn lasting_until(self, lasts_until: Option<Time>) -> Self {
+        Self { lasts_until, ..self }
+    }
+
     /// Whether its grace period has run out.
     pub fn is_over(&self, attempt: &Attempt<'_>) -> bool {
         let now = attempt.env.now();
         let since = self.grace_since(&attempt.entry);
         match self.limit {
             WaitLimit::Deadline => false,
-            WaitLimit::FailAfter(grace, _) | WaitLimit::ContinueAfter(grace) => now >= since.unwrap_or(now).plus(grace),
+            WaitLimit::FailAfter(grace, _) | WaitLimit::ContinueAfter(grace) => {
+                now >= since.unwrap_or(now).plus(grace) && Some(now) >= self.lasts_until
+            }
         }
     }
 
@@ -136,7 +144,7 @@ impl Attempt<'_> {
             Ok(_) => self.entry.wrote = true,
             Err(error) if error.is(Class::ServerFault) => {
                 self.unanswered = true;
-                self.entry.in_doubt_until = Some(self.env.now().plus(LEASE));
+                self.entry.in_doubt_until = Some(self.env.now().plus(LANDING_TIME));
             }
             Err(_) => {}
         }
@@ -147,11 +155,13 @@ impl Attempt<'_> {
     pub async fn remove(&mut self, target: &Target, call: impl Future<Output = AwsResult<()>>) -> StepResult {
         match self.write(call).await {
             Err(error) if error.is(Class::NotFound) => {
-                if self.expects(target) && !self.has_tried() {
-                    self.entry.memo.unseen = true;
-                    return self.wait_then_continue(Pause::new(WaitReason::RemovalUnseen).on(&error), SHORT_GRACE);
+                if self.undoing.is_none() && !self.is_fresh(target) {
+                    return Ok(());
                 }
-                Ok(())
+                self.entry.memo.unseen = self.expects(target) && !self.has_tried();
+                let grace = if self.entry.memo.unseen { SHORT_GRACE } else { 0 };
+                let pause = Pause::new(WaitReason::RemovalUnseen).on(&error);
+                self.wait_then_continue(pause.lasting_until(self.may_be_stale_until(target)), grace)
             }
             result => {
                 result?;
@@ -175,6 +185,22 @@ impl Attempt<'_> {
     /// Whether we wrote the target so recently that it must exist, whatever a read says.
     pub fn expects(&self, target: &Target) -> bool {
         self.undoing.as_ref().map_or_else(|| self.is_fresh(target), |forward| forward.wrote)
+    }
+
+    /// Until when AWS may answer from before our last write to the target.
+    pub fn may_be_stale_until(&self, target: &Target) -> Option<Time> {
+        let written_at = match &self.undoing {
+            Some(forward) => {
+                let last_try = forward.wait.as_ref().map(|wait| wait.last_seen_at).or(forward.started_at);
+                forward.ended_at.max(last_try).max(Some(forward.quiet_at()))
+            }
+            // A holding has no time if it is new, or if this plan restarts its drain.
+            None => (self.plan.holdings.iter())
+                .filter(|holding| holding.target() == *target)
+                .filter_map(|holding| holding.written_at.or(self.run.progress.committed_at))
+                .max(),
+        };
+        written_at.map(|at| at.plus(READ_LAG))
     }
 
     pub fn is_fresh(&self, target: &Target) -> bool {

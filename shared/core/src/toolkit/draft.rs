@@ -6,10 +6,13 @@ use serde::Serialize;
 use serde_json::json;
 use settle_spec::{Address, GuardList, Lifecycle, Problem, Seconds, Tags};
 
-use super::scene::Scene;
+use super::{
+    field::{DRIFTED, VANISHED},
+    scene::Scene,
+};
 use crate::model::{
     Change, DEPLOYMENT_TAG, EntityType, Fault, HeldEntity, HeldResource, Holding, INSTALLATION_TAG, Kind, Observed, Op,
-    Plan, RESOURCE_TAG, Stage, Standing, Step, StepId, TOKEN_TAG, Target, Warning, digest,
+    Plan, RESOURCE_TAG, Stage, Standing, Step, StepId, TOKEN_TAG, Target, Warning, digest, join_hints,
 };
 
 pub struct Draft<'a> {
@@ -74,7 +77,7 @@ pub struct PermissionChanges {
 pub struct Refusal {
     pub kind: Kind,
     pub problems: Vec<Problem>,
-    /// The only problems are absent resources of somebody else's. They may be too new to be seen.
+    /// The only problems are resources of somebody else's that are absent or in doubt. That may change in a moment.
     pub may_appear: bool,
 }
 
@@ -112,6 +115,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn add(&mut self, mut step: Step) -> StepId {
+        step.is_repair = [DRIFTED, VANISHED].contains(&step.explanation.reason.as_str());
         step.waits_for.sort_unstable();
         step.waits_for.dedup();
         // A step before the commit cannot wait for one after it. That arises only when a role is being adopted.
@@ -169,9 +173,7 @@ impl<'a> Draft<'a> {
         let Some(Op::DeleteRole { role, .. }) = &self.plan.steps[*self.made_by.get(target)?].undo else { return None };
         let spec = self.scene.spec;
         let functions: Vec<_> = spec.functions.values().map(|function| function.function_name.clone()).collect();
-        let is_in_profile = self.plan.holdings.iter().filter_map(Holding::profile).any(|held| held.role == role.arn);
-        let may_be_used = is_in_profile || !functions.is_empty();
-        may_be_used.then(|| Op::ConfirmRoleUnused { role: role.arn.clone(), functions, contents: None })
+        Some(Op::ConfirmRoleUnused { role: role.arn.clone(), functions, contents: None })
     }
 
     /// Makes the commit wait for the changes that no other step waits for.
@@ -189,9 +191,8 @@ impl<'a> Draft<'a> {
     /// run may come to delete it before that drain is over.
     pub fn merge_drains(&mut self) {
         for holding in &mut self.plan.holdings {
-            let (target, written_at) = (holding.target(), holding.written_at);
+            let (target, left) = (holding.target(), holding.drain_left(self.scene.now));
             let Some(role) = holding.role_mut() else { continue };
-            let left = written_at.map_or(0, |at| self.scene.now.seconds_until(at.plus(role.drain)));
             if let Some(drain) = self.drains.get_mut(&target) {
                 *drain = left.max(*drain);
                 role.drain = *drain;
@@ -221,6 +222,7 @@ impl<'a> Draft<'a> {
             written_at: old.and_then(|old| old.written_at),
             held,
             pending_undos: Vec::new(),
+            possible_writes: Vec::new(),
         };
         if let Some(old) = old {
             self.show_inventory_change(old, &holding);
@@ -232,11 +234,19 @@ impl<'a> Draft<'a> {
     fn show_inventory_change(&mut self, old: &Holding, new: &Holding) {
         let shown = |holding: &Holding| {
             let Lifecycle { retain, protect } = holding.lifecycle;
-            json!({"key": holding.address, "retain": retain, "protect": protect, "standing": holding.standing})
+            json!({"key": holding.address, "retain": retain, "protect": protect})
         };
+        let changes = [
+            (!old.is_live(), "take it back into use".into()),
+            (old.address != new.address, format!("rename it from {}", old.address)),
+            (old.lifecycle.retain != new.lifecycle.retain, format!("set `retain: {}`", new.lifecycle.retain)),
+            (old.lifecycle.protect != new.lifecycle.protect, format!("set `protect: {}`", new.lifecycle.protect)),
+        ];
+        let changes: Vec<String> =
+            changes.into_iter().filter_map(|(is_made, words)| is_made.then_some(words)).collect();
         let shows_it = |step: &Step| step.resource == new.address && step.change == Change::Update && step.op.is_none();
-        if shown(old) != shown(new) && !self.plan.steps.iter().any(shows_it) {
-            let step = Step::new(&new.address, Change::Update, "record it in the inventory");
+        if !changes.is_empty() && !self.plan.steps.iter().any(shows_it) {
+            let step = Step::new(&new.address, Change::Update, changes.join(", and "));
             self.add(step.shows(shown(old), shown(new)).because("nothing changes in AWS"));
         }
     }
@@ -279,6 +289,31 @@ impl<'a> Draft<'a> {
         self.note_problem(Kind::Invalid, Problem::at(address, format!("{what} does not exist"), hint), true);
     }
 
+    /// Refuses the plan if another deployment has begun to remove what `user` needs.
+    pub fn require_lasting(&mut self, target: &Target, name: &str, user: &Address) {
+        if let Some(remover) = self.seen.removers.get(target) {
+            let message = format!("the deployment {remover} has begun to remove {name}");
+            let hint = format!("Name something else, or first apply a spec to {remover} that has it.");
+            self.note_problem(Kind::Conflict, Problem::at(user, message, hint), true);
+        }
+    }
+
+    /// Refuses the plan if the read of the target was denied, and returns whether it was.
+    pub fn refuse_if_denied(&mut self, target: &Target, address: &Address) -> bool {
+        let Some(denial) = self.seen.denials.get(target) else { return false };
+        let fault = Fault::from(denial.clone());
+        self.refuse(fault.kind, address, &fault.message, fault.hint.as_deref().unwrap_or_default());
+        true
+    }
+
+    /// Adds a way out to the hint of each problem of the resource.
+    pub fn add_way_out(&mut self, address: &Address, way_out: &str) {
+        let problems = self.refusal.iter_mut().flat_map(|refusal| &mut refusal.problems);
+        for problem in problems.filter(|problem| problem.path == address.to_string()) {
+            problem.hint = problem.hint.as_deref().map(|hint| join_hints(hint, way_out));
+        }
+    }
+
     /// Refuses the plan unless the guardrail lists `arn`.
     pub fn require_listed(&mut self, list: GuardList, arn: &str, address: &Address) {
         if let Err(problem) = self.scene.installation.guardrails.permit(list, arn, address) {
@@ -311,6 +346,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(mut self) -> (Plan, Option<Refusal>) {
+        self.plan.further_uses = std::mem::take(&mut self.plan.further_uses).without_owned(&self.plan.holdings);
         // Pauses are left out of the digest, because they come and go as time passes.
         let changes: Vec<_> = (self.plan.steps.iter())
             .filter(|step| step.change != Change::Wait)

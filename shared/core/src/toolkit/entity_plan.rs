@@ -5,9 +5,11 @@ use settle_spec::{Lifecycle, Tags};
 
 use super::{
     draft::{Draft, Identity, Origin},
-    field::Field,
+    field::{Field, VANISHED},
 };
-use crate::model::{Change, HeldResource, Holding, NewEntity, Op, Owned, Step, StepId, Target, without_our_tags};
+use crate::model::{
+    Change, EntityType, HeldResource, Holding, NewEntity, Op, Owned, Step, StepId, Target, of_kind, without_our_tags,
+};
 
 impl<'a> Identity<'a> {
     pub fn must_create(&self) -> bool {
@@ -33,9 +35,11 @@ impl<'a> Identity<'a> {
     }
 
     pub fn new_entity(&self) -> NewEntity {
-        let (arn, name) = (&self.entity.arn, self.entity.name());
-        let path = &arn[arn.find('/').unwrap_or(0)..arn.len() - name.len()];
-        NewEntity { name: name.into(), path: path.into(), tags: self.entity.tags.clone() }
+        NewEntity {
+            name: self.entity.name().into(),
+            path: self.entity.path_in_iam().into(),
+            tags: self.entity.tags.clone(),
+        }
     }
 
     pub fn step(&self, change: Change, summary: impl Into<String>) -> Step {
@@ -50,7 +54,7 @@ impl<'a> Identity<'a> {
     pub fn create(&self, draft: &mut Draft<'a>, op: Op, undo: Op, mut fields: Value, after: Vec<StepId>) -> StepId {
         let (change, before, reason) = match &self.origin {
             Origin::Replacement { old, reason } => (Change::Replace, json!({"arn": old}), reason.as_str()),
-            Origin::Vanished => (Change::Create, Value::Null, "it was deleted outside settle"),
+            Origin::Vanished => (Change::Create, Value::Null, VANISHED),
             Origin::New | Origin::Held | Origin::Adopted => (Change::Create, Value::Null, "it is new in the spec"),
         };
         fields["arn"] = json!(self.entity.arn);
@@ -72,12 +76,22 @@ impl<'a> Identity<'a> {
 
     /// Adds the step that corrects its tags, if they need it. For an adoption, this is the step that takes it over.
     pub fn retag(&self, draft: &mut Draft<'a>, observed: &Tags) -> Option<StepId> {
-        // The tags of an adoption that could not be rolled back are ours too.
+        // The tags of adoptions that could not be rolled back are ours too.
         let is_half_undone =
             |holding: &&Holding| !holding.pending_undos.is_empty() && holding.target() == self.target();
-        let earlier = self.held.or_else(|| draft.scene.holdings.iter().find(is_half_undone));
-        let recorded = earlier.and_then(Holding::entity).map(|held| &held.tags);
-        let field = Field { wanted: &self.entity.tags, observed, recorded, recent: self.is_recent };
+        let earlier =
+            self.held.map_or_else(|| draft.scene.holdings.iter().filter(is_half_undone).collect(), |held| vec![held]);
+        let mut recorded: Option<Tags> = None;
+        for (holding, entity) in of_kind(earlier, Holding::entity) {
+            recorded.get_or_insert_default().extend(holding.with_leftover_tags(&entity.tags, &self.entity.tags));
+        }
+        // A role's tag keys ignore case, so one of ours takes the place of somebody's. An undo must know of that.
+        for (key, value) in observed.iter().filter(|_| self.entity_type == EntityType::Role) {
+            if self.entity.tags.keys().any(|ours| ours != key && ours.eq_ignore_ascii_case(key)) {
+                recorded.get_or_insert_default().insert(key.clone(), value.clone());
+            }
+        }
+        let field = Field { wanted: &self.entity.tags, observed, recorded: recorded.as_ref(), recent: self.is_recent };
         let op = |tags| Op::Retag { entity: self.entity_type.taggable(&self.entity), tags };
         let step = if self.origin == Origin::Adopted {
             field.retag(self.step(Change::Adopt, format!("adopt {}", self.entity.arn)), op)?.because("the spec says so")

@@ -2,10 +2,16 @@
 
 use settle_spec::Tags;
 
-use super::attempt::{Attempt, Halt, Pause, StepResult};
-use crate::model::{
-    AwsError, DEPLOYMENT_TAG, Fault, Kind, LONG_GRACE, NewEntity, Owned, SHORT_GRACE, TOKEN_TAG, TagEdit, Taggable,
-    Target, WaitReason,
+use super::{
+    attempt::{Attempt, Halt, Pause, StepResult},
+    obstacle::{Obstacle, blocked_by},
+};
+use crate::{
+    model::{
+        AwsError, DEPLOYMENT_TAG, Kind, LONG_GRACE, NewEntity, Owned, READ_LAG, RECENT, TOKEN_TAG, TagEdit, Taggable,
+        Target, WaitReason,
+    },
+    store::RemovalMark,
 };
 
 /// Handles "already exists", which is a success if our own earlier attempt made it. `existing` holds the tags that a
@@ -26,12 +32,12 @@ pub fn accept_if_ours(
             Ok(())
         }
         // Reads may still show an entity of this name that the deployment has just deleted.
-        Some(tags) if tags.get(DEPLOYMENT_TAG) == entity.tags.get(DEPLOYMENT_TAG) => {
-            pause.then_fail(LONG_GRACE, taken).halt()
+        Some(tags) if tags.get(DEPLOYMENT_TAG) == entity.tags.get(DEPLOYMENT_TAG) || attempt.has_tried() => {
+            pause.then_fail(READ_LAG, taken).halt()
         }
         Some(_) => Err(taken.caused_by(error).into()),
         None if attempt.has_tried() => pause.halt(),
-        None => pause.then_fail(LONG_GRACE, taken).halt(),
+        None => pause.then_fail(READ_LAG, taken).halt(),
     }
 }
 
@@ -47,27 +53,36 @@ pub fn is_ours(
         Some((tags, id)) if tags.get(TOKEN_TAG) == Some(&owned.token) || (id.is_some() && id == owned.id.as_ref()) => {
             Ok(true)
         }
-        Some(_) if attempt.expects(target) && !attempt.has_tried() => {
+        Some((tags, _)) if attempt.expects(target) => {
+            // One with this deployment's tag can only be an earlier one of ours, so the read is stale.
+            let is_earlier = tags.get(DEPLOYMENT_TAG) == Some(&attempt.run.deployment);
             attempt.entry.memo.unseen = true;
-            attempt.wait_then_continue(Pause::new(WaitReason::OtherUnderName), LONG_GRACE)?;
+            let pause = Pause::new(WaitReason::OtherUnderName).lasting_until(attempt.may_be_stale_until(target));
+            attempt.wait_then_continue(pause, if is_earlier { RECENT } else { LONG_GRACE })?;
             Ok(false)
         }
-        Some(_) => Ok(false),
-        None => Ok(attempt.expects(target)),
+        None if attempt.expects(target) => Ok(true),
+        // An unanswered create may have worked, and only a read that is not stale can tell.
+        _ if attempt.undoing.is_some() => {
+            let pause = Pause::new(WaitReason::RemovalUnseen).lasting_until(attempt.may_be_stale_until(target));
+            attempt.wait_then_continue(pause, 0).map(|()| false)
+        }
+        _ => Ok(false),
     }
 }
 
 /// Handles `DeleteConflict`. `foreign` lists what others have put in the way. If there is nothing, IAM has not yet
 /// seen our own removals.
-pub fn still_in_use(arn: &str, foreign: &[String], error: &AwsError) -> Halt {
-    let pause = Pause::new(WaitReason::EntityInUse).on(error);
-    if foreign.is_empty() { pause.into() } else { pause.then_fail(SHORT_GRACE, in_use_fault(arn, foreign)).into() }
+pub fn still_in_use(arn: &str, foreign: &[Obstacle], error: &AwsError) -> Halt {
+    blocked_by(arn, foreign, Pause::new(WaitReason::EntityInUse).on(error))
 }
 
-pub fn in_use_fault(arn: &str, foreign: &[String]) -> Fault {
-    Kind::Conflict
-        .fault(format!("{arn} was not deleted, because of {}", foreign.join(", ")))
-        .hint("settle does not remove what others attached or still use. Remove that, then run this again.")
+/// Call this when the entity is gone, so that no plan takes a stale read of it for the entity itself.
+pub async fn record_deletion(attempt: &Attempt<'_>, owned: &Owned) -> StepResult {
+    if let Some(holding) = attempt.plan.holdings.iter().find(|holding| holding.token == owned.token) {
+        RemovalMark::set(attempt.env, attempt.run, holding, Some(attempt.env.now())).await?;
+    }
+    Ok(())
 }
 
 pub async fn retag(attempt: &mut Attempt<'_>, entity: &Taggable, edit: &TagEdit) -> StepResult {

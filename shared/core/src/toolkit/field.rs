@@ -7,6 +7,7 @@ use crate::model::{Op, Step, TagEdit, is_deleted_principal};
 
 pub const SPEC_CHANGED: &str = "the spec changed";
 pub const DRIFTED: &str = "it was changed outside settle";
+pub const VANISHED: &str = "it was deleted outside settle";
 pub const ADOPTED: &str = "the adopted resource differs from the spec";
 
 pub struct Field<'a, T> {

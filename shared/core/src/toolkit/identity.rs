@@ -3,8 +3,13 @@
 
 use settle_spec::{Address, Entity, GuardList, Naming, Tags, name_in_arn};
 
-use super::draft::{Draft, Identity, Origin};
-use crate::model::{DEPLOYMENT_TAG, EntityType, HeldEntity, Holding, Kind, TOKEN_TAG, Target, of_kind};
+use super::{
+    draft::{Draft, Identity, Origin},
+    scene::Scene,
+};
+use crate::model::{
+    DEPLOYMENT_TAG, EntityType, HeldEntity, Holding, Kind, Observed, Question, TOKEN_TAG, Target, of_kind,
+};
 
 /// What AWS shows under the name of something that is held.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,8 +43,14 @@ pub fn choose(draft: &mut Draft<'_>, wanted: &Wanted<'_>) {
         (held.arn.clone(), held.adopted)
     } else if let Some(arn) = adopt_or_require_free(draft, wanted, &origin) {
         origin = Origin::Adopted;
+        draft.plan.needs_fresher_reads |= draft.scene.has_just_undone_adoption;
         (arn, true)
     } else {
+        if entity.path.as_deref() == Some("/") {
+            let root = &draft.scene.installation.guardrails.path;
+            draft
+                .warn(address, format!("`path: /` puts it at {root}, since settle creates everything below that path"));
+        }
         (new_arn(draft, wanted, &token), false)
     };
     let tags = draft.tags(address, &entity.tags, &token);
@@ -69,13 +80,16 @@ fn choose_among_held<'a>(draft: &mut Draft<'a>, wanted: &Wanted<'_>) -> (Option<
     let mut origin = Origin::New;
     for (holding, held) in candidates {
         let presence = presence(draft, holding);
-        match reason_to_replace(wanted, holding, held, presence) {
+        match reason_to_replace(draft, wanted, holding, held, presence) {
             None if presence == Presence::Ours => return (Some(holding), Origin::Held),
             None if holding.is_live() || has_wanted_name(held) => return (Some(holding), Origin::Vanished),
             Some(reason) if presence == Presence::Ours && has_wanted_name(held) => {
                 let message = format!("{reason}, and a replacement cannot have the same name, {}", held.name());
-                let hint =
-                    "Recreating a name breaks the grants and trusts that name it. Use a new name, or namePrefix.";
+                let hint = if holding.is_live() {
+                    "Recreating a name breaks the grants and trusts that name it. Use a new name, or namePrefix.".into()
+                } else {
+                    format!("An earlier run left it behind. `settle retire {}` deletes it.", draft.scene.deployment)
+                };
                 draft.refuse(Kind::Invalid, &wanted.address, message, hint);
                 return (Some(holding), Origin::Held);
             }
@@ -89,6 +103,7 @@ fn choose_among_held<'a>(draft: &mut Draft<'a>, wanted: &Wanted<'_>) -> (Option<
 }
 
 fn reason_to_replace(
+    draft: &Draft<'_>,
     wanted: &Wanted<'_>,
     holding: &Holding,
     held: &HeldEntity,
@@ -96,9 +111,9 @@ fn reason_to_replace(
 ) -> Option<&'static str> {
     if presence == Presence::Recreated {
         Some("it was deleted and made again under its name, outside settle")
-    } else if held.naming != wanted.entity.naming && fixed_name(wanted.entity) != Some(held.name()) {
+    } else if !wanted.is_named_as(held, draft.scene.deployment) {
         Some("a name cannot change")
-    } else if held.path != wanted.path() {
+    } else if !wanted.has_path_of(held, &draft.scene.installation.guardrails.path) {
         Some("a path cannot change")
     } else {
         (wanted.must_replace)(holding)
@@ -115,11 +130,19 @@ fn adopt_or_require_free(draft: &mut Draft<'_>, wanted: &Wanted<'_>, origin: &Or
         return Some(existing.arn.into());
     }
     let message = if let Origin::Replacement { old, reason } = origin
-        && name_in_arn(old) == name
+        && name_in_arn(old).eq_ignore_ascii_case(name)
     {
         format!("{}: {reason}", existing.arn)
     } else if existing.is_tagged_for(draft.scene.deployment) {
         // A stale read may show one that we have just deleted. If it is really there, creating it will fail.
+        return None;
+    } else if let Some(owner) = draft.seen.claimants.get(&wanted.entity_type.target(name)) {
+        let message = format!("the name {name} is taken by {}, which the deployment {owner} owns", existing.arn);
+        let hint = format!(
+            "Choose another name. To move it here, first take it out of that spec with `retain: true`, or run \
+             `settle release {owner}`, and then adopt it."
+        );
+        draft.refuse(Kind::Conflict, address, message, hint);
         return None;
     } else {
         format!("the name {name} is taken by {}, which this deployment does not own", existing.arn)
@@ -151,7 +174,8 @@ fn find<'a>(draft: &Draft<'a>, entity_type: EntityType, name_or_arn: &str) -> Op
             FoundEntity { arn: &view.arn, tags: &view.tags, id: Some(&view.id) }
         }
         EntityType::Policy => {
-            let held = draft.scene.held(Holding::policy).find(|held| held.entity.name() == name_or_arn);
+            let held =
+                draft.scene.held(Holding::policy).find(|held| held.entity.name().eq_ignore_ascii_case(name_or_arn));
             let arn = held.map_or(name_or_arn, |held| &held.entity.arn);
             let view = seen.policies.get(arn).or(seen.policy_named(name_or_arn))?;
             FoundEntity { arn: &view.arn, tags: &view.tags, id: None }
@@ -177,6 +201,23 @@ pub fn presence(draft: &Draft<'_>, holding: &Holding) -> Presence {
     if may_be_earlier && holding.is_recent(draft.scene.now) { Presence::Ours } else { Presence::Recreated }
 }
 
+/// Whether the entity still shows the token or the id of an adoption that could not be undone.
+pub fn is_still_adopted(draft: &Draft<'_>, holding: &Holding) -> bool {
+    presence(draft, &Holding { written_at: None, ..holding.clone() }) == Presence::Ours
+}
+
+/// Who owns an entity that has one of these fixed names and is not ours.
+pub fn owner_questions<'e>(
+    scene: &Scene<'_>,
+    known: &Observed,
+    entity_type: EntityType,
+    entities: impl Iterator<Item = &'e Entity>,
+) -> Vec<Question> {
+    let is_foreign = |tags: &Tags| tags.get(DEPLOYMENT_TAG).is_some_and(|owner| owner != scene.deployment);
+    let targets = entities.filter_map(fixed_name).map(|name| entity_type.target(name));
+    targets.filter(|target| known.tags_of(target).is_some_and(is_foreign)).map(Question::Claimant).collect()
+}
+
 /// As [`presence`], but one that is too new for reads to show must still be deleted.
 pub fn presence_for_removal(draft: &Draft<'_>, holding: &Holding) -> Presence {
     let presence = presence(draft, holding);
@@ -195,6 +236,26 @@ pub fn adoption_claims<'e>(entity_type: EntityType, entities: impl Iterator<Item
 impl Wanted<'_> {
     fn path(&self) -> &str {
         self.entity.path.as_deref().unwrap_or("/")
+    }
+
+    /// IAM's names ignore case, and the default prefix may be written out.
+    fn is_named_as(&self, held: &HeldEntity, deployment: &str) -> bool {
+        let prefix = |naming: &Naming| match naming {
+            Naming::Fixed(_) => None,
+            Naming::Prefix(prefix) => Some(prefix.to_ascii_lowercase()),
+            Naming::Generated => Some(format!("{deployment}-{}-", self.address.key).to_ascii_lowercase()),
+        };
+        match fixed_name(self.entity) {
+            Some(name) => name.eq_ignore_ascii_case(held.name()),
+            None => prefix(&self.entity.naming) == prefix(&held.naming),
+        }
+    }
+
+    /// A path may be given as IAM shows it, or below the installation's `root`. An adopted entity needs none.
+    fn has_path_of(&self, held: &HeldEntity, root: &str) -> bool {
+        let below_root = held.path_in_iam().strip_prefix(root.trim_end_matches('/'));
+        [Some(held.path.as_str()), Some(held.path_in_iam()), below_root].contains(&Some(self.path()))
+            || (held.adopted && self.entity.path.is_none())
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the kinds are written with: the traits that they implement, and their shared parts for reading, planning
 //! and performing steps.
 
+pub mod attachment_claims;
 pub mod entity_steps;
 pub mod identity;
 
@@ -9,12 +10,15 @@ mod diagnosis;
 mod draft;
 mod entity_plan;
 mod field;
+mod obstacle;
 mod reader;
 mod references;
 mod removal;
+mod removal_check;
 mod scene;
 mod traits;
 
 pub use self::{
-    attempt::*, diagnosis::*, draft::*, field::*, reader::*, references::*, removal::*, scene::*, traits::*,
+    attempt::*, diagnosis::*, draft::*, field::*, obstacle::*, reader::*, references::*, removal::*, removal_check::*,
+    scene::*, traits::*,
 };

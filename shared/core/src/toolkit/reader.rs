@@ -1,11 +1,13 @@
 //! Reads for a plan. AWS's replicas disagree for a while, so a read that contradicts a recent write is repeated.
 
+use settle_spec::Tags;
+
 use super::scene::Scene;
 use crate::{
-    classify::found,
+    classify::{Class, found},
     env::Env,
-    model::{AwsResult, CoreResult, Holding, Observed, REREADS, Target, Watch},
-    store::SoleClaim,
+    model::{AwsResult, CoreResult, Holding, Observed, REREADS, TOKEN_TAG, Target, Watch},
+    store::{Availability, RemovalMark, SoleClaim},
 };
 
 /// Gathers the answer to one question.
@@ -22,6 +24,31 @@ impl<'a> Reader<'a> {
         recent.filter(|holding| holding.target() == *target).filter_map(pick).collect()
     }
 
+    /// Whether an entity that a read shows with `tags` was deleted a moment ago. If another deployment has only begun
+    /// to remove it, the answer records that.
+    pub async fn was_just_deleted(&mut self, target: &Target, tags: Option<&Tags>) -> CoreResult<bool> {
+        let token = tags.and_then(|tags| tags.get(TOKEN_TAG));
+        if target.is_aws_policy() || self.scene.holdings.iter().any(|holding| Some(&holding.token) == token) {
+            return Ok(false);
+        }
+        let availability = RemovalMark::availability(self.env, self.scene.deployment, target, tags).await?;
+        if let Availability::BeingRemoved(remover) = &availability {
+            self.answer.removers.insert(target.clone(), remover.clone());
+        }
+        Ok(availability == Availability::Deleted)
+    }
+
+    /// Records a denial instead of failing, for somebody else's resource that may be closed to us for good.
+    pub fn unless_denied<T>(&mut self, target: Target, read: AwsResult<Option<T>>) -> AwsResult<Option<T>> {
+        match read {
+            Err(error) if error.is(Class::Denied) => {
+                self.answer.denials.insert(target, error);
+                Ok(None)
+            }
+            other => other,
+        }
+    }
+
     /// Finds the deployment that has claimed the target, or else another one that owns it.
     pub async fn read_claimant(&mut self, target: &Target) -> CoreResult<()> {
         let mut claimant = SoleClaim::holder(self.env, target).await?;
@@ -35,6 +62,15 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Makes a throttled read once more, so that a question of many calls does not start over for one of them.
+pub async fn past_one_throttle<T, F: Future<Output = AwsResult<T>>>(read: impl Fn() -> F) -> AwsResult<T> {
+    match read().await {
+        Err(error) if error.is(Class::Throttled) => {}
+        other => return other,
+    }
+    read().await
+}
+
 /// Returns the first answer that `agrees`, or else the last one. "Not found" is the answer `None`.
 pub async fn reread<T, F: Future<Output = AwsResult<T>>>(
     read: impl Fn() -> F,
@@ -42,7 +78,7 @@ pub async fn reread<T, F: Future<Output = AwsResult<T>>>(
 ) -> AwsResult<Option<T>> {
     let mut answer = None;
     for _ in 0..REREADS {
-        answer = found(read().await)?;
+        answer = found(past_one_throttle(&read).await)?;
         if agrees(answer.as_ref()) {
             break;
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use settle_spec::{Address, name_in_arn};
+use settle_spec::{Address, limits::MAX_DRAIN, name_in_arn};
 
 use super::draft::{Draft, PermissionChanges};
 use crate::model::{Change, Holding, Op, Owned, Stage, Step, StepId, Target};
@@ -78,13 +78,14 @@ impl<'d, 'a> Removal<'d, 'a> {
     pub fn remove_grant(&mut self, role: &str, step: Step) {
         match self.grants_of_deleted_roles.get_mut(role) {
             Some(steps) => steps.push(step),
-            None => self.draft.revocations.push((Target::role(role), step)),
+            None => self.draft.revocations.push((self.draft.scene.role_target(role), step)),
         }
     }
 
     /// The pause after which nothing runs as the role any more, if one is needed. The first call adds it.
     pub fn drain(&mut self, role: &Target, address: &Address) -> Option<StepId> {
-        let seconds = self.draft.drains.get(role).copied().filter(|seconds| *seconds > 0)?;
+        // No run waits out a longer drain. Such a role is kept until a person retires it.
+        let seconds = self.draft.drains.get(role).copied().filter(|seconds| (1..=MAX_DRAIN).contains(seconds))?;
         if !self.drain_pauses.contains_key(role) {
             let pause = Step::pause(address, seconds, format!("drain for {seconds} s")).stage(Stage::Tidy);
             let id = self.add(pause.because("invocations may still be running on the old role"));

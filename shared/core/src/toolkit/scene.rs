@@ -1,10 +1,10 @@
 //! The inputs of a plan, apart from what AWS shows.
 
-use settle_spec::{Account, Options, Spec};
+use settle_spec::{Account, Address, Arn, Options, Spec};
 
 use crate::{
     env::{Env, Installation},
-    model::{Action, Deployment, Holding, Inventory, Time},
+    model::{Action, Deployment, Holding, Inventory, READ_LAG, Target, Time},
 };
 
 pub struct Scene<'a> {
@@ -15,9 +15,14 @@ pub struct Scene<'a> {
     pub seed: &'a str,
     pub now: Time,
     pub unsettled_since: Option<Time>,
+    /// Whether reads may still be from before a run undid an adoption.
+    pub has_just_undone_adoption: bool,
     pub goal: Goal,
+    /// What a release is to forget, if not everything.
+    pub to_release: &'a [Address],
     /// Empty unless the goal is to apply it.
     pub spec: &'a Spec,
+    pub committed_spec: Option<&'a Spec>,
     pub options: Options,
     pub holdings: &'a [Holding],
 }
@@ -52,8 +57,11 @@ impl<'a> Scene<'a> {
             seed: &deployment.seed,
             now: env.now(),
             unsettled_since: deployment.unsettled_since,
+            has_just_undone_adoption: deployment.adoption_undone_at.is_some_and(|at| env.now() < at.plus(READ_LAG)),
             goal,
+            to_release: &[],
             spec,
+            committed_spec: inventory.spec.as_ref(),
             options: committed.unwrap_or(spec).options.clone(),
             holdings: &inventory.holdings,
         }
@@ -72,8 +80,22 @@ impl<'a> Scene<'a> {
 
     /// Whether the deployment already has this policy on something, so that it need not be looked up.
     pub fn has_attached(&self, policy: &str) -> bool {
-        self.held(Holding::role).any(|role| role.policies.contains(policy))
-            || self.held(Holding::attachment).any(|attachment| attachment.policy == policy)
+        self.attached_policies().any(|attached| attached.eq_ignore_ascii_case(policy))
+    }
+
+    pub fn attached_policies(&self) -> impl Iterator<Item = &'a String> + use<'a> {
+        let of_roles = self.held(Holding::role).flat_map(|role| &role.policies);
+        of_roles.chain(self.held(Holding::attachment).map(|attachment| &attachment.policy))
+    }
+
+    /// Whether the ARN is of this account. Nothing of another can be looked up.
+    pub fn is_local(&self, arn: &str) -> bool {
+        Arn::parse(arn).is_some_and(|arn| arn.account == self.account.id)
+    }
+
+    /// For a role that may be of another account.
+    pub fn role_target(&self, arn: &str) -> Target {
+        if self.is_local(arn) { Target::role(arn) } else { Target::role_elsewhere(arn) }
     }
 }
 

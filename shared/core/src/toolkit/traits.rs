@@ -7,10 +7,15 @@ use super::{
     attempt::Attempt,
     draft::Draft,
     identity::Presence,
+    obstacle::Obstacle,
     removal::{Deletion, Removal},
     scene::Scene,
 };
-use crate::model::{CoreResult, HeldRole, Holding, Observed, Question, RoleContents, Step, Target, Time};
+use crate::{
+    env::Env,
+    model::{CoreResult, HeldRole, Holding, Observed, Question, RoleContents, Step, Target, Time, Uses},
+    store::IndexedUse,
+};
 
 /// One section of the spec. The planner calls each method on every kind before it goes on to the next method.
 pub trait ResourceKind: Sync {
@@ -49,8 +54,14 @@ pub trait Consumer: Sync {
     /// Whether any of them will still run as a replaced role after this plan. It warns of those that will.
     fn keeps_using(&self, draft: &mut Draft<'_>, holding: &Holding, role: &HeldRole) -> bool;
 
-    /// Describes those that run as the role now. It is asked just before the role is stripped.
-    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<String>>;
+    /// Whether one that was released may still run as the role. The role is then left in place, with a warning.
+    fn was_released_on(&self, draft: &mut Draft<'_>, holding: &Holding, role: &HeldRole) -> bool;
+
+    /// Those that run as the role now. It is asked just before the role is stripped.
+    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<Obstacle>>;
+
+    /// Adds the uses that only AWS can show, for a holding that was stored before there was an index of them.
+    async fn find_uses(&self, env: &Env, holding: &Holding, uses: &mut Uses) -> CoreResult<()>;
 
     /// A rollback that got stuck may have undone `step` without a drain. This records the drain for the next run.
     fn record_missed_drain(&self, step: &Step, holdings: &mut [Holding], now: Time);
@@ -62,4 +73,5 @@ pub struct RoleToRemove<'a> {
     pub functions: &'a [String],
     /// What we put in or on it. `None` in a rollback, which only looks for what runs as the role.
     pub contents: Option<&'a RoleContents>,
+    pub uses_by_others: &'a [IndexedUse],
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use settle_spec::{Arn, PolicyDocument};
 
-use super::{ACCOUNT, Aws, folded};
+use super::{ACCOUNT, Aws, EPOCH, folded};
 
 /// Lists of strings sorted, and those of one string collapsed.
 pub fn reordered(value: &Value) -> Value {
@@ -27,9 +27,10 @@ impl Aws {
         let mut unknown = None;
         each_principal(&mut document, &mut |name| {
             let is_role = Arn::parse(name).is_some_and(|arn| arn.account == ACCOUNT && arn.iam_kind() == Some("role"));
-            match self.roles.at(&folded(name), moment).filter(|role| role.arn == *name) {
+            match self.roles.at(&folded(name), moment).filter(|role| role.arn.eq_ignore_ascii_case(name)) {
                 // An assumption: a name that was used again is never pinned to its earlier role.
                 Some(role) => name.clone_from(&self.roles.get(&folded(name)).unwrap_or(role).id),
+                None if self.is_resolved(name) => {}
                 None if is_role || name.starts_with("AROA") => unknown = Some(name.clone()),
                 None => {}
             }
@@ -37,7 +38,17 @@ impl Aws {
         unknown.map_or(Ok(document), Err)
     }
 
-    /// The document as read: the id of a role that is gone stays an id.
+    /// The document as a caller reads it: the id of a role that is gone or too new stays an id.
+    pub(super) fn read_principals(&self, stored: &Value) -> PolicyDocument {
+        PolicyDocument(self.with_arns(stored, |id, _| self.is_resolved(id)))
+    }
+
+    fn is_resolved(&self, id: &str) -> bool {
+        let role = self.role_ids.get(id).and_then(|arn| self.roles.get(&folded(arn)));
+        role.is_some_and(|role| role.id == id && role.created_at.0 + self.shows_ids_for <= EPOCH.0 + self.now)
+    }
+
+    /// What the document means: only the id of a role that is gone stays an id.
     pub fn show_principals(&self, stored: &Value) -> PolicyDocument {
         PolicyDocument(self.with_arns(stored, |id, arn| self.roles.get(&folded(arn)).is_some_and(|role| role.id == id)))
     }

@@ -7,12 +7,14 @@ use std::{
 
 use rand::Rng;
 use settle_core::ports::{
-    AssociationState, AssociationView, AwsResult, InstanceFilter, InstanceState, InstanceView, LaunchSettings,
+    AssociationState, AssociationView, AwsResult, InstanceDetails, InstanceFilter, InstanceState, InstanceView,
+    LaunchSettings, TemplateView,
 };
-use settle_spec::Tags;
+use settle_spec::{LaunchTemplate, MetadataOptions, Tags};
 
 use super::{Aws, Millis, Timelines, folded, refuse};
 
+pub const DEFAULT_GROUP: &str = "sg-0000000d";
 const SHUTDOWN: Millis = 5_000;
 const STATUS_CHECKS: Millis = 20_000;
 
@@ -26,11 +28,23 @@ pub struct Ec2 {
     /// The chance that an instance is terminated by EC2 before it runs.
     pub failed_boots: f64,
     pub ignores_tokens: bool,
+    /// The error code with which each of these instance types is refused.
+    pub refused_types: BTreeMap<String, &'static str>,
+    /// How much longer than usual the instances that are launched from now on take to shut down.
+    pub slow_shutdown: Millis,
+    /// By name.
+    pub templates: BTreeMap<String, Template>,
     /// Tokens are zonal, so they are kept by token and subnet. A refusal for capacity binds one too.
     tokens: BTreeMap<(String, Option<String>), Bound>,
     /// Every instance that has ever had a tag, so that a filter need not read all the others.
     by_tag: BTreeMap<(String, String), BTreeSet<String>>,
     instance_of_association: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Template {
+    pub has_interfaces: bool,
+    pub security_groups: Vec<String>,
 }
 
 type Bound = (Arc<LaunchRequest>, Vec<String>);
@@ -52,6 +66,12 @@ pub struct Instance {
     pub ends_at: Option<Millis>,
     pub security_groups: Vec<String>,
     pub tags: Tags,
+    /// Of its one volume, whose id is the instance's with `vol` for `i`.
+    pub volume_tags: Tags,
+    pub metadata: MetadataOptions,
+    /// Against termination.
+    pub is_protected: bool,
+    shutdown: Millis,
     association: Option<Association>,
 }
 
@@ -65,7 +85,7 @@ struct Association {
 impl Instance {
     pub fn state(&self, moment: Millis) -> InstanceState {
         match self.ends_at {
-            Some(end) if moment >= end + SHUTDOWN => InstanceState::Terminated,
+            Some(end) if moment >= end + self.shutdown => InstanceState::Terminated,
             Some(end) if moment >= end => InstanceState::ShuttingDown,
             _ if moment < self.runs_at => InstanceState::Pending,
             _ if self.stopped => InstanceState::Stopped,
@@ -75,6 +95,11 @@ impl Instance {
 
     pub fn profile(&self) -> Option<&str> {
         self.association.as_ref().map(|association| association.profile.as_str())
+    }
+
+    /// A hop limit that is not given may be any.
+    pub fn has_metadata(&self, wanted: MetadataOptions) -> bool {
+        self.metadata == MetadataOptions { hop_limit: wanted.hop_limit.or(self.metadata.hop_limit), ..wanted }
     }
 
     pub fn is_associated(&self, moment: Millis) -> bool {
@@ -91,6 +116,18 @@ impl Ec2 {
     pub fn launched_with(&self, token: &str) -> Vec<String> {
         let bound = self.tokens.range((token.to_owned(), None)..).take_while(|((other, _), _)| other == token);
         bound.flat_map(|(_, (_, ids))| ids.clone()).collect()
+    }
+
+    pub fn template(&self, template: Option<&LaunchTemplate>) -> Option<&Template> {
+        self.templates.get(template?.name.as_ref()?)
+    }
+
+    pub fn groups_at_launch(&self, listed: &[String], template: Option<&LaunchTemplate>) -> Vec<String> {
+        let from_template = self.template(template).map_or(&[][..], |template| &template.security_groups);
+        [listed, from_template]
+            .into_iter()
+            .find(|groups| !groups.is_empty())
+            .map_or(vec![DEFAULT_GROUP.into()], Vec::from)
     }
 
     pub fn instance_of_association(&self, association: &str) -> String {
@@ -113,6 +150,7 @@ impl Aws {
         if let Some(view) = self.replay_launch(&zonal_token, &request)? {
             return Ok(view);
         }
+        self.check_launch(&request)?;
         let mut profile = request.settings.profile.clone();
         if let Some(arn) = &profile {
             self.accept_profile(arn)?;
@@ -131,11 +169,16 @@ impl Aws {
         }
         let id = format!("i-{:017x}", self.serial());
         let runs_at = self.now + self.delays.boot.draw(&mut self.rng);
+        let (settings, metadata) = (&launch.settings, launch.settings.metadata_options);
         let instance = Instance {
             runs_at,
             stopped: false,
             ends_at: self.rng.random_bool(self.ec2.failed_boots).then_some(runs_at),
-            security_groups: launch.settings.security_group_ids.clone(),
+            security_groups: self.ec2.groups_at_launch(&settings.security_group_ids, settings.launch_template.as_ref()),
+            volume_tags: launch.tags.clone(),
+            metadata: MetadataOptions { hop_limit: metadata.hop_limit.or(Some(1)), ..metadata },
+            is_protected: false,
+            shutdown: SHUTDOWN + self.ec2.slow_shutdown,
             tags: launch.tags.clone(),
             association: profile.map(|profile| self.new_association(&id, &profile)),
             launch,
@@ -145,6 +188,19 @@ impl Aws {
         let view = view(&id, &instance, self.now);
         self.ec2.instances.set(id, self.now, Some(instance));
         Ok(view)
+    }
+
+    fn check_launch(&self, request: &LaunchRequest) -> AwsResult<()> {
+        if let Some(code) = request.instance_type.as_ref().and_then(|kind| self.ec2.refused_types.get(kind)) {
+            return refuse(400, code, "This instance type cannot be launched.");
+        }
+        let has_interfaces =
+            self.ec2.template(request.settings.launch_template.as_ref()).is_some_and(|it| it.has_interfaces);
+        if has_interfaces && (request.subnet.is_some() || !request.settings.security_group_ids.is_empty()) {
+            let message = "Network interfaces and an instance-level subnet ID may not be specified on the same request";
+            return refuse(400, "InvalidParameterCombination", message);
+        }
+        Ok(())
     }
 
     fn replay_launch(
@@ -186,6 +242,32 @@ impl Aws {
         views.filter(matches).collect()
     }
 
+    pub fn instance_details(&mut self, ids: &[String]) -> Vec<InstanceDetails> {
+        let moment = self.seen(self.delays.describe);
+        let details = |id: &String| {
+            let Instance { launch, metadata, .. } = self.ec2.instances.at(id, moment)?;
+            Some(InstanceDetails {
+                id: id.clone(),
+                image_id: launch.settings.image_id.clone(),
+                instance_type: launch.instance_type.clone(),
+                subnet_id: launch.subnet.clone(),
+                key_name: launch.settings.key_name.clone(),
+                vpc_id: Some("vpc-0000000a".into()),
+                metadata_options: *metadata,
+                are_metadata_options_pending: false,
+            })
+        };
+        ids.iter().filter_map(details).collect()
+    }
+
+    pub fn launch_template(&self, template: &LaunchTemplate) -> AwsResult<TemplateView> {
+        let Some(found) = self.ec2.template(Some(template)).cloned() else {
+            return refuse(400, "InvalidLaunchTemplateName.NotFoundException", "The launch template does not exist.");
+        };
+        let Template { has_interfaces: has_network_interfaces, security_groups: security_group_ids } = found;
+        Ok(TemplateView { has_network_interfaces, security_group_ids, has_security_groups_by_name: false })
+    }
+
     pub fn instances_with_status_ok(&mut self, ids: &[String]) -> Vec<String> {
         let moment = self.seen(self.delays.describe);
         let passes = |it: &Instance| it.state(moment) == InstanceState::Running && moment >= it.runs_at + STATUS_CHECKS;
@@ -199,7 +281,13 @@ impl Aws {
             if self.instance_at(id, moment).is_err() && now % 2 == 0 {
                 return refuse(403, "UnauthorizedOperation", "You are not authorized to perform this operation.");
             }
-            self.instance_at(id, moment)?;
+            if self.instance_at(id, moment)?.is_protected {
+                let message = format!(
+                    "The instance '{id}' may not be terminated. Modify its 'disableApiTermination' instance attribute \
+                     and try again."
+                );
+                return refuse(400, "OperationNotPermitted", message);
+            }
         }
         for id in ids {
             self.ec2.instances.edit(id, now, |it| it.ends_at = Some(it.ends_at.map_or(now, |end| end.min(now))));
@@ -214,6 +302,14 @@ impl Aws {
         let tags = self.instance_at(id, self.now)?.tags.clone();
         self.ec2.index(id, &tags);
         Ok(())
+    }
+
+    /// `id` is an instance's or a volume's.
+    pub fn edit_ec2_tags(&mut self, id: &str, change: impl FnOnce(&mut Tags)) -> AwsResult<()> {
+        match id.strip_prefix("vol-") {
+            Some(serial) => self.edit_instance(&format!("i-{serial}"), |instance| change(&mut instance.volume_tags)),
+            None => self.edit_instance(id, |instance| change(&mut instance.tags)),
+        }
     }
 
     pub fn associations(&mut self, ids: &[String]) -> Vec<AssociationView> {

@@ -214,6 +214,7 @@ impl Aws {
             (Part::Main, format!("{id}: is {instance_type:?} {image_id:?} in {subnet:?}")),
             (Part::Main, format!("{id}: boots with {key_name:?} {user_data:?} {root_volume:?}")),
             (Part::SecurityGroups, format!("{id}: groups {groups:?}")),
+            (Part::MetadataOptions, format!("{id}: metadata {:?}", instance.metadata)),
             (Part::InstanceProfile, format!("{id}: profile {:?}", instance.profile())),
         ]
     }

@@ -22,6 +22,7 @@ pub(crate) enum Part {
     Trust,
     InlinePolicy(String),
     SecurityGroups,
+    MetadataOptions,
     InstanceProfile,
     /// The role of `$LATEST` or of an alias.
     RoleOf(String),

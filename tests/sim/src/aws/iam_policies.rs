@@ -169,6 +169,11 @@ impl Aws {
         Ok(self.holders_at(arn, moment))
     }
 
+    /// IAM finds a policy by its ARN in any letter case, and lists it in its own.
+    pub fn policy_arn(&self, arn: &str) -> String {
+        self.policy_at(arn, self.now).map_or(arn, |policy| &policy.arn).into()
+    }
+
     pub fn is_attached(&self, principal: &Principal, arn: &str) -> bool {
         self.attached.get(&key(principal)).is_some_and(|policies| policies.contains(arn))
     }
@@ -180,7 +185,7 @@ impl Aws {
     }
 
     fn policy_at(&self, arn: &str, moment: Millis) -> AwsResult<&Policy> {
-        let policy = self.policies.at(&folded(arn), moment).filter(|policy| policy.arn == arn);
+        let policy = self.policies.at(&folded(arn), moment).filter(|policy| policy.arn.eq_ignore_ascii_case(arn));
         policy.map_or_else(|| refuse(404, "NoSuchEntity", format!("Policy {arn} was not found.")), Ok)
     }
 

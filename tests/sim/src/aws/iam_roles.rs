@@ -57,7 +57,7 @@ impl Aws {
             id: role.id.clone(),
             created_at: role.created_at,
             settings: RoleSettings {
-                trust: self.show_principals(&role.settings.trust.0),
+                trust: self.read_principals(&role.settings.trust.0),
                 description: role.settings.description.clone(),
                 max_session_duration: role.settings.max_session_duration,
                 permissions_boundary: role.settings.permissions_boundary.clone(),
@@ -119,11 +119,14 @@ impl Aws {
 
     pub fn get_inline_policy(&mut self, role: &str, name: &str) -> AwsResult<PolicyDocument> {
         let moment = self.seen_by_iam();
-        self.role_at(role, moment)?.inline.get(name).map_or_else(|| no_inline(name), |it| Ok(it.as_ref().clone()))
+        let inline = &self.role_at(role, moment)?.inline;
+        inline.get(&as_spelled_in(inline, name)).map_or_else(|| no_inline(name), |it| Ok(it.as_ref().clone()))
     }
 
     pub fn put_inline_policy(&mut self, role: &str, name: &str, document: &PolicyDocument) -> AwsResult<()> {
-        let others = self.role_at(role, self.now)?.inline.iter().filter(|(other, _)| *other != name);
+        let inline = &self.role_at(role, self.now)?.inline;
+        let name = as_spelled_in(inline, name);
+        let others = inline.iter().filter(|(other, _)| **other != name);
         let document = PolicyDocument(reordered(&document.0));
         if others.map(|(_, other)| other.size()).sum::<usize>() + document.size() > limits::MAX_INLINE_SIZE {
             return refuse(
@@ -132,11 +135,13 @@ impl Aws {
                 format!("Maximum policy size of 10240 bytes exceeded for role {role}"),
             );
         }
-        self.edit_role(role, |role| drop(role.inline.insert(name.into(), Arc::new(document))))
+        self.edit_role(role, |role| drop(role.inline.insert(name, Arc::new(document))))
     }
 
     pub fn delete_inline_policy(&mut self, role: &str, name: &str) -> AwsResult<()> {
-        if !self.role_at(role, self.now)?.inline.contains_key(name) {
+        let inline = &self.role_at(role, self.now)?.inline;
+        let name = &as_spelled_in(inline, name);
+        if !inline.contains_key(name) {
             return no_inline(name);
         }
         self.edit_role(role, |role| drop(role.inline.remove(name)))
@@ -188,6 +193,22 @@ impl Aws {
         }
         self.profiles.set(folded(name), self.now, None);
         Ok(())
+    }
+
+    pub fn tag(&mut self, entity: &Taggable, tags: Tags) -> AwsResult<()> {
+        self.edit_tags(entity, |all| {
+            for (key, value) in tags {
+                all.insert(tag_key(entity, all, &key), value);
+            }
+        })
+    }
+
+    pub fn untag(&mut self, entity: &Taggable, keys: &[String]) -> AwsResult<()> {
+        self.edit_tags(entity, |all| {
+            for key in keys {
+                all.remove(&tag_key(entity, all, key));
+            }
+        })
     }
 
     pub fn edit_tags(&mut self, entity: &Taggable, change: impl FnOnce(&mut Tags)) -> AwsResult<()> {
@@ -253,6 +274,16 @@ impl Aws {
             refuse(400, "MalformedPolicyDocument", format!("Invalid principal in policy: \"AWS\":\"{arn}\""))
         })
     }
+}
+
+/// The keys of a role's tags ignore case. Those of a policy or a profile do not.
+fn tag_key(entity: &Taggable, tags: &Tags, key: &str) -> String {
+    if matches!(entity, Taggable::Role(_)) { as_spelled_in(tags, key) } else { key.into() }
+}
+
+/// An assumption: a name that ignores case keeps its first spelling.
+fn as_spelled_in<V>(map: &BTreeMap<String, V>, name: &str) -> String {
+    map.keys().find(|key| key.eq_ignore_ascii_case(name)).map_or(name, String::as_str).into()
 }
 
 fn no_inline<T>(name: &str) -> AwsResult<T> {

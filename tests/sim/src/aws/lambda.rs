@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use settle_core::ports::{AliasView, AwsResult, FunctionView, LATEST, Update, VersionView};
+use settle_core::ports::{AliasView, AwsError, AwsResult, FunctionView, LATEST, Update, VersionView};
 use settle_spec::Seconds;
 
 use super::{ACCOUNT, Aws, Millis, folded, refuse};
@@ -17,6 +17,19 @@ pub struct Function {
     pub is_broken: bool,
     /// Makes the next updates end as `Failed`, each with the last reason code that is left.
     pub failing_updates: Vec<&'static str>,
+    /// Makes it a durable function, whose executions go on for this long.
+    pub execution_timeout: Option<Seconds>,
+    /// How a new version starts, as with SnapStart.
+    pub new_versions: Startup,
+    /// How provisioned concurrency starts on the version that an alias moves to. `None` if the aliases have none.
+    pub allocations: Option<Startup>,
+    /// What Lambda answers to the next invocations, the last one first.
+    pub refused_invocations: Vec<AwsError>,
+    /// The messages with which Lambda refuses the next updates as conflicts, the last one first.
+    pub conflicts: Vec<&'static str>,
+    /// When each version was published, and how it starts.
+    started: BTreeMap<u32, (Millis, Startup)>,
+    shifts: BTreeMap<String, Shift>,
     /// When each role that it has left may have served its last invocation to the end.
     drained_at: BTreeMap<String, Millis>,
     pending: Option<(Millis, Configuration)>,
@@ -33,6 +46,20 @@ pub struct Configuration {
     pub release: u32,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Startup {
+    pub takes: Millis,
+    /// The reason with which it then fails.
+    pub failure: Option<&'static str>,
+}
+
+/// An alias that has moved, and whose traffic stays on the old version until the new one has its concurrency.
+struct Shift {
+    from: u32,
+    ends_at: Millis,
+    failure: Option<&'static str>,
+}
+
 impl Function {
     /// With one version, which the aliases point to.
     pub fn new(role: &str, timeout: Seconds, aliases: &[&str]) -> Self {
@@ -44,6 +71,13 @@ impl Function {
             aliases: aliases.iter().map(|&name| (name.into(), (1, 1))).collect(),
             is_broken: false,
             failing_updates: Vec::new(),
+            execution_timeout: None,
+            new_versions: Startup::default(),
+            allocations: None,
+            refused_invocations: Vec::new(),
+            conflicts: Vec::new(),
+            started: BTreeMap::new(),
+            shifts: BTreeMap::new(),
             drained_at: BTreeMap::new(),
             pending: None,
             failure: None,
@@ -72,18 +106,51 @@ impl Function {
             return Some(Millis::MAX);
         }
         let leaving = self.pending.as_ref().filter(|_| self.latest.role == role).map(|(at, _)| self.drained(*at));
-        leaving.max(self.drained_at.get(role).copied())
+        let shifts = self.shifts.values().filter(|shift| self.versions[&shift.from].role == role);
+        let shifting = shifts.map(|shift| shift.failure.map_or(self.drained(shift.ends_at), |_| Millis::MAX)).max();
+        leaving.max(shifting).max(self.drained_at.get(role).copied())
+    }
+
+    /// Its owner stops whatever still runs on the roles that it has left.
+    pub fn stop_old_executions(&mut self) {
+        self.drained_at.clear();
     }
 
     fn drained(&self, left_at: Millis) -> Millis {
-        left_at + Millis::from(self.timeout) * 1000
+        left_at + Millis::from(self.execution_timeout.unwrap_or(self.timeout)) * 1000
     }
 
     fn leave(&mut self, role: String, at: Millis) {
         self.drained_at.insert(role, self.drained(at));
     }
 
+    fn state_of(&self, version: u32, now: Millis) -> Update {
+        match self.started.get(&version) {
+            Some((at, startup)) if now < at + startup.takes => Update::InProgress,
+            Some((_, Startup { failure: Some(reason), .. })) => {
+                Update::Failed { code: "FunctionError".into(), reason: (*reason).into() }
+            }
+            _ => Update::Successful,
+        }
+    }
+
+    fn require_active(&self, version: u32, now: Millis) -> AwsResult<()> {
+        let state = match self.state_of(version, now) {
+            Update::Successful => return Ok(()),
+            Update::InProgress => "Pending",
+            Update::Failed { .. } => "Failed",
+        };
+        let message = format!(
+            "The operation cannot be performed at this time. The function is currently in the following state: {state}"
+        );
+        refuse(409, "ResourceConflictException", message)
+    }
+
     fn catch_up(&mut self, now: Millis) {
+        let is_over = |_: &String, shift: &mut Shift| shift.ends_at <= now && shift.failure.is_none();
+        for (_, shift) in self.shifts.extract_if(.., is_over).collect::<Vec<_>>() {
+            self.leave(self.versions[&shift.from].role.clone(), shift.ends_at);
+        }
         let Some((done_at, next)) = self.pending.take_if(|(done_at, _)| *done_at <= now) else { return };
         self.revision += 1;
         self.failure = self.failing_updates.pop().map(Into::into);
@@ -94,7 +161,10 @@ impl Function {
         }
     }
 
-    fn accept_change(&self, name: &str, revision: Option<&str>) -> AwsResult<()> {
+    fn accept_change(&mut self, name: &str, revision: Option<&str>) -> AwsResult<()> {
+        if let Some(message) = self.conflicts.pop() {
+            return refuse(409, "ResourceConflictException", message);
+        }
         if self.pending.is_some() {
             let message = format!(
                 "The operation cannot be performed at this time. An update is in progress for resource: {}",
@@ -119,10 +189,13 @@ impl Aws {
     }
 
     pub fn get_function(&mut self, name: &str, version: &str) -> AwsResult<FunctionView> {
-        let hides_timeouts = self.hides_timeouts;
+        let (now, hides_timeouts, form) = (self.now, self.hides_timeouts, self.fingerprint_form);
         let function = self.function(name)?;
         let (configuration, update) = match (&function.pending, &function.failure) {
-            _ if version != LATEST => (&function.versions[&function.number(name, version)?], Update::Successful),
+            _ if version != LATEST => {
+                let number = function.number(name, version)?;
+                (&function.versions[&number], function.state_of(number, now))
+            }
             (Some((_, next)), _) => (next, Update::InProgress),
             (None, Some(code)) => (&function.latest, Update::Failed { code: code.clone(), reason: code.clone() }),
             (None, None) => (&function.latest, Update::Successful),
@@ -131,8 +204,8 @@ impl Aws {
             role: configuration.role.clone(),
             revision: function.revision.to_string(),
             code_sha256: "c2hhMjU2".into(),
-            fingerprint: configuration.release.to_string(),
-            timeout: if hides_timeouts { 0 } else { function.timeout },
+            fingerprint: format!("{form}{}", configuration.release),
+            timeout: if hides_timeouts { 0 } else { function.execution_timeout.unwrap_or(function.timeout) },
             update,
         })
     }
@@ -146,13 +219,21 @@ impl Aws {
     }
 
     pub fn aliases(&mut self, name: &str) -> AwsResult<Vec<AliasView>> {
+        let function = self.function(name)?;
         let view = |(name, (version, revision)): (&String, &(u32, u32))| AliasView {
             name: name.clone(),
             version: version.to_string(),
-            weighted_versions: Vec::new(),
+            weighted_versions: Vec::from_iter(function.shifts.get(name).map(|shift| shift.from.to_string())),
             revision: revision.to_string(),
         };
-        Ok(self.function(name)?.aliases.iter().map(view).collect())
+        Ok(function.aliases.iter().map(view).collect())
+    }
+
+    /// Why the alias's provisioned concurrency could not be allocated.
+    pub fn allocation_failure(&mut self, name: &str, alias: &str) -> AwsResult<Option<String>> {
+        let now = self.now;
+        let shift = self.function(name)?.shifts.get(alias).filter(|shift| shift.ends_at <= now);
+        Ok(shift.and_then(|shift| shift.failure).map(Into::into))
     }
 
     pub fn set_role(&mut self, name: &str, role: &str, revision: Option<&str>) -> AwsResult<()> {
@@ -178,12 +259,14 @@ impl Aws {
     }
 
     pub fn publish(&mut self, name: &str, revision: Option<&str>) -> AwsResult<String> {
+        let now = self.now;
         let function = self.function(name)?;
         function.accept_change(name, revision)?;
         if !function.is_published || !function.versions.contains_key(&function.issued) {
             function.issued += 1;
             function.revision += 1;
             function.versions.insert(function.issued, function.latest.clone());
+            function.started.insert(function.issued, (now, function.new_versions));
             function.is_published = true;
         }
         Ok(function.issued.to_string())
@@ -192,7 +275,9 @@ impl Aws {
     pub fn delete_version(&mut self, name: &str, version: &str) -> AwsResult<()> {
         let function = self.function(name)?;
         let number = function.number(name, version)?;
-        if let Some((alias, _)) = function.aliases.iter().find(|(_, (target, _))| *target == number) {
+        let pointing = function.aliases.iter().filter(|(_, (target, _))| *target == number).map(|(alias, _)| alias);
+        let weighted = function.shifts.iter().filter(|(_, shift)| shift.from == number).map(|(alias, _)| alias);
+        if let Some(alias) = pointing.chain(weighted).next() {
             let message = format!("Unable to delete version because the following aliases reference it: [{alias}]");
             return refuse(409, "ResourceConflictException", message);
         }
@@ -206,14 +291,29 @@ impl Aws {
         let number = function.number(name, version)?;
         let Some(&(left, current)) = function.aliases.get(alias) else { return not_found(&format!("{name}:{alias}")) };
         expect_revision(current, revision)?;
+        function.require_active(number, now)?;
         function.aliases.insert(alias.into(), (number, current + 1));
-        function.leave(function.versions[&left].role.clone(), now);
+        // In the middle of a shift, the concurrency is still on the version from before it.
+        let serving = function.shifts.remove(alias).map_or(left, |shift| shift.from);
+        match function.allocations.filter(|_| serving != number) {
+            Some(Startup { takes, failure }) => {
+                function.shifts.insert(alias.into(), Shift { from: serving, ends_at: now + takes, failure });
+            }
+            None => function.leave(function.versions[&left].role.clone(), now),
+        }
         Ok(())
     }
 
     pub fn invoke(&mut self, name: &str, version: &str) -> AwsResult<Option<String>> {
-        self.get_function(name, version)?;
-        Ok(self.function(name)?.is_broken.then(|| r#"{"errorType":"Error","errorMessage":"no table"}"#.into()))
+        let now = self.now;
+        let function = self.function(name)?;
+        if version != LATEST {
+            function.require_active(function.number(name, version)?, now)?;
+        }
+        if let Some(error) = function.refused_invocations.pop() {
+            return Err(error);
+        }
+        Ok(function.is_broken.then(|| r#"{"errorType":"Error","errorMessage":"no table"}"#.into()))
     }
 }
 

@@ -15,12 +15,12 @@ mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use ec2::{Ec2, Instance, LaunchRequest};
+pub use ec2::{DEFAULT_GROUP, Ec2, Instance, LaunchRequest, Template};
 pub use facts::Subject;
 pub(crate) use fields::{Edit, Facts, Field, Fields, Part};
 pub use iam_policies::Policy;
 pub use iam_roles::{Profile, Role};
-pub use lambda::{Configuration, Function};
+pub use lambda::{Configuration, Function, Startup};
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
@@ -52,6 +52,12 @@ pub struct Aws {
     pub functions: BTreeMap<String, Function>,
     /// Makes Lambda report a timeout of zero, so that `drain: auto` waits for nothing.
     pub hides_timeouts: bool,
+    /// Starts each function's fingerprint. An upgrade of `settle` may change how those are made.
+    pub fingerprint_form: &'static str,
+    /// The ARNs of the OIDC and SAML providers.
+    pub identity_providers: BTreeSet<String>,
+    /// For this long after a role is created, a policy that names it is read back with its unique id.
+    pub shows_ids_for: Millis,
     /// Each bucket's policy, if it has one.
     pub buckets: Timelines<String, Option<Value>>,
     serial: u64,
@@ -103,6 +109,9 @@ impl Aws {
             ec2: Ec2::default(),
             functions: BTreeMap::new(),
             hides_timeouts: false,
+            fingerprint_form: "",
+            identity_providers: BTreeSet::new(),
+            shows_ids_for: 0,
             buckets: Timelines::default(),
             serial: 0,
         }

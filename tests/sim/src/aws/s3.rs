@@ -11,7 +11,7 @@ impl Aws {
     pub fn get_bucket_policy(&mut self, bucket: &str) -> AwsResult<String> {
         let moment = self.seen(self.delays.describe);
         match self.bucket_at(bucket, moment)? {
-            Some(policy) => Ok(self.show_principals(policy).0.to_string()),
+            Some(policy) => Ok(self.read_principals(policy).0.to_string()),
             None => refuse(404, "NoSuchBucketPolicy", "The bucket policy does not exist"),
         }
     }

@@ -30,6 +30,19 @@ impl Table {
         self.partitions.values().flat_map(BTreeMap::values)
     }
 
+    /// Rewrites what is stored, to stand for the items of an earlier release.
+    pub fn edit_bodies(&mut self, edit: impl Fn(&str) -> String) {
+        for item in self.partitions.values_mut().flat_map(BTreeMap::values_mut) {
+            item.body = edit(&item.body);
+        }
+    }
+
+    pub fn remove_where(&mut self, is_removed: impl Fn(&Key) -> bool) {
+        for partition in self.partitions.values_mut() {
+            partition.retain(|_, item| !is_removed(&item.key));
+        }
+    }
+
     pub fn query(&self, query: &Query<'_>) -> Vec<Item> {
         let Some(partition) = self.partitions.get(query.partition) else { return Vec::new() };
         let past_prefix = format!("{}{}", query.prefix, char::MAX);

@@ -1,10 +1,10 @@
 use settle_core::ports::*;
-use settle_spec::Tags;
+use settle_spec::{LaunchTemplate, MetadataOptions, Tags};
 
 use super::write_call;
 use crate::{
     aws::{
-        LaunchRequest,
+        DEFAULT_GROUP, LaunchRequest,
         Subject::{self, Bucket, Function, Instance},
     },
     process::Process,
@@ -14,6 +14,18 @@ use crate::{
 impl Ec2Reader for Process {
     async fn instances(&self, filter: InstanceFilter<'_>) -> AwsResult<Vec<InstanceView>> {
         self.read("ec2:DescribeInstances", |aws| Ok(aws.instances(filter))).await
+    }
+
+    async fn instance_details(&self, ids: &[String]) -> AwsResult<Vec<InstanceDetails>> {
+        self.read("ec2:DescribeInstances", |aws| Ok(aws.instance_details(ids))).await
+    }
+
+    async fn launch_template(&self, template: &LaunchTemplate) -> AwsResult<TemplateView> {
+        self.read("ec2:DescribeLaunchTemplateVersions", |aws| aws.launch_template(template)).await
+    }
+
+    async fn default_security_group(&self, _vpc_id: &str) -> AwsResult<Option<String>> {
+        self.read("ec2:DescribeSecurityGroups", |_| Ok(Some(DEFAULT_GROUP.into()))).await
     }
 }
 
@@ -50,15 +62,28 @@ impl Ec2 for Process {
         })
     }
 
+    async fn set_metadata_options(&self, id: &str, options: MetadataOptions) -> AwsResult<()> {
+        write_call!(self, "ec2:ModifyInstanceMetadataOptions", [Instance(id.into())], [id], |aws| {
+            aws.edit_instance(&id, |it| {
+                it.metadata = MetadataOptions { hop_limit: options.hop_limit.or(it.metadata.hop_limit), ..options };
+            })
+        })
+    }
+
+    async fn volumes_tagged(&self, key: &str, value: &str) -> AwsResult<Vec<String>> {
+        let volume_of = |instance: &String| instance.replacen("i-", "vol-", 1);
+        self.read("ec2:DescribeVolumes", |aws| Ok(aws.ec2.tagged(key, value).map(volume_of).collect())).await
+    }
+
     async fn create_tags(&self, id: &str, tags: &Tags) -> AwsResult<()> {
         write_call!(self, "ec2:CreateTags", [Instance(id.into())], [id, tags], |aws| {
-            aws.edit_instance(&id, |instance| instance.tags.extend(tags))
+            aws.edit_ec2_tags(&id, |all| all.extend(tags))
         })
     }
 
     async fn delete_tags(&self, id: &str, keys: &[String]) -> AwsResult<()> {
         write_call!(self, "ec2:DeleteTags", [Instance(id.into())], [id, keys], |aws| {
-            aws.edit_instance(&id, |instance| instance.tags.retain(|key, _| !keys.contains(key)))
+            aws.edit_ec2_tags(&id, |all| all.retain(|key, _| !keys.contains(key)))
         })
     }
 
@@ -130,6 +155,10 @@ impl Lambda for Process {
         write_call!(self, "lambda:UpdateAlias", [Function(name.into())], [name, alias, version, revision], |aws| {
             aws.move_alias(&name, &alias, &version, Some(&revision))
         })
+    }
+
+    async fn allocation_failure(&self, name: &str, alias: &str) -> AwsResult<Option<String>> {
+        self.read("lambda:GetProvisionedConcurrencyConfig", |aws| aws.allocation_failure(name, alias)).await
     }
 
     async fn invoke(&self, name: &str, version: &str, _payload: &str) -> AwsResult<Option<String>> {

@@ -61,22 +61,25 @@ impl IamReader for Process {
     async fn get_profile(&self, profile: &str) -> AwsResult<ProfileView> {
         self.read("iam:GetInstanceProfile", |aws| aws.get_profile(profile)).await
     }
+
+    async fn get_identity_provider(&self, arn: &str) -> AwsResult<()> {
+        let action =
+            if arn.contains(":saml-provider/") { "iam:GetSAMLProvider" } else { "iam:GetOpenIDConnectProvider" };
+        let absent = || AwsError::new(action, 404, "NoSuchEntity", format!("Provider not found for arn {arn}"));
+        self.read(action, |aws| aws.identity_providers.get(arn).map(drop).ok_or_else(absent)).await
+    }
 }
 
 #[async_trait::async_trait]
 impl Iam for Process {
     async fn tag(&self, entity: &Taggable, tags: &Tags) -> AwsResult<()> {
         let action = by_entity(entity, ["iam:TagRole", "iam:TagPolicy", "iam:TagInstanceProfile"]);
-        write_call!(self, action, [Subject::of(entity)], [entity, tags], |aws| {
-            aws.edit_tags(&entity, |all| all.extend(tags))
-        })
+        write_call!(self, action, [Subject::of(entity)], [entity, tags], |aws| { aws.tag(&entity, tags) })
     }
 
     async fn untag(&self, entity: &Taggable, keys: &[String]) -> AwsResult<()> {
         let action = by_entity(entity, ["iam:UntagRole", "iam:UntagPolicy", "iam:UntagInstanceProfile"]);
-        write_call!(self, action, [Subject::of(entity)], [entity, keys], |aws| {
-            aws.edit_tags(&entity, |all| all.retain(|key, _| !keys.contains(key)))
-        })
+        write_call!(self, action, [Subject::of(entity)], [entity, keys], |aws| { aws.untag(&entity, &keys) })
     }
 
     async fn create_role(&self, role: &NewEntity, settings: &RoleSettings) -> AwsResult<String> {
@@ -121,6 +124,7 @@ impl Iam for Process {
 
     async fn attach_policy(&self, principal: &Principal, policy: &str) -> AwsResult<()> {
         let action = by_kind(principal, ["iam:AttachRolePolicy", "iam:AttachUserPolicy", "iam:AttachGroupPolicy"]);
+        let policy = &self.sim.world().aws.policy_arn(policy);
         write_call!(self, action, [Subject::attachment(principal, policy)], [principal, policy], |aws| {
             aws.attach_policy(&principal, &policy)
         })
@@ -128,6 +132,7 @@ impl Iam for Process {
 
     async fn detach_policy(&self, principal: &Principal, policy: &str) -> AwsResult<()> {
         let action = by_kind(principal, ["iam:DetachRolePolicy", "iam:DetachUserPolicy", "iam:DetachGroupPolicy"]);
+        let policy = &self.sim.world().aws.policy_arn(policy);
         write_call!(self, action, [Subject::attachment(principal, policy)], [principal, policy], |aws| {
             aws.detach_policy(&principal, &policy)
         })

@@ -16,7 +16,9 @@ impl Host for Process {
         format!("{:032x}", self.sim.world().aws.rng.random::<u128>())
     }
 
-    fn metric(&self, _: Metric, _: f64) {}
+    fn metric(&self, metric: Metric, _: f64) {
+        self.sim.world().metrics.push(metric);
+    }
 }
 
 #[async_trait::async_trait]

@@ -50,7 +50,7 @@ impl Sim {
         world.check_matches_committed_spec(deployment, &outputs);
     }
 
-    /// Once every deployment is destroyed, nothing may be claimed.
+    /// Once every deployment is destroyed, nothing may be claimed, and no copy of an inventory may stay.
     pub fn check_nothing_claimed(&self) {
         let mut world = self.world();
         let claims: Vec<_> = world.table.items().filter(|item| is_claim(item)).map(describe).collect();
@@ -123,7 +123,8 @@ impl World {
 
 fn is_claim(item: &Item) -> bool {
     let sort = &item.key.sort;
-    sort == "claimant" || sort.starts_with("watch#") || (sort.starts_with("policy#") && item.expires_at.is_none())
+    item.expires_at.is_none()
+        && ["claimant", "watch#", "policy#", "use#", "blob#"].iter().any(|it| sort.starts_with(it))
 }
 
 fn describe(item: &Item) -> String {

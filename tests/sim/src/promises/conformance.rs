@@ -156,7 +156,14 @@ impl Comparison<'_> {
         let launched = &found.launch.settings;
         self.require(at, "image", subject.field(Part::Main), launched.image_id == wanted.image_id);
         self.require(at, "user data", subject.field(Part::Main), launched.user_data == wanted.user_data);
-        let has_groups = BTreeSet::from_iter(&found.security_groups) == BTreeSet::from_iter(&wanted.security_group_ids);
+        self.require(
+            at,
+            "metadata options",
+            subject.field(Part::MetadataOptions),
+            found.has_metadata(wanted.metadata_options),
+        );
+        let groups = self.aws.ec2.groups_at_launch(&wanted.security_group_ids, wanted.launch_template.as_ref());
+        let has_groups = BTreeSet::from_iter(&found.security_groups) == BTreeSet::from_iter(&groups);
         self.require(at, "groups", subject.field(Part::SecurityGroups), has_groups);
         self.tags(at, &subject, &wanted.tags);
         self.instance_profile(at, id, wanted.instance_profile.as_ref());
@@ -225,7 +232,10 @@ impl Comparison<'_> {
         let mut wanted = self.spec.tags.clone();
         wanted.extend(own.clone());
         let keys: BTreeSet<_> = wanted.keys().chain(found.keys()).filter(|key| !key.starts_with("settle:")).collect();
-        for key in keys {
+        // An adoption keeps the tags that it finds, also on what a create of ours made after its rollback.
+        let was_made_late =
+            self.world.audit.deployments.values().any(|record| record.late_creates.contains_key(subject));
+        for key in keys.into_iter().filter(|key| wanted.contains_key(*key) || !was_made_late) {
             self.require(at, "tags", subject.field(Part::Tag(key.clone())), found.get(key) == wanted.get(key));
         }
     }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use settle_core::api::{Named, Outputs, RunView, Status};
 
-use super::{DeploymentRecord, conformance, runs::RunRecord, writes::Effect};
+use super::{DeploymentRecord, conformance, rollback::remaining, runs::RunRecord, writes::Effect};
 use crate::{
     RunKey, World,
     aws::{Edit, Facts, Field, Millis, Subject},
@@ -72,6 +72,7 @@ impl World {
             let made = run.made.iter().map(|resource| HalfMade { resource: resource.clone(), by: key.clone() });
             self.audit.deployments.entry(view.deployment.clone()).or_default().half_made.extend(made);
         }
+        self.audit.deployment(&view.deployment).listed_as_remaining.extend(remaining(view));
     }
 
     /// Whether the field was wrong before this edit, and is right after it.
@@ -123,6 +124,7 @@ impl World {
         }
         let record = self.audit.deployment(deployment);
         record.deviations = deviations;
+        record.listed_as_remaining.clear();
         record.half_made.retain(|made| !in_use.contains(&made.resource));
     }
 

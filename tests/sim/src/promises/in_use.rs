@@ -27,11 +27,37 @@ impl World {
                 // The rollback of a repair leaves a profile as empty as the run found it.
                 let was_empty = self.aws.profiles.at(name, run.started_at).is_some_and(|found| found.role.is_none());
                 let may_be_emptied = run.spec.options.allow_gap || (effect.undo && was_empty);
-                if may_be_emptied { None } else { self.check_profile_unused(effect, name) }
+                if may_be_emptied { None } else { self.check_profile_unused(name) }
             }
-            ("iam:DeleteInstanceProfile", Subject::Profile(name)) => self.check_profile_unused(effect, name),
+            ("iam:DeleteInstanceProfile", Subject::Profile(name)) => self.check_profile_unused(name),
+            ("iam:DetachRolePolicy" | "iam:DeleteRolePolicy", _) if effect.undo => self.check_new_role_unused(effect),
             _ => None,
         }
+    }
+
+    /// Nothing starts to run on a role or a profile that is gone, however stale the service's view of it is.
+    pub(super) fn check_started_on_what_exists(&self, effect: &Effect<'_>) -> Option<String> {
+        let added = effect.added();
+        let missing =
+            added.iter().find(|fact| match (fact.split_once(" role "), fact.split_once(": profile Some(\"")) {
+                (Some((_, role)), _) if matches!(effect.subject, Subject::Function(_)) => {
+                    !self.aws.exists(&Subject::role(role))
+                }
+                (_, Some((_, profile))) => !self.aws.exists(&Subject::profile(profile.trim_end_matches("\")"))),
+                _ => false,
+            });
+        missing.map(|fact| format!("promise 3: what this names was deleted: {fact}"))
+    }
+
+    /// A rollback leaves the permissions of a role that it made if an instance or a function runs on it.
+    fn check_new_role_unused(&self, effect: &Effect<'_>) -> Option<String> {
+        let role = effect.edits.keys().next()?.resource();
+        let arn =
+            &self.aws.roles.get(&role.name().into()).filter(|_| self.audit.runs[effect.run].made.contains(&role))?.arn;
+        let mut profiles = self.aws.profiles.all().filter(|(_, profile)| profile.role.as_ref() == Some(arn));
+        let has_function = self.aws.functions.values().any(|function| function.needs_until(arn) == Some(u64::MAX));
+        let of_function = has_function.then(|| "promise 3: a function still runs on the role".to_owned());
+        of_function.or_else(|| profiles.find_map(|(name, _)| self.check_profile_unused(name)))
     }
 
     pub(super) fn check_fleet(&self, effect: &Effect<'_>) -> Option<String> {
@@ -55,12 +81,12 @@ impl World {
         (at + 2 * self.faults.skew < needed_until).then(|| format!("promise 3: {how} hit a function's invocations"))
     }
 
-    fn check_profile_unused(&self, effect: &Effect<'_>, name: &String) -> Option<String> {
+    fn check_profile_unused(&self, name: &String) -> Option<String> {
         let arn = &self.aws.profiles.last_known(name)?.arn;
         let (user, _) = self.aws.ec2.instances.all().find(|(id, instance)| {
             instance.profile() == Some(arn)
                 && instance.state(self.aws.now) != InstanceState::Terminated
-                && !self.was_launched_late(effect, id)
+                && !self.was_launched_late(id)
         })?;
         Some(format!("promise 3: {user} still uses the profile"))
     }
@@ -80,7 +106,7 @@ impl World {
         let Fleet { count, members } = self.fleet_of(effect)?;
         let was_in_service = self.aws.ec2.instances.get(id)?.runs_at <= self.aws.now
             && !self.audit.runs[effect.run].launched.contains(id)
-            && !self.was_launched_late(effect, id);
+            && !self.was_launched_late(id);
         let is_up = |state| matches!(state, InstanceState::Running | InstanceState::Stopped);
         let up = members.iter().filter(|(_, instance)| is_up(instance.state(self.aws.now))).count();
         let lost = members.iter().filter(|(id, _)| self.is_lost_to_a_vandal(effect, id)).count();
@@ -96,8 +122,8 @@ impl World {
         })
     }
 
-    fn was_launched_late(&self, effect: &Effect<'_>, id: &str) -> bool {
-        self.audit.deployments[effect.deployment()].late_creates.contains_key(&Subject::Instance(id.into()))
+    fn was_launched_late(&self, id: &str) -> bool {
+        self.audit.deployments.values().any(|record| record.late_creates.contains_key(&Subject::Instance(id.into())))
     }
 
     /// The fleet of the instance that the write is about.

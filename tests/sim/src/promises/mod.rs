@@ -68,6 +68,8 @@ struct DeploymentRecord {
     permission_changes: Vec<PermissionChange>,
     deviations: BTreeMap<Field, Deviation>,
     half_made: Vec<HalfMade>,
+    /// What its stuck runs have listed as remaining, from the last commit on.
+    listed_as_remaining: Vec<String>,
     /// What was made by a create that landed after its function had ended, and whose it was. The reaper sees to these.
     late_creates: BTreeMap<Subject, RunKey>,
 }
@@ -77,6 +79,10 @@ impl Audit {
     pub fn expect(&mut self, deployment: &str, idempotency_key: &str, spec: &Spec) {
         self.deployment(deployment).asked.extend(ownership::named_in(spec));
         self.sent.insert(idempotency_key.into(), Arc::new(spec.clone()));
+    }
+
+    pub(crate) fn has_adopted(&self, subject: &Subject) -> bool {
+        self.adopted.contains(subject)
     }
 
     pub fn committed(&self, deployment: &str) -> Arc<Spec> {

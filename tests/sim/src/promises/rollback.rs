@@ -21,7 +21,12 @@ impl World {
             }
             let left = format!("{:?} in place of {:?}", edit.after, edit.before);
             if self.is_recent_repair(key, &field, &edit) || self.cannot_be_restored(key, &field, &edit) {
-                let was_undone = self.audit.runs[key].undone.contains(&field);
+                // An undo sets a grant whole, also those statements that it has no need to change.
+                let is_same_grant = |undone: &Field| {
+                    matches!(field.subject, Subject::Bucket(_)) && undone.resource() == field.resource()
+                };
+                let was_undone =
+                    self.audit.runs[key].undone.iter().any(|undone| *undone == field || is_same_grant(undone));
                 if !was_undone && !warns_of_a_repair(view) {
                     findings.push(format!("promise 2: no warning names the repair that left {left}"));
                 }
@@ -73,7 +78,12 @@ impl World {
         let deployment = &self.audit.deployments[&key.0];
         let window = REPAIR_WINDOW + 2 * self.faults.skew;
         let is_recent = deployment.last_run_ended_at.is_some_and(|at| self.audit.runs[key].started_at < at + window);
-        is_recent && self.is_put_right(&key.0, field, edit)
+        // The same goes for making an entity that a stuck run may have made, or detaching what it may have left.
+        let resource = field.resource();
+        let is_detached = matches!(field.subject, Subject::Attachment(..)) && edit.after.is_empty();
+        let was_in_doubt = (self.audit.runs[key].made.contains(&resource) || is_detached)
+            && self.is_listed(&resource, &deployment.listed_as_remaining);
+        is_recent && (was_in_doubt || self.is_put_right(&key.0, field, edit))
     }
 
     /// AWS refuses a trust that names a deleted principal, and a deleted role for a function.

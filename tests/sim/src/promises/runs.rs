@@ -35,6 +35,7 @@ pub(super) struct RunRecord {
     pub undone: BTreeSet<Field>,
     /// The IAM entities that it has created.
     pub made: BTreeSet<Subject>,
+
     /// Which resource each key of its spec stands for.
     pub resources: Outputs,
     pub roles_put_to_work: BTreeSet<String>,
@@ -55,6 +56,7 @@ impl RunRecord {
             edits: BTreeMap::new(),
             undone: BTreeSet::new(),
             made: BTreeSet::new(),
+
             resources,
             roles_put_to_work: BTreeSet::new(),
             launched: BTreeSet::new(),

@@ -172,6 +172,7 @@ impl World {
             findings.push("promise 2: a run that is over changed the account".into());
         }
         findings.extend(self.check_unused(effect));
+        findings.extend(self.check_started_on_what_exists(effect));
         findings.extend(self.check_fleet(effect));
         findings.extend(self.check_stopped(effect));
         findings

@@ -53,9 +53,10 @@ async fn skip_the_undo_of_an_edit(sim: &Sim) {
 
 /// Leaves the role with a description that its spec does not have.
 async fn get_stuck(sim: &Sim) {
-    sim.world().faults.rules.push(Rule::once(Mishap::Deny, "iam:UpdateRole", 1));
+    sim.world().faults.rules.push(Rule { times: usize::MAX, ..Rule::once(Mishap::Deny, "iam:UpdateRole", 1) });
     roll_back(sim, json!({"roles.app.description": "left behind"}), Status::Stuck).await;
     assert!(has_fact(sim, "left behind"));
+    sim.world().faults.rules.clear();
 }
 
 #[test]

@@ -258,8 +258,12 @@ fn describe(shown: &PlanView, mut stored: Value) -> String {
     let mut text = String::from("plan\n");
     stored["warnings"] = json!(shown.warnings);
     fields(&mut text, &stored);
-    assert_eq!(steps.as_array().unwrap().len(), shown.steps.len());
-    for (id, shown) in shown.steps.iter().enumerate() {
+    // A change of options is shown first, and is no step of the run.
+    let (options, shown_steps) = shown.steps.split_at(shown.steps.len() - steps.as_array().unwrap().len());
+    for change in options {
+        writeln!(text, "{}: {}", change.resource, change.summary).unwrap();
+    }
+    for (id, shown) in shown_steps.iter().enumerate() {
         writeln!(text, "step {id}: {}: {}", shown.resource, shown.summary).unwrap();
         let explanation = json!({"before": shown.before, "after": shown.after, "reason": shown.reason});
         fields(&mut text, &with(&with(&steps[id], explanation), json!({"resource": null, "summary": null})));

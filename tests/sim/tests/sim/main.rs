@@ -1,15 +1,30 @@
 //! The simulation's tests. Every one of them also has the seven promises checked throughout.
 
 mod changes;
+mod door_support;
+mod drift_checks;
 mod every_call;
 mod excuses;
+mod function_moves;
 mod functions;
 mod giving_up;
 mod golden;
+mod instance_fields;
 mod limits;
+mod plans_shown;
+mod principals;
 mod recovery;
+mod repeated_requests;
 mod seeds;
 mod shared_accounts;
+mod shared_resources;
+mod shown_specs;
+mod slow_reads;
+mod spellings;
+mod stale_reads;
+mod stuck_adoptions;
 mod support;
 mod true_errors;
+mod unreadable_items;
 mod waits;
+mod ways_out;

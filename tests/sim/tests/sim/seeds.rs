@@ -115,7 +115,7 @@ fn without_the_client_token_an_instance_gets_a_twin() {
     assert_caught(Sabotage::ClientToken, "promise 6");
 }
 
-/// No random story has somebody else take a name of ours, so this one is written out.
+/// No random story has somebody else take the name of a role that we made, so this one is written out.
 #[test]
 fn without_the_ownership_token_somebody_elses_role_is_deleted() {
     let destroy_after_the_name_is_taken = |sabotage| {

@@ -43,14 +43,15 @@ fn a_wrong_trust_is_refused_before_any_write_in_under_five_seconds() {
 }
 
 #[test]
-fn a_denial_is_not_retried_and_ends_the_run_within_ten_seconds() {
+fn a_denial_is_retried_only_for_a_new_entity_and_ends_the_run_within_seconds() {
     for action in ["iam:CreateRole", "iam:AttachRolePolicy", "iam:AddRoleToInstanceProfile", "ec2:RunInstances"] {
         story(async |sim| {
             always(sim, Mishap::Deny, action);
             let run = fails(sim, &with(&fleet(), json!({"instances.web.count": 1}))).await;
             let (fault, hits) = (error(&run), hits(sim));
-            assert_eq!((fault.kind, hits.len()), (Kind::Denied, 1));
-            assert!(ended_at(&run) - hits[0] <= 10_000, "{action}: {} ms", ended_at(&run) - hits[0]);
+            assert_eq!((fault.kind, hits.len() == 1), (Kind::Denied, action == "iam:CreateRole"));
+            assert!(hits[hits.len() - 1] - hits[0] <= 8_000, "{action}: {hits:?}");
+            assert!(ended_at(&run) - hits[0] <= 18_000, "{action}: {} ms", ended_at(&run) - hits[0]);
             let hint = fault.hint.as_deref().unwrap();
             assert!(hint.contains(action) && hint.contains("service control policy"), "{hint}");
             assert!(fault.resource.is_some() && fault.aws_code.is_some() && fault.aws_request_id.is_some());

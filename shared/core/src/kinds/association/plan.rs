@@ -1,5 +1,5 @@
 use serde_json::json;
-use settle_spec::{Address, Association, Lifecycle, Section};
+use settle_spec::{Address, Association, GuardList, Lifecycle, Section};
 
 use crate::{
     model::{Change, HeldAssociation, HeldResource, Holding, InstanceView, Kind, Op, Step, Target, of_kind},
@@ -42,17 +42,22 @@ fn plan_instance(draft: &mut Draft<'_>, address: &Address, view: &InstanceView, 
 
 /// Gives an instance that has left the spec its first profile back, unless somebody has given it another since.
 pub fn put_back<'a>(draft: &mut Draft<'a>, old: &'a Holding, held: &HeldAssociation) {
-    let (id, recent) = (&held.instance_id, old.is_recent(draft.scene.now));
+    let (id, now) = (&held.instance_id, draft.scene.now);
+    // A stuck undo is taken to have worked, but may not have.
+    let recent = old.is_recent(now) || old.possible_writes.iter().any(|write| write.is_recent(now));
     let Some(view) = draft.seen.instances.get(id).filter(|view| !view.state.is_ending()) else { return };
-    let is_ours =
-        |arn: &String| *arn == held.profile || draft.scene.held(Holding::profile).any(|own| own.entity.arn == *arn);
+    let is_ours = |arn: &String| {
+        *arn == held.profile
+            || draft.scene.held(Holding::profile).any(|own| own.entity.arn == *arn)
+            || old.possible_ops().any(|op| op.uses() == Some(Target::profile(arn)))
+    };
     // If it has no profile at all, an earlier run stopped between disassociating and associating.
     let has_foreign_profile = view.profile.as_ref().is_some_and(|current| !is_ours(current));
     let may_be_stale = recent && view.profile == held.first_profile;
     if has_foreign_profile && !may_be_stale {
         return;
     }
-    let wanted = held.first_profile.clone().filter(|first| draft.seen.profile(first).is_some());
+    let wanted = held.first_profile.clone().filter(|first| draft.seen.lasting_profile(first).is_some());
     if let (Some(first), None) = (&held.first_profile, &wanted) {
         draft.warn(&old.address, format!("{first} no longer exists, so {id} is left without a profile"));
     }
@@ -61,6 +66,13 @@ pub fn put_back<'a>(draft: &mut Draft<'a>, old: &'a Holding, held: &HeldAssociat
     let step = Step::new(&old.address, Change::Update, format!("put back the earlier profile of {id}"));
     if set_profile(draft, step.writes(&old.token), id, &field, None) {
         draft.put_back.insert(&old.token);
+        // A guardrail may have been narrowed since the profile was set.
+        let account = draft.scene.account;
+        let arn = format!("arn:{}:ec2:{}:{}:instance/{id}", account.partition, account.region, account.id);
+        draft.require_listed(GuardList::ManagedInstances, &arn, &old.address);
+        if let Some(role) = wanted.and_then(|first| draft.seen.profile(&first)?.role.as_ref()) {
+            draft.require_listed(GuardList::PassableRoles, role, &old.address);
+        }
     }
 }
 
@@ -78,7 +90,10 @@ pub fn set_profile(
     let shown = |profile| json!({"instanceProfile": profile});
     let step = if let Some(edit) = field.edit() {
         // A rollback cannot put back a profile that has been deleted.
-        let prior = edit.prior.filter(|prior| prior.as_ref().is_none_or(|arn| draft.seen.profile(arn).is_some()));
+        let exists = |arn: &String| {
+            draft.seen.lasting_profile(arn).is_some() || draft.may_be_too_new_to_see(&Target::profile(arn))
+        };
+        let prior = edit.prior.filter(|prior| prior.as_ref().is_none_or(exists));
         if let Some(role) = prior.and_then(|prior| draft.seen.profile(prior.as_ref()?)?.role.as_ref()) {
             draft.require_restorable(role, &step.resource);
         }

@@ -1,6 +1,5 @@
 //! Managed policies on somebody else's role, user or group. Our own roles attach theirs through the same code.
 
-pub mod claims;
 pub mod observe;
 mod plan;
 pub mod reconcile;

@@ -1,10 +1,9 @@
 use settle_spec::Principal;
 
-use super::claims;
 use crate::{
     classify::found,
     model::{Attached, CoreResult, Holding, Question, Target},
-    toolkit::{Reader, Scene, policy_questions, reread},
+    toolkit::{Reader, Scene, attachment_claims, policy_questions, reread},
 };
 
 pub fn questions(scene: &Scene<'_>) -> Vec<Question> {
@@ -26,7 +25,9 @@ pub async fn read_quotas(reader: &mut Reader<'_>) -> CoreResult<()> {
 }
 
 pub async fn read_principal(reader: &mut Reader<'_>, principal: &Principal) -> CoreResult<()> {
-    if let Some(view) = found(reader.env.iam_reader().get_principal(principal).await)? {
+    if let Some(view) = found(reader.env.iam_reader().get_principal(principal).await)?
+        && !reader.was_just_deleted(&Target::principal(principal), None).await?
+    {
         reader.answer.principals.insert(Target::principal(principal), view);
     }
     Ok(())
@@ -34,15 +35,22 @@ pub async fn read_principal(reader: &mut Reader<'_>, principal: &Principal) -> C
 
 pub async fn read_attached(reader: &mut Reader<'_>, principal: &Principal) -> CoreResult<()> {
     let (env, now) = (reader.env, reader.scene.now);
-    let claims = claims::all_on(env, principal).await?;
+    let mut claims = attachment_claims::all_on(env, principal).await?;
     let agrees_with_claims = |policies: Option<&Vec<String>>| {
         claims.iter().all(|claim| {
-            let is_shown = policies.is_some_and(|policies| policies.contains(&claim.policy));
+            let is_shown = policies.into_iter().flatten().any(|policy| policy.eq_ignore_ascii_case(&claim.policy));
             if is_shown { !claim.is_known_detached(now) } else { claim.claimants.is_empty() }
         })
     };
-    let policies = reread(|| env.iam_reader().attached_policies(principal), agrees_with_claims).await?;
-    let attached = Attached { policies: policies.unwrap_or_default(), claims };
+    let policies =
+        reread(|| env.iam_reader().attached_policies(principal), agrees_with_claims).await?.unwrap_or_default();
+    // The first release recorded a policy as the spec spelled it.
+    for claim in &mut claims {
+        if let Some(policy) = policies.iter().find(|policy| policy.eq_ignore_ascii_case(&claim.policy)) {
+            claim.policy.clone_from(policy);
+        }
+    }
+    let attached = Attached { policies, claims };
     reader.answer.attached.insert(Target::principal(principal), attached);
     Ok(())
 }

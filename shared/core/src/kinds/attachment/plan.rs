@@ -28,15 +28,24 @@ pub fn plan(draft: &mut Draft<'_>) {
         for reference in &attachment.policies {
             let policy = draft.use_policy(reference, &address);
             if list.wanted.iter().all(|listed| listed.policy != policy) {
-                require_attachable(draft, principal, &policy, &address);
+                draft.require_lasting(&Target::principal(principal), &format!("the {principal}"), &address);
+                require_listed(draft, principal, &policy, &address);
                 list.wanted.push(hold(draft, principal, policy, &address));
             }
         }
     }
     for (old, held) in of_kind(scene.holdings, Holding::attachment) {
         if !draft.plan.holds(&old.token) {
-            let (policy, recent) = (held.policy.clone(), old.is_recent(scene.now));
+            let (policy, recent) = (draft.as_iam_spells(&held.policy), old.is_recent(scene.now));
             let list = lists.entry(old.target()).or_insert_with(|| empty_list(&held.principal));
+            // A guardrail may have been narrowed since, and it limits detaching too.
+            if list.attached.has(&policy)
+                && !list.stays_attached(&policy)
+                && seen.principals.contains_key(&old.target())
+            {
+                require_listed(draft, &held.principal, &policy, &old.address);
+            }
+
             list.unwanted.push(Listed { policy, address: old.address.clone(), token: old.token.clone(), recent });
             draft.plan.holdings.push(Holding { standing: Standing::Retiring, ..old.clone() });
         }
@@ -49,15 +58,17 @@ pub fn plan(draft: &mut Draft<'_>) {
 fn hold(draft: &mut Draft<'_>, principal: &Principal, policy: String, address: &Address) -> Listed {
     let target = Target::principal(principal);
     let old = of_kind(draft.scene.holdings, Holding::attachment)
-        .find(|(holding, held)| held.policy == policy && holding.target() == target)
+        .find(|(holding, held)| held.policy.eq_ignore_ascii_case(&policy) && holding.target() == target)
         .map(|(holding, _)| holding);
     let token = draft.token(old, &(&target, &policy));
     let held = HeldAttachment { principal: principal.clone(), policy: policy.clone() };
     draft.hold(old, &token, address, Lifecycle::default(), HeldResource::Attachment(held));
-    Listed { policy, address: address.clone(), token, recent: draft.is_recent(old) }
+    // What a stuck run was to detach can be detached in a rollback, whatever a read shows.
+    let recent = draft.is_recent(old.filter(|old| old.is_live()));
+    Listed { policy, address: address.clone(), token, recent }
 }
 
-fn require_attachable(draft: &mut Draft<'_>, principal: &Principal, policy: &str, address: &Address) {
+fn require_listed(draft: &mut Draft<'_>, principal: &Principal, policy: &str, address: &Address) {
     let Some(view) = draft.seen.principals.get(&Target::principal(principal)) else {
         return draft.refuse_absent(address, format!("the {principal}"));
     };

@@ -141,7 +141,7 @@ impl PolicyList<'_> {
     }
 
     /// Whether the policy stays on the principal when we no longer need it.
-    fn stays_attached(&self, policy: &str) -> bool {
+    pub fn stays_attached(&self, policy: &str) -> bool {
         self.attached.is_claimed_by_others(policy, self.claimant)
             || (!self.as_owner && self.attached.claim(policy).is_some_and(|claim| claim.there_first))
     }

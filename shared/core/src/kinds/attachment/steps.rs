@@ -3,34 +3,33 @@
 
 use settle_spec::name_in_arn;
 
-use super::claims;
 use crate::{
-    classify::Class,
+    classify::{Class, found},
     model::{
-        Attach, AttachmentClaim, AwsError, AwsResult, Detach, Error, Fault, LONG_GRACE, Op, Step, Target, WaitReason,
+        Attach, AttachmentClaim, AwsError, AwsResult, Detach, Error, Fault, Op, READ_LAG, Step, Target, WaitReason,
     },
     store::Stored,
-    toolkit::{Attempt, Halt, Pause, StepResult},
+    toolkit::{Attempt, Halt, Pause, StepResult, attachment_claims},
 };
 
 pub async fn attach(attempt: &mut Attempt<'_>, op: &Attach) -> StepResult {
     let iam = attempt.env.iam();
-    let mut claim = claims::load(attempt.env, &op.principal, &op.policy).await?;
+    let mut claim = attachment_claims::load(attempt.env, &op.principal, &op.policy).await?;
     let before = claim.value.clone();
     if claim.claimants.is_empty() {
         claim.policy.clone_from(&op.policy);
         claim.there_first = match op.there_first {
             _ if claim.was_just_detached(attempt.env.now()) => false,
             Some(known) => known,
-            None => iam.attached_policies(&op.principal).await?.contains(&op.policy),
+            None => iam.attached_policies(&op.principal).await?.iter().any(|it| it.eq_ignore_ascii_case(&op.policy)),
         };
     }
-    if claim.claimants.insert(op.claimant.clone()) {
-        save_while_unattached(attempt, &mut claim).await?;
-    }
+    claim.claimants.insert(op.claimant.clone());
+    claim.attached_at = Some(attempt.env.now());
+    save_while_unattached(attempt, &mut claim).await?;
     // Attach even if a read shows it attached. That read may be stale, and attaching twice is harmless.
     let Err(error) = attempt.write(iam.attach_policy(&op.principal, &op.policy)).await else { return Ok(()) };
-    if !attempt.has_tried() && claim.value != before {
+    if !attempt.has_tried() {
         claim.value = before;
         save_while_unattached(attempt, &mut claim).await?;
     }
@@ -38,7 +37,7 @@ pub async fn attach(attempt: &mut Attempt<'_>, op: &Attach) -> StepResult {
 }
 
 pub async fn detach(attempt: &mut Attempt<'_>, op: &Detach) -> StepResult {
-    let mut claim = claims::load(attempt.env, &op.principal, &op.policy).await?;
+    let mut claim = attachment_claims::load(attempt.env, &op.principal, &op.policy).await?;
     let was_ours = claim.claimants.remove(&op.claimant);
     if !was_ours && !op.as_owner {
         return Ok(());
@@ -46,8 +45,21 @@ pub async fn detach(attempt: &mut Attempt<'_>, op: &Detach) -> StepResult {
     claim.there_first &= !op.as_owner;
     if claim.claimants.is_empty() && !claim.there_first {
         let call = attempt.env.iam().detach_policy(&op.principal, &op.policy);
-        attempt.remove(&Target::principal(&op.principal), call).await?;
-        claim.detached_at = Some(attempt.env.now());
+        if !was_ours && claim.was_just_detached(attempt.env.now()) {
+            // An earlier run has detached it, so "not found" is the answer to expect.
+            found(attempt.write(call).await)?;
+        } else if claim.may_be_unseen(attempt.env.now()) {
+            // Another deployment or an earlier run may have attached it, so this run's own writes do not tell.
+            match attempt.write(call).await {
+                Err(error) if error.is(Class::NotFound) => {
+                    return Pause::new(WaitReason::RemovalUnseen).on(&error).halt();
+                }
+                other => other?,
+            }
+        } else {
+            attempt.remove(&Target::principal(&op.principal), call).await?;
+        }
+        (claim.attached_at, claim.detached_at) = (None, Some(attempt.env.now()));
     }
     claim.policy.clone_from(&op.policy);
     attempt.entry.wrote = true;
@@ -76,6 +88,6 @@ async fn diagnose_quota(attempt: &Attempt<'_>, op: &Attach, error: AwsError) -> 
     fault.message += &format!(". The {} has: {}", op.principal, names.join(", "));
     let makes_room = |step: &Step| matches!(&step.undo, Some(Op::Attach(undo)) if undo.principal == op.principal);
     let made_room = attempt.undoing.is_some() || attempt.plan.steps.iter().any(makes_room);
-    let grace = if made_room { LONG_GRACE } else { 0 };
+    let grace = if made_room { READ_LAG } else { 0 };
     Ok(Pause::new(WaitReason::DetachmentUnseen).on(&error).then_fail(grace, fault).into())
 }

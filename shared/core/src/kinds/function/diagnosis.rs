@@ -1,12 +1,15 @@
 //! Tells "not yet" from "never" when Lambda refuses a role. An `Err` means that the lookup in IAM failed.
 
-use settle_spec::{Principal, name_in_arn};
+use settle_spec::{Principal, Seconds, name_in_arn};
 
 use crate::{
     classify::{Class, found},
     model::{AwsError, AwsResult, Fault, Holding, Kind, SHORT_GRACE, Target, WaitReason},
     toolkit::{Attempt, Halt, Pause, wait_if_new},
 };
+
+/// How long a check may be refused for a role that was just written. The same errors can be permanent.
+const NEW_ROLE_GRACE: Seconds = 120;
 
 pub async fn diagnose_execution_role(attempt: &Attempt<'_>, arn: &str, error: AwsError) -> AwsResult<Halt> {
     Ok(if error.is(Class::RoleUnassumable) {
@@ -16,6 +19,25 @@ pub async fn diagnose_execution_role(attempt: &Attempt<'_>, arn: &str, error: Aw
     } else {
         error.into()
     })
+}
+
+/// An invocation can be refused for the role even after Lambda has accepted that role for the function.
+pub fn diagnose_check(attempt: &Attempt<'_>, function: &str, error: &AwsError, fault: Fault) -> Halt {
+    let mut held = attempt.plan.holdings.iter().filter_map(Holding::function);
+    let role = held.find(|held| held.name == function).map_or("", |held| &held.role);
+    let (reason, hint) = if error.is(Class::RoleUnassumable) {
+        (
+            WaitReason::RoleUnassumable,
+            format!("Check that {role} trusts lambda.amazonaws.com, and with no condition that fails."),
+        )
+    } else {
+        (
+            WaitReason::PermissionsUnseen,
+            format!("Allow {role} the function's KMS key, network interfaces and file system."),
+        )
+    };
+    let grace = if attempt.is_fresh(&Target::role(role)) { NEW_ROLE_GRACE } else { SHORT_GRACE };
+    Pause::new(reason).on(error).then_fail(grace, fault.hint(hint)).into()
 }
 
 async fn diagnose_trust(attempt: &Attempt<'_>, arn: &str, error: &AwsError) -> AwsResult<Pause> {

@@ -9,8 +9,9 @@ mod usage;
 use settle_spec::Spec;
 
 use crate::{
-    model::{CoreResult, HeldRole, Holding, Observed, Question, Step, Target, Time, of_kind},
-    toolkit::{Attempt, Consumer, Draft, ResourceKind, RoleToRemove, Scene},
+    env::Env,
+    model::{CoreResult, HeldRole, Holding, Observed, Question, Step, Target, Time, Uses, of_kind},
+    toolkit::{Attempt, Consumer, Draft, Obstacle, ResourceKind, RoleToRemove, Scene},
 };
 
 pub struct Functions;
@@ -46,8 +47,16 @@ impl Consumer for Functions {
         usage::keeps_using(draft, &holding.address, role)
     }
 
-    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<String>> {
+    fn was_released_on(&self, draft: &mut Draft<'_>, holding: &Holding, role: &HeldRole) -> bool {
+        usage::was_released_on(draft, &holding.address, role)
+    }
+
+    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<Obstacle>> {
         usage::users_of(attempt.env, role).await
+    }
+
+    async fn find_uses(&self, env: &Env, holding: &Holding, uses: &mut Uses) -> CoreResult<()> {
+        usage::find_uses(env, holding, uses).await
     }
 
     fn record_missed_drain(&self, step: &Step, holdings: &mut [Holding], now: Time) {

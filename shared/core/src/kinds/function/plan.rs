@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use settle_spec::{Address, Function, Lifecycle, Seconds, Section, name_in_arn};
+use settle_spec::{Address, Function, GuardList, Lifecycle, Seconds, Section, limits::MAX_DRAIN, name_in_arn};
+
+use super::observe;
 
 use crate::{
     model::{
@@ -30,6 +32,9 @@ pub fn plan(draft: &mut Draft<'_>, key: &str, function: &Function) {
     let (address, name) = (&Section::Functions.at(key), &function.function_name);
     draft.require_unclaimed(&Target::function(name), address);
     let role = &draft.use_role(&function.role, Some("lambda"), address);
+    if !require_readable(draft, name, address) {
+        return;
+    }
     let Some(facts) = draft.seen.functions.get(name) else {
         return draft.refuse_absent(address, format!("the function {name}"));
     };
@@ -46,30 +51,63 @@ pub fn plan(draft: &mut Draft<'_>, key: &str, function: &Function) {
 
     for own in draft.plan.holdings.iter_mut().filter_map(Holding::role_mut).filter(|own| own.entity.arn == *role) {
         own.functions.insert(name.clone());
+        own.released_functions.remove(name);
     }
+    for version in &facts.versions {
+        draft.plan.further_uses.on(Target::role(&version.role)).functions.insert(name.clone());
+    }
+    let mut earlier_roles = old.map(roles_given).unwrap_or_default();
+    earlier_roles.retain(|earlier| {
+        let is_own = draft.scene.held(Holding::role).any(|own| own.entity.arn == *earlier);
+        earlier != role && !is_own && facts.versions.iter().any(|it| it.version != LATEST && it.role == *earlier)
+    });
     let held = HeldFunction {
         name: name.clone(),
         role: role.clone(),
         first_role: recorded.map_or(&facts.latest.role, |held| &held.first_role).clone(),
         aliases: function.aliases.iter().chain(recorded.iter().flat_map(|held| &held.aliases)).cloned().collect(),
+        earlier_roles,
     };
     draft.hold(old, token, address, Lifecycle::default(), HeldResource::Function(held));
 }
 
+/// Refuses the plan if the function could not be read, because a guardrail was narrowed or AWS denied it.
+fn require_readable(draft: &mut Draft<'_>, name: &str, address: &Address) -> bool {
+    let scene = draft.scene;
+    draft.require_listed(GuardList::ManagedFunctions, &observe::arn(scene.account, name), address);
+    observe::is_listed(&scene.installation.guardrails, scene.account, name)
+        && !draft.refuse_if_denied(&Target::function(name), address)
+}
+
+/// The roles that we have put the function on, or may have in a stuck run, apart from its first.
+fn roles_given(holding: &Holding) -> BTreeSet<String> {
+    let Some(held) = holding.function() else { return BTreeSet::new() };
+    let possible = holding.possible_ops().filter_map(|op| {
+        if let Op::SwitchRole { to: role, .. } | Op::Publish { role, .. } = op { Some(role) } else { None }
+    });
+    let given = held.earlier_roles.iter().chain([&held.role]).chain(possible);
+    given.filter(|role| **role != held.first_role).cloned().collect()
+}
+
 /// Takes a function that has left the spec off our roles.
 pub fn put_back<'a>(draft: &mut Draft<'a>, old: &'a Holding, held: &HeldFunction) {
+    require_readable(draft, &held.name, &old.address);
     let Some(facts) = draft.seen.functions.get(&held.name) else { return };
-    let own_roles = draft.scene.held(Holding::role).map(|role| role.entity.arn.as_str());
-    let ours: BTreeSet<_> = own_roles.chain([held.role.as_str()]).collect();
+    let given = roles_given(old);
+    let own_roles = draft.scene.held(Holding::role).map(|role| &role.entity.arn);
+    let ours: BTreeSet<_> = own_roles.chain(&given).chain([&held.role]).map(String::as_str).collect();
     // If somebody has moved it off our role since, it stays on the role that they chose.
     let role = if ours.contains(facts.latest.role.as_str()) { &held.first_role } else { &facts.latest.role };
     let (address, token, function) = (&old.address, &old.token, &held.name);
-    if draft.seen.role(role).is_none() {
+    if draft.seen.lasting_role(role).is_none() {
         return draft.warn(address, format!("{role} no longer exists, so {function} stays on its present role"));
     }
     let is_on_ours = |alias: &AliasView| facts.roles_of(alias).any(|role| ours.contains(role));
     let aliases =
         facts.aliases.iter().filter(|alias| held.aliases.contains(&alias.name) && is_on_ours(alias)).collect();
+    if *role != facts.latest.role {
+        draft.require_listed(GuardList::PassableRoles, role, address);
+    }
     let reason = "it left the spec, so its first role is put back";
     let has_steps = Move { address, token, function, facts, role, aliases, check: None, reason }.plan(draft);
     if has_steps {
@@ -89,7 +127,13 @@ impl Move<'_> {
         if !must_switch && self.aliases.is_empty() {
             return false;
         }
-        let mut previous = draft.settle(&Target::role(role), self.address);
+        // A rollback takes the function off the new role again.
+        let drain = self.drain(draft);
+        let of_new_role = draft.plan.further_uses.on(Target::role(role));
+        of_new_role.functions.insert(function.into());
+        of_new_role.drain = drain.max(of_new_role.drain);
+
+        let mut previous = draft.settle_role(role, self.address);
         if must_switch {
             previous = Some(self.switch(draft, previous));
         }
@@ -102,7 +146,7 @@ impl Move<'_> {
                 .after(previous)
                 .because("a published version keeps its role");
             // A rollback drains once, after the last of these steps that it undoes.
-            let undo_hold = if must_switch { 0 } else { self.drain(draft) };
+            let undo_hold = if must_switch { 0 } else { drain.min(MAX_DRAIN) };
             publish = Some(draft.add(Step { undo_hold, ..step }));
             previous = publish;
         }
@@ -125,7 +169,8 @@ impl Move<'_> {
         let (function, from, to) = (self.function, &self.facts.latest.role, self.role);
         let switch =
             |from: &str, to: &str| Op::SwitchRole { function: function.into(), from: from.into(), to: to.into() };
-        let undo = draft.seen.role(from).map(|_| switch(to, from));
+        let exists = draft.seen.lasting_role(from).is_some() || draft.may_be_too_new_to_see(&Target::role(from));
+        let undo = exists.then(|| switch(to, from));
         match undo {
             Some(_) => draft.require_restorable(from, self.address),
             None => {
@@ -139,7 +184,7 @@ impl Move<'_> {
             .after(after)
             .shows(json!({"role": from}), json!({"role": to}))
             .because(self.reason);
-        draft.add(Step { undo_hold: self.drain(draft), ..step })
+        draft.add(Step { undo_hold: self.drain(draft).min(MAX_DRAIN), ..step })
     }
 
     fn move_alias(&self, draft: &mut Draft<'_>, alias: &AliasView, publish: StepId, after: Option<StepId>) {
@@ -166,7 +211,9 @@ impl Move<'_> {
                 "{what} serves version {}, whose code or configuration differs from $LATEST; moving it would ship that",
                 alias.version
             );
-            let hint = "Release or revert $LATEST first, or leave the alias out.";
+            let is_in_spec = draft.scene.spec.functions.values().any(|listed| listed.function_name == self.function);
+            let or_else = if is_in_spec { ", or leave the alias out" } else { "" };
+            let hint = format!("Release or revert $LATEST first{or_else}.");
             draft.refuse(Kind::Conflict, self.address, message, hint);
         }
     }
@@ -176,6 +223,10 @@ impl Move<'_> {
         let drain = self.drain(draft);
         let longest = draft.drains.entry(Target::role(old_role)).or_default();
         *longest = drain.max(*longest);
+        let of_old_role = draft.plan.further_uses.on(Target::role(old_role));
+        of_old_role.users.insert(self.address.clone());
+        of_old_role.functions.insert(self.function.into());
+        of_old_role.drain = drain.max(of_old_role.drain);
         draft.moved_aliases.insert((self.function.into(), alias.into()));
     }
 

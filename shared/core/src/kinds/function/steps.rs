@@ -1,14 +1,17 @@
 //! Moves a function to another role. Every write names the revision that it read, so others' updates survive.
 
-use super::diagnosis::diagnose_execution_role;
+use super::diagnosis::{diagnose_check, diagnose_execution_role};
 use crate::{
     classify::{Class, found},
     model::{
-        AwsError, Entry, FunctionView, Kind, LATEST, MAX_STUMBLES, SHORT_GRACE, StepId, Update, WaitReason,
-        version_number,
+        AwsError, AwsResult, Entry, FunctionView, Kind, LATEST, MAX_STUMBLES, Op, SHORT_GRACE, StepId, Update,
+        WaitReason, version_number,
     },
     toolkit::{Attempt, Halt, Pause, StepResult},
 };
+
+const SEE_THE_LOG: &str =
+    "The function's log shows more. Most often the new role lacks a permission that the old one has.";
 
 pub async fn switch_role(attempt: &mut Attempt<'_>, function: &str, from: &str, to: &str) -> StepResult {
     let lambda = attempt.env.lambda();
@@ -61,10 +64,28 @@ fn count_failed_update(attempt: &mut Attempt<'_>, halt: Halt) -> Halt {
     halt
 }
 
+/// It ends when the version is active, which with SnapStart takes minutes.
 pub async fn publish(attempt: &mut Attempt<'_>, function: &str, role: &str, fingerprint: &str) -> StepResult {
+    if attempt.entry.memo.made.is_none() {
+        publish_latest(attempt, function, role, fingerprint).await?;
+    }
+    let Some(version) = &attempt.entry.memo.made else { return Ok(()) };
+    match attempt.env.lambda().get_function(function, version).await?.update {
+        Update::Successful => Ok(()),
+        Update::InProgress => Pause::new(WaitReason::VersionStarting).halt(),
+        Update::Failed { code, reason } => {
+            let fault = Kind::Invalid.fault(format!("version {version} of {function} failed to start: {reason}"));
+            Err(fault.hint(SEE_THE_LOG).caused_by(&AwsError::new("lambda:PublishVersion", 200, &code, reason)).into())
+        }
+    }
+}
+
+async fn publish_latest(attempt: &mut Attempt<'_>, function: &str, role: &str, fingerprint: &str) -> StepResult {
     let lambda = attempt.env.lambda();
     let latest = latest_when_idle(attempt, function).await?;
-    if latest.role != role || latest.fingerprint != fingerprint {
+    if latest.role != role
+        || (latest.fingerprint != fingerprint && !is_what_aliases_serve(attempt, function, &latest).await?)
+    {
         let what = format!("somebody else changed $LATEST of {function}, and publishing would ship that change");
         return yield_to_other_change(attempt, what);
     }
@@ -77,6 +98,18 @@ pub async fn publish(attempt: &mut Attempt<'_>, function: &str, role: &str, fing
     attempt.entry.memo.made =
         Some(attempt.write(lambda.publish(function, &latest.code_sha256, &latest.revision)).await?);
     Ok(())
+}
+
+/// A plan from before an upgrade may hold a fingerprint of another form. It was that of the aliases' versions too.
+async fn is_what_aliases_serve(attempt: &Attempt<'_>, name: &str, latest: &FunctionView) -> AwsResult<bool> {
+    for (_, op) in attempt.plan.ops() {
+        if let Op::MoveAlias { function, from, .. } = op
+            && function == name
+        {
+            return Ok(attempt.env.lambda().get_function(name, from).await?.fingerprint == latest.fingerprint);
+        }
+    }
+    Ok(false)
 }
 
 /// Deletes the version that this run published, since the rollback may delete its role.
@@ -104,11 +137,14 @@ pub async fn check(attempt: &mut Attempt<'_>, function: &str, publish: Option<St
     let failed = |why: &str| {
         Kind::Invalid
             .fault(format!("the check of {function}:{version} failed on the new role: {why}"))
-            .hint("The function's log shows more. Most often the new role lacks a permission that the old one has.")
+            .hint(SEE_THE_LOG)
     };
     match attempt.env.lambda().invoke(function, &version, payload).await {
         Ok(None) => Ok(()),
         Ok(Some(reply)) => Err(failed(&reply).into()),
+        Err(error) if error.is(Class::RoleUnassumable) || error.is(Class::RoleUnderprivileged) => {
+            Err(diagnose_check(attempt, function, &error, failed(&error.message)))
+        }
         Err(error) if error.is(Class::Invalid) => Err(failed(&error.message).caused_by(&error).into()),
         Err(error) if error.status.is_none() && attempt.entry.faults_in_a_row + 1 >= MAX_STUMBLES => {
             let hint = "A check has 20 s to answer, cold start included. Give it a payload that takes less.";
@@ -118,6 +154,8 @@ pub async fn check(attempt: &mut Attempt<'_>, function: &str, publish: Option<St
     }
 }
 
+/// With provisioned concurrency, Lambda keeps the traffic on the old version by a weight until the new one is ready.
+/// So the alias has moved only when that weight is gone.
 pub async fn move_alias(
     attempt: &mut Attempt<'_>,
     function: &str,
@@ -128,13 +166,37 @@ pub async fn move_alias(
     let lambda = attempt.env.lambda();
     let new = published_version(attempt, publish).await?;
     let (from, to) = if attempt.undoing.is_some() { (new.as_str(), old) } else { (old, new.as_str()) };
-    match lambda.aliases(function).await?.into_iter().find(|view| view.name == alias) {
-        Some(view) if view.version == to => Ok(()),
-        Some(view) if view.version == from && view.weighted_versions.is_empty() => {
-            Ok(attempt.write(lambda.move_alias(function, alias, to, &view.revision)).await?)
+    loop {
+        match lambda.aliases(function).await?.into_iter().find(|view| view.name == alias) {
+            Some(view) if view.version == to && view.weighted_versions.is_empty() => return Ok(()),
+            Some(view) if view.version == to && view.weighted_versions == [from] => {
+                return wait_for_allocation(attempt, function, alias).await;
+            }
+            Some(view) if attempt.entry.memo.revision.as_ref() == Some(&view.revision) => return updating(),
+            Some(view) if view.version == from && !attempt.entry.wrote => {
+                // An undo may find the weight that the move itself brought about.
+                let is_our_weight = attempt.undoing.is_some() && view.weighted_versions == [to];
+                if !view.weighted_versions.is_empty() && !is_our_weight {
+                    break;
+                }
+                attempt.write(lambda.move_alias(function, alias, to, &view.revision)).await?;
+                attempt.entry.memo.revision = Some(view.revision);
+            }
+            Some(_) | None => break,
         }
-        _ => yield_to_other_change(attempt, format!("somebody else changed the alias {alias} of {function}")),
     }
+    yield_to_other_change(attempt, format!("somebody else changed the alias {alias} of {function}"))
+}
+
+async fn wait_for_allocation(attempt: &Attempt<'_>, function: &str, alias: &str) -> StepResult {
+    let pause = Pause::new(WaitReason::AliasShifting);
+    let Some(reason) = found(attempt.env.lambda().allocation_failure(function, alias).await)?.flatten() else {
+        return pause.halt();
+    };
+    let fault =
+        Kind::Invalid.fault(format!("the provisioned concurrency of {function}:{alias} failed to start: {reason}"));
+    // For a moment, Lambda may still show the failure of an earlier allocation.
+    pause.then_fail(SHORT_GRACE, fault.hint(SEE_THE_LOG)).halt()
 }
 
 async fn latest_when_idle(attempt: &Attempt<'_>, function: &str) -> Result<FunctionView, Halt> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use settle_spec::{Account, BucketGrant, Reference, Section, Spec, wildcard_match};
+use settle_spec::{Account, BucketGrant, GuardList, Reference, Section, Spec, wildcard_match};
 
 use super::host::{Policies, PolicyHost};
 use crate::{
@@ -19,6 +19,7 @@ impl PolicyHost for Bucket {
     const NOUN: &str = "bucket";
     const SERVICE: &str = "S3";
     const MAX_POLICY_BYTES: usize = 20 * 1024;
+    const GUARDRAIL: GuardList = GuardList::ManagedBuckets;
 
     fn grants(spec: &Spec) -> &BTreeMap<String, BucketGrant> {
         &spec.bucket_grants
@@ -38,6 +39,10 @@ impl PolicyHost for Bucket {
 
     fn hold(grant: HeldGrant) -> HeldResource {
         HeldResource::Grant(grant)
+    }
+
+    fn arn(host: &str, account: &Account) -> String {
+        format!("arn:{}:s3:::{host}", account.partition)
     }
 
     fn target(host: &str) -> Target {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use settle_spec::{Account, PolicyDocument, Reference, Section, Spec};
+use settle_spec::{Account, GuardList, PolicyDocument, Reference, Section, Spec};
 
 use crate::{
     env::Env,
@@ -20,6 +20,7 @@ pub trait PolicyHost: Sync + 'static {
     const NOUN: &str;
     const SERVICE: &str;
     const MAX_POLICY_BYTES: usize;
+    const GUARDRAIL: GuardList;
 
     fn grants(spec: &Spec) -> &BTreeMap<String, Self::Grant>;
     fn host_and_role(grant: &Self::Grant) -> (&str, &Reference);
@@ -28,6 +29,7 @@ pub trait PolicyHost: Sync + 'static {
 
     fn held(holding: &Holding) -> Option<&HeldGrant>;
     fn hold(grant: HeldGrant) -> HeldResource;
+    fn arn(host: &str, account: &Account) -> String;
     fn target(host: &str) -> Target;
     fn question(host: &str) -> Question;
     fn policies(observed: &Observed) -> &Policies;

@@ -7,6 +7,7 @@ mod bucket;
 mod host;
 pub mod observe;
 mod plan;
+mod principal_ids;
 pub mod steps;
 
 use std::marker::PhantomData;
@@ -46,8 +47,12 @@ impl<H: PolicyHost> ResourceKind for Grants<H> {
 
 impl<H: PolicyHost> Removable for Grants<H> {
     fn presence(&self, draft: &Draft<'_>, holding: &Holding) -> Presence {
-        let host_exists = H::held(holding).is_some_and(|held| H::policies(draft.seen).contains_key(&held.host));
-        if host_exists { Presence::Ours } else { Presence::Missing }
+        let may_exist = |host: &String| {
+            let was_read =
+                observe::is_listed::<H>(draft.scene, host) && !draft.seen.denials.contains_key(&H::target(host));
+            !was_read || H::policies(draft.seen).contains_key(host)
+        };
+        if H::held(holding).is_some_and(|held| may_exist(&held.host)) { Presence::Ours } else { Presence::Missing }
     }
 
     fn is_replaced(&self, draft: &Draft<'_>, holding: &Holding) -> bool {
@@ -56,6 +61,9 @@ impl<H: PolicyHost> Removable for Grants<H> {
 
     fn plan_removal(&self, removal: &mut Removal<'_, '_>, deletions: &[Deletion<'_>]) {
         for (deletion, held) in deletions_of(deletions, H::held) {
+            // A guardrail may have been narrowed since the grant was made.
+            let arn = H::arn(&held.host, removal.draft.scene.account);
+            removal.draft.require_listed(H::GUARDRAIL, &arn, &deletion.holding.address);
             removal.remove_grant(&held.role, plan::remove::<H>(deletion, held));
         }
     }

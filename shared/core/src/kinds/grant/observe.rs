@@ -9,7 +9,13 @@ use crate::{
 pub fn questions<H: PolicyHost>(scene: &Scene<'_>) -> Vec<Question> {
     let (hosts, roles): (Vec<_>, Vec<_>) = H::grants(scene.spec).values().map(H::host_and_role).unzip();
     let hosts = scene.to_read(H::held).map(|held| held.host.as_str()).chain(hosts);
-    hosts.map(H::question).chain(outside_arns(roles.into_iter()).map(Question::role)).collect()
+    let roles = outside_arns(roles.into_iter()).filter(|arn| scene.is_local(arn));
+    hosts.filter(|host| is_listed::<H>(scene, host)).map(H::question).chain(roles.map(Question::role)).collect()
+}
+
+/// The right to read a host goes when it is taken off the guardrail.
+pub fn is_listed<H: PolicyHost>(scene: &Scene<'_>, host: &str) -> bool {
+    scene.installation.guardrails.permit(H::GUARDRAIL, &H::arn(host, scene.account), &H::SECTION.at(host)).is_ok()
 }
 
 pub async fn read<H: PolicyHost>(reader: &mut Reader<'_>, host: &str) -> CoreResult<()> {
@@ -20,7 +26,8 @@ pub async fn read<H: PolicyHost>(reader: &mut Reader<'_>, host: &str) -> CoreRes
     let shows = |policy: &Option<PolicyDocument>, held: &HeldGrant| {
         policy.as_ref().is_some_and(|policy| statements_with_sid(policy, &held.sid).same_meaning(&held.document()))
     };
-    if let Some(policy) = reread_until_shown(read, &recent, shows).await? {
+    let policy = reread_until_shown(read, &recent, shows).await;
+    if let Some(policy) = reader.unless_denied(H::target(host), policy)? {
         H::policies_mut(&mut reader.answer).insert(host.into(), policy);
     }
     Ok(())

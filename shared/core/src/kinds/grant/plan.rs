@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 use settle_spec::{Address, Lifecycle, PolicyDocument, Reference, name_in_arn};
 
-use super::host::PolicyHost;
+use super::{host::PolicyHost, observe::is_listed};
 use crate::{
-    model::{Change, HeldGrant, Holding, Step, Target, digest, document_of, of_kind, statements_with_sid},
+    model::{Change, HeldGrant, Holding, Step, digest, document_of, of_kind, statements_with_sid},
     toolkit::{Deletion, Draft, Field, explain_deleted_principal},
 };
 
@@ -21,9 +21,11 @@ pub fn plan<H: PolicyHost>(draft: &mut Draft<'_>, key: &str, grant: &H::Grant) {
         let observed =
             policy.as_ref().map_or_else(|| document_of(&[]), |policy| statements_with_sid(policy, &held.sid));
         if let Some(step) = put_statements::<H>(draft, &address, &held, old, &observed) {
-            draft.add_change(&Target::role(&held.role), step.writes(&token));
+            draft.add_change(&scene.role_target(&held.role), step.writes(&token));
         }
-    } else {
+    } else if !is_listed::<H>(scene, host) {
+        draft.require_listed(H::GUARDRAIL, &H::arn(host, scene.account), &address);
+    } else if !draft.refuse_if_denied(&H::target(host), &address) {
         draft.refuse_absent(&address, format!("the {} {host}", H::NOUN));
     }
     draft.hold(old, &token, &address, Lifecycle::default(), H::hold(held));

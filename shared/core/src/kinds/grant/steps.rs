@@ -4,9 +4,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use settle_spec::PolicyDocument;
 
-use super::host::PolicyHost;
+use super::{
+    host::PolicyHost,
+    principal_ids::{self, grant_sid, id_in_grant},
+};
 use crate::{
-    model::{Error, Kind, RECENT, SHORT_GRACE, Time, WaitReason, digest, document_of, has_sid, statements_with_sid},
+    classify::Class,
+    model::{Error, Kind, READ_LAG, RECENT, SHORT_GRACE, Time, WaitReason, digest, document_of, has_sid},
     store::{self, Record},
     toolkit::{Attempt, Halt, Pause, StepResult, diagnose_principals},
 };
@@ -29,7 +33,7 @@ pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str
     let mut replaced = store::get_or_default::<ReplacedPolicies>(env, key).await?;
     replaced.0.retain(|(_, replaced_at)| env.now() < replaced_at.plus(RECENT));
     let stale = || Pause::new(WaitReason::HostPolicyStale { service: H::SERVICE.into(), noun: H::NOUN.into() });
-    let has_wanted = |policy: &PolicyDocument| statements_with_sid(policy, sid).same_meaning(&document_of(wanted));
+    let unresolved = || Pause::new(WaitReason::PrincipalIdUnresolved);
 
     let current = read::<H>(attempt, host).await?;
     let seen = fingerprint(&current);
@@ -40,10 +44,19 @@ pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str
         }
         attempt.wait_then_continue(stale(), SHORT_GRACE)?;
     }
-    if has_wanted(&current) {
+    let mut statements = principal_ids::resolve(env, &H::target(host), &current).await?;
+    // `resolve` leaves out our own statements too if their role is deleted, and they are still to be removed then.
+    let has_dead_grant = statements.len() < current.statements().len();
+    if has_wanted(attempt, &statements, sid, wanted) && !(wanted.is_empty() && has_dead_grant) {
         return Ok(());
     }
-    let next = with_statements(current, sid, wanted);
+    // The host takes the id of a live role once it can see that role. One that it goes on refusing is dead.
+    let are_ids_dead = attempt.wait_then_continue(unresolved(), READ_LAG).is_ok();
+    let is_dead = |statement: &Value| are_ids_dead && id_in_grant(statement).is_some();
+    statements.retain(|statement| !has_sid(statement, sid) && !is_dead(statement));
+    let has_ids = statements.iter().any(|statement| id_in_grant(statement).is_some());
+    let mut next = current;
+    next.0["Statement"] = [&statements, wanted].concat().into();
     let text = next.0.to_string();
     if text.len() > H::MAX_POLICY_BYTES && !wanted.is_empty() {
         let (noun, service, limit) = (H::NOUN, H::SERVICE, H::MAX_POLICY_BYTES);
@@ -53,6 +66,9 @@ pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str
         return Err(Kind::Quota.fault(message).hint(hint).into());
     }
 
+    if let Some(role) = wanted.first().and_then(|statement| statement["Principal"]["AWS"].as_str()) {
+        principal_ids::record_grantee(env, &H::target(host), sid, role).await?;
+    }
     // Save the old fingerprint first, so that a crash after the write cannot lose it.
     let (written, replaced_before) = (fingerprint(&next), replaced.0.clone());
     replaced.0.retain(|(old, _)| *old != written && *old != seen);
@@ -66,39 +82,38 @@ pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str
             replaced.0 = replaced_before;
             replaced.save(env).await?;
         }
+        if has_ids && error.is(Class::PrincipalUnseen) {
+            return attempt.wait_then_continue(unresolved(), READ_LAG).and_then(|()| unresolved().halt());
+        }
         return Err(diagnose_principals(attempt, &next, error).await?);
     }
     // Reads of this write get a grace period of their own.
     attempt.restart_grace(&stale().reason);
-    if has_wanted(&read::<H>(attempt, host).await?) { Ok(()) } else { stale().halt() }
+    if has_wanted(attempt, &read::<H>(attempt, host).await?.statements(), sid, wanted) {
+        Ok(())
+    } else {
+        stale().halt()
+    }
 }
 
-fn with_statements(mut policy: PolicyDocument, sid: &str, wanted: &[Value]) -> PolicyDocument {
-    let mut statements = policy.statements();
-    statements.retain(|statement| !has_sid(statement, sid) && !is_grant_to_deleted_role(statement));
-    statements.extend_from_slice(wanted);
-    policy.0["Statement"] = statements.into();
-    policy
+/// Once the host has accepted this step's write, an id in our own statements can only be that of the wanted role.
+fn has_wanted(attempt: &Attempt<'_>, statements: &[Value], sid: &str, wanted: &[Value]) -> bool {
+    let mut ours: Vec<_> = statements.iter().filter(|statement| has_sid(statement, sid)).cloned().collect();
+    if let Some(first) = wanted.first().filter(|_| attempt.entry.wrote) {
+        for statement in ours.iter_mut().filter(|statement| id_in_grant(statement).is_some()) {
+            statement["Principal"] = first["Principal"].clone();
+        }
+    }
+    document_of(&ours).same_meaning(&document_of(wanted))
 }
 
 /// Ignores the principals of our grants, which read differently once their role is deleted. The `Sid` implies them.
 fn fingerprint(policy: &PolicyDocument) -> String {
     let mut statements = policy.statements();
-    for grant in statements.iter_mut().filter(|statement| is_grant(statement)) {
+    for grant in statements.iter_mut().filter(|statement| grant_sid(statement).is_some()) {
         grant["Principal"] = "*".into();
     }
     digest(&document_of(&statements).canonical_statements(), 32)
-}
-
-/// Whether some deployment of `settle` wrote the statement.
-fn is_grant(statement: &Value) -> bool {
-    let digits = statement["Sid"].as_str().and_then(|sid| sid.strip_prefix("Settle")?.get(..16));
-    digits.is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
-}
-
-/// Such a grant allows nothing, and AWS refuses any policy that still has it.
-fn is_grant_to_deleted_role(statement: &Value) -> bool {
-    is_grant(statement) && statement["Principal"]["AWS"].as_str().is_some_and(|role| role.starts_with("AROA"))
 }
 
 async fn read<H: PolicyHost>(attempt: &Attempt<'_>, host: &str) -> Result<PolicyDocument, Halt> {

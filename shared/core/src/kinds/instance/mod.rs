@@ -1,16 +1,21 @@
 //! Groups of EC2 instances that the deployment launches and owns.
 
+pub mod edits;
 pub mod observe;
 mod plan;
+mod shape;
 pub mod steps;
+mod update;
 
 use settle_spec::{Spec, name_in_arn};
 
 use crate::{
     classify::found,
-    model::{CoreResult, HeldRole, Holding, InstanceState, Observed, Question, Step, Target, Time},
+    env::Env,
+    model::{CoreResult, HeldRole, Holding, InstanceState, Observed, Question, Step, Target, Time, Uses},
     toolkit::{
-        Attempt, Consumer, Deletion, Draft, Removable, Removal, ResourceKind, RoleToRemove, Scene, identity::Presence,
+        Attempt, Consumer, Deletion, Draft, Obstacle, Removable, Removal, ResourceKind, RoleToRemove, Scene,
+        identity::Presence,
     },
 };
 
@@ -63,7 +68,17 @@ impl Consumer for Instances {
         false
     }
 
-    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<String>> {
+    /// EC2 shows a released instance like any other, so the check before its profile goes finds it.
+    fn was_released_on(&self, _: &mut Draft<'_>, _: &Holding, _: &HeldRole) -> bool {
+        false
+    }
+
+    /// An instance's holding shows all that it uses.
+    async fn find_uses(&self, _: &Env, _: &Holding, _: &mut Uses) -> CoreResult<()> {
+        Ok(())
+    }
+
+    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<Obstacle>> {
         // Outside a rollback, our profiles have been checked and emptied, and any other is among the foreign contents.
         if role.contents.is_some() {
             return Ok(Vec::new());

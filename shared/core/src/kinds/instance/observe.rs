@@ -1,7 +1,9 @@
 use std::collections::BTreeSet;
 
+use super::{shape, update::has_listed_groups};
 use crate::{
-    model::{CoreResult, Holding, InstanceFilter, InstanceView, Observed, Question},
+    classify::found,
+    model::{CoreResult, Holding, InstanceFilter, InstanceView, Observed, Question, of_kind},
     toolkit::{Reader, Scene, outside_arns, reread},
 };
 
@@ -13,7 +15,52 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     if scene.to_read(Holding::instance).next().is_some() {
         questions.push(Question::Instances);
     }
+    for (key, group) in &scene.spec.instances {
+        let held = || of_kind(scene.holdings, Holding::instance).filter(|(holding, _)| holding.address.key == *key);
+        let resets_groups =
+            group.security_group_ids.is_empty() && held().any(|(holding, held)| has_listed_groups(holding, held));
+        let has_network = !group.subnet_ids.is_empty() || !group.security_group_ids.is_empty();
+        if group.launch_template.is_some() && (has_network || resets_groups) {
+            questions.push(Question::LaunchTemplate(key.clone()));
+        }
+        let subnets = shape::subnets(group, held().filter(|(holding, _)| holding.is_live()).map(|(_, held)| held));
+        let may_change = held().any(|(holding, held)| {
+            let wanted = subnets.get(held.index as usize).map(|subnet| shape::of(group, *subnet));
+            !holding.possible_writes.is_empty() || wanted.is_some_and(|wanted| wanted != held.shape)
+        });
+        if may_change || resets_groups {
+            questions.push(Question::InstanceDetails);
+        }
+        if resets_groups {
+            let vpcs = known.instance_details.values().filter_map(|details| details.vpc_id.clone());
+            questions.extend(vpcs.map(Question::DefaultSecurityGroup));
+        }
+    }
     questions
+}
+
+pub async fn read_details(reader: &mut Reader<'_>) -> CoreResult<()> {
+    let ids: Vec<_> = reader.scene.held(Holding::instance).filter_map(|held| held.id.clone()).collect();
+    let has_all = |details: Option<&Vec<_>>| details.is_some_and(|details| details.len() == ids.len());
+    let details = reread(|| reader.env.ec2_reader().instance_details(&ids), has_all).await?;
+    reader.answer.instance_details = details.into_iter().flatten().map(|it| (it.id.clone(), it)).collect();
+    Ok(())
+}
+
+/// If the template does not exist, the launch says so.
+pub async fn read_template(reader: &mut Reader<'_>, group: &str) -> CoreResult<()> {
+    if let Some(template) = reader.scene.spec.instances.get(group).and_then(|group| group.launch_template.as_ref())
+        && let Some(view) = found(reader.env.ec2_reader().launch_template(template).await)?
+    {
+        reader.answer.launch_templates.insert(group.into(), view);
+    }
+    Ok(())
+}
+
+pub async fn read_default_group(reader: &mut Reader<'_>, vpc: &str) -> CoreResult<()> {
+    let group = reader.env.ec2_reader().default_security_group(vpc).await?;
+    reader.answer.default_security_groups.extend(group.map(|group| (vpc.into(), group)));
+    Ok(())
 }
 
 /// Reads our own instances and those of `associations` in one call.

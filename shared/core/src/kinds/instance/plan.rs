@@ -1,15 +1,18 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use settle_spec::{Address, Instances, Section};
 
+use super::{
+    shape,
+    update::{Update, sorted},
+};
 use crate::{
-    kinds::association::plan::set_profile,
     model::{
-        Change, HeldInstance, HeldResource, Holding, LaunchInstance, LaunchSettings, Op, Stage, Standing, Step, StepId,
-        digest, of_kind, without_our_tags,
+        Change, HeldInstance, HeldResource, Holding, Kind, LaunchInstance, LaunchSettings, Op, Stage, Standing, Step,
+        StepId, of_kind, without_our_tags,
     },
-    toolkit::{Deletion, Draft, Field, ProfileInUse, Removal, deletions_of},
+    toolkit::{Deletion, Draft, ProfileInUse, Removal, deletions_of},
 };
 
 const TERMINATIONS_PER_CALL: usize = 50;
@@ -18,6 +21,8 @@ struct Group<'a> {
     address: Address,
     spec: &'a Instances,
     profile: Option<ProfileInUse>,
+    /// One for each index.
+    subnets: Vec<Option<&'a str>>,
 }
 
 pub fn plan(draft: &mut Draft<'_>) {
@@ -26,7 +31,9 @@ pub fn plan(draft: &mut Draft<'_>) {
     for (key, spec) in &draft.scene.spec.instances {
         let address = Section::Instances.at(key);
         let profile = spec.instance_profile.as_ref().map(|reference| draft.use_profile(reference, &address));
-        let group = Group { address, spec, profile };
+        let live = draft.scene.holdings.iter().filter(|holding| holding.address == address && holding.is_live());
+        let subnets = shape::subnets(spec, live.filter_map(Holding::instance));
+        let group = Group { address, spec, profile, subnets };
         let mut launches = Vec::new();
         for index in 0..spec.count {
             let Some(launch) = plan_instance(draft, &group, index) else { continue };
@@ -36,6 +43,7 @@ pub fn plan(draft: &mut Draft<'_>) {
             launches.push(id);
         }
         if !launches.is_empty() {
+            require_one_network(draft, &group);
             draft.plan.launch_settings.insert(key.clone(), group.launch_settings());
             let confirm = Step::new(&group.address, Change::Check, format!("confirm {} running", launches.len()))
                 .after(launches.clone())
@@ -46,18 +54,33 @@ pub fn plan(draft: &mut Draft<'_>) {
     }
 }
 
+/// EC2 takes a subnet and security groups either on a template's network interfaces or beside them, never both.
+fn require_one_network(draft: &mut Draft<'_>, group: &Group<'_>) {
+    if !draft.seen.launch_templates.get(&group.address.key).is_some_and(|template| template.has_network_interfaces) {
+        return;
+    }
+    for (field, ids) in [("subnetIds", &group.spec.subnet_ids), ("securityGroupIds", &group.spec.security_group_ids)] {
+        if !ids.is_empty() {
+            let message = format!("its launch template has network interfaces, and EC2 then takes no `{field}`");
+            draft.refuse(
+                Kind::Invalid,
+                &group.address,
+                message,
+                format!("Remove `{field}`, and set that in the template."),
+            );
+        }
+    }
+}
+
 /// Holds the group's instance with this index. Returns its launch, unless an existing instance will do.
 fn plan_instance(draft: &mut Draft<'_>, group: &Group<'_>, index: u32) -> Option<Step> {
-    let (spec, address, shape) = (group.spec, &group.address, group.shape(index));
+    let (spec, address, shape) = (group.spec, &group.address, shape::of(group.spec, group.subnets[index as usize]));
     let mut candidates: Vec<_> = of_kind(draft.scene.holdings, Holding::instance)
         .filter(|(holding, held)| holding.address == *address && held.index == index)
         .filter(|(holding, _)| holding.standing != Standing::Retiring)
         .collect();
     candidates.sort_by_key(|(holding, _)| !holding.is_live());
-    // An instance cannot go back from listed security groups to the default one.
-    let fits = |held: &HeldInstance| {
-        held.shape == shape && (held.security_group_ids.is_empty() || !spec.security_group_ids.is_empty())
-    };
+    let fits = |held: &HeldInstance| differences(draft, held, &shape).is_empty();
     let (old, recorded) = candidates.iter().find(|(old, held)| fits(held) && is_alive(draft, old)).copied().unzip();
     let token = draft.token(old, &(address, index));
     let wanted = HeldInstance {
@@ -71,7 +94,7 @@ fn plan_instance(draft: &mut Draft<'_>, group: &Group<'_>, index: u32) -> Option
     };
     let mut launch_step = None;
     if let Some((old, recorded)) = old.zip(recorded) {
-        update(draft, group, old, recorded, &wanted);
+        Update { address, holding: old, held: recorded, wanted: &wanted, profile: group.profile.as_ref() }.plan(draft);
     } else {
         let replaced = candidates.first().copied().filter(|(holding, _)| holding.is_live());
         launch_step = Some(launch(draft, group, &token, &wanted, replaced));
@@ -98,13 +121,16 @@ fn launch(
         Some((holding, _)) if !is_alive(draft, holding) => {
             (Change::Create, Value::Null, format!("{} was terminated outside settle", holding.describe()))
         }
-        Some((_, held)) => {
-            (Change::Replace, shown(held), format!("{} cannot change in place", differences(held, wanted)))
-        }
+        Some((_, held)) => (
+            Change::Replace,
+            shown(held),
+            format!("{} cannot change in place", differences(draft, held, &wanted.shape).join(", ")),
+        ),
     };
-    // Each index starts with another subnet, which spreads the group over them.
+    // Each instance starts with its own subnet, which spreads the group over them.
     let mut subnet_ids = group.spec.subnet_ids.clone();
-    subnet_ids.rotate_left(wanted.index as usize % group.spec.subnet_ids.len().max(1));
+    let own = subnet_ids.iter().position(|subnet| Some(subnet.as_str()) == shape::subnet(&wanted.shape));
+    subnet_ids.rotate_left(own.unwrap_or(0));
     let op = Op::Launch(LaunchInstance {
         group: group.address.key.clone(),
         token: token.into(),
@@ -120,47 +146,8 @@ fn launch(
         .because(reason)
 }
 
-/// Names the fields that force a replacement. If the shapes are equal, it can only be the security groups.
-fn differences(old: &HeldInstance, new: &HeldInstance) -> String {
-    let mut fields: BTreeSet<_> = old.shape.keys().chain(new.shape.keys()).map(String::as_str).collect();
-    fields.retain(|field| old.shape.get(*field) != new.shape.get(*field));
-    if fields.is_empty() { "securityGroupIds".into() } else { Vec::from_iter(fields).join(", ") }
-}
-
-fn update(draft: &mut Draft<'_>, group: &Group<'_>, holding: &Holding, held: &HeldInstance, wanted: &HeldInstance) {
-    let (instance, recent) = (held.id.clone().unwrap_or_default(), holding.is_recent(draft.scene.now));
-    let view = draft.seen.instances.get(&instance);
-    let step = |summary: &str| {
-        Step::new(&group.address, Change::Update, format!("{summary} of {instance}")).writes(&holding.token)
-    };
-
-    let observed = view.map_or(&held.tags, |view| &view.tags);
-    let field = Field { wanted: &wanted.tags, observed, recorded: Some(&held.tags), recent };
-    if let Some(step) = field.retag(step("set the tags"), |tags| Op::RetagInstance { instance: instance.clone(), tags })
-    {
-        draft.add(step);
-    }
-
-    // With no groups listed, an instance has whichever EC2 gave it.
-    let observed = sorted(view.map_or(&held.security_group_ids, |view| &view.security_group_ids));
-    let recorded = if held.security_group_ids.is_empty() { &observed } else { &held.security_group_ids };
-    let field = Field { wanted: &wanted.security_group_ids, observed: &observed, recorded: Some(recorded), recent };
-    if let Some(edit) = field.edit().filter(|_| !wanted.security_group_ids.is_empty()) {
-        let set = |groups: &Vec<String>| Op::SetSecurityGroups { instance: instance.clone(), groups: groups.clone() };
-        let step = step("set the security groups")
-            .op(set(field.wanted))
-            .undo(edit.prior.filter(|prior| !prior.is_empty()).map(set))
-            .shows(json!({"securityGroupIds": edit.before}), json!({"securityGroupIds": field.wanted}))
-            .because(edit.reason);
-        draft.add(step);
-    }
-
-    // If the spec has never named a profile, one that came from a launch template is left alone.
-    if wanted.profile.is_some() || held.profile.is_some() {
-        let observed = view.map_or(&held.profile, |view| &view.profile);
-        let field = Field { wanted: &wanted.profile, observed, recorded: Some(&held.profile), recent };
-        set_profile(draft, step("set the profile"), &instance, &field, group.profile.as_ref());
-    }
+fn differences<'a>(draft: &Draft<'_>, held: &'a HeldInstance, wanted: &'a shape::Shape) -> Vec<&'a str> {
+    shape::differences(&held.shape, wanted, held.id.as_ref().and_then(|id| draft.seen.instance_details.get(id)))
 }
 
 /// Terminates each group's instances together.
@@ -191,12 +178,6 @@ pub fn terminate(removal: &mut Removal<'_, '_>, deletions: &[Deletion<'_>]) {
     }
 }
 
-fn sorted(groups: &[String]) -> Vec<String> {
-    let mut groups = groups.to_vec();
-    groups.sort();
-    groups
-}
-
 fn shown(instance: &HeldInstance) -> Value {
     let mut fields = json!(instance.shape);
     fields["instanceProfile"] = json!(instance.profile);
@@ -208,24 +189,6 @@ fn shown(instance: &HeldInstance) -> Value {
 impl Group<'_> {
     fn profile_arn(&self) -> Option<String> {
         self.profile.as_ref().map(|profile| profile.arn.clone())
-    }
-
-    /// The fields that cannot change in place. Only the first type and the index's own subnet count. The others are
-    /// fallbacks, and may change freely.
-    fn shape(&self, index: u32) -> BTreeMap<String, Value> {
-        let spec = self.spec;
-        let fields = [
-            ("imageId", json!(spec.image_id)),
-            ("instanceType", json!(spec.instance_types.first())),
-            ("subnetId", json!(spec.subnet_ids.iter().cycle().nth(index as usize))),
-            ("keyName", json!(spec.key_name)),
-            // User data may hold secrets, and a plan is shown widely.
-            ("userData", json!(spec.user_data.as_ref().map(|text| format!("sha256:{}", digest(text, 16))))),
-            ("rootVolume", without_nulls(json!(spec.root_volume))),
-            ("launchTemplate", without_nulls(json!(spec.launch_template))),
-            ("metadataOptions", without_nulls(json!(spec.metadata_options))),
-        ];
-        fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.into(), value)).collect()
     }
 
     fn launch_settings(&self) -> LaunchSettings {
@@ -241,12 +204,4 @@ impl Group<'_> {
             metadata_options: spec.metadata_options,
         }
     }
-}
-
-/// Leaves out unset fields, so that one which a later release adds does not replace every instance.
-fn without_nulls(mut value: Value) -> Value {
-    if let Some(fields) = value.as_object_mut() {
-        fields.retain(|_, field| !field.is_null());
-    }
-    value
 }

@@ -4,11 +4,11 @@ use crate::{
     classify::Class,
     model::{
         AssociationState, AwsError, AwsResult, Fault, InstanceFilter, InstanceState, InstanceView, Journal, Kind,
-        LONG_GRACE, Launch, LaunchInstance, LaunchSettings, RECENT, SHORT_GRACE, StepId, TOKEN_TAG, TagEdit, Target,
-        WaitReason, digest,
+        LONG_GRACE, Launch, LaunchInstance, LaunchSettings, RECENT, SHORT_GRACE, StepId, TOKEN_TAG, Target, WaitReason,
+        digest,
     },
     ports::Ec2Reader,
-    toolkit::{Attempt, Halt, Pause, StepResult, diagnose_profile},
+    toolkit::{Attempt, Halt, Obstacle, Pause, StepResult, diagnose_profile},
 };
 
 pub async fn launch(attempt: &mut Attempt<'_>, op: &LaunchInstance) -> StepResult {
@@ -30,7 +30,8 @@ pub async fn launch(attempt: &mut Attempt<'_>, op: &LaunchInstance) -> StepResul
             Err(error) => error,
         };
         let is_token_used = error.is(Class::TokenUsed);
-        if !is_token_used && !error.is(Class::Capacity) {
+        // The quota of vCPUs is one for each group of families, so another type may be within its own.
+        if !is_token_used && !error.is(Class::Capacity) && error.code != "VcpuLimitExceeded" {
             return Err(diagnose_profile(attempt, settings.profile.as_deref(), error).await?);
         }
         // A client token covers one zone only. So before another subnet is tried, no earlier call may have worked.
@@ -59,14 +60,17 @@ pub async fn find_by_token(ec2: &dyn Ec2Reader, token: &str) -> AwsResult<Option
     Ok(tagged.into_iter().find(|view| !view.state.is_ending()))
 }
 
-/// Describes the instances that have one of the profiles and are not terminated.
-pub async fn instances_on(attempt: &Attempt<'_>, profiles: &[String]) -> AwsResult<Vec<String>> {
+/// The instances that have one of the profiles and are not terminated.
+pub async fn instances_on(attempt: &Attempt<'_>, profiles: &[String]) -> AwsResult<Vec<Obstacle>> {
     if profiles.is_empty() {
         return Ok(Vec::new());
     }
     let mut instances = attempt.env.ec2_reader().instances(InstanceFilter::Profiles(profiles)).await?;
     instances.retain(|view| view.state != InstanceState::Terminated);
-    Ok(instances.iter().map(|view| format!("the instance {}", view.id)).collect())
+    let obstacle = |InstanceView { id, .. }| {
+        Obstacle::new(format!("the instance {id}"), format!("Give {id} another profile, or terminate it."))
+    };
+    Ok(instances.into_iter().map(obstacle).collect())
 }
 
 fn record_launch(attempt: &mut Attempt<'_>, instance: InstanceView) -> StepResult {
@@ -161,21 +165,6 @@ async fn confirm_profile(attempt: &mut Attempt<'_>, ids: &[String], profile: &st
     pause().halt()
 }
 
-pub async fn set_groups(attempt: &mut Attempt<'_>, instance: &str, groups: &[String]) -> StepResult {
-    Ok(attempt.write(attempt.env.ec2().set_security_groups(instance, groups)).await?)
-}
-
-pub async fn retag(attempt: &mut Attempt<'_>, instance: &str, edit: &TagEdit) -> StepResult {
-    let ec2 = attempt.env.ec2();
-    if !edit.remove.is_empty() {
-        attempt.write(ec2.delete_tags(instance, &edit.remove)).await?;
-    }
-    if !edit.set.is_empty() {
-        attempt.write(ec2.create_tags(instance, &edit.set)).await?;
-    }
-    Ok(())
-}
-
 pub async fn terminate(attempt: &mut Attempt<'_>, ids: &[String], tokens: &[String]) -> StepResult {
     let (ec2, ids) = (attempt.env.ec2(), ids_to_terminate(attempt, ids, tokens).await?);
     if ids.is_empty() {
@@ -210,6 +199,7 @@ pub async fn terminate(attempt: &mut Attempt<'_>, ids: &[String], tokens: &[Stri
                 let pause = Pause::new(WaitReason::InstanceUnseen).on(&error);
                 return attempt.wait_then_continue(pause, RECENT);
             }
+            Err(error) if error.code == "OperationNotPermitted" => return Err(protected(&to_terminate, &error).into()),
             other => other?,
         }
         attempt.entry.memo.unseen = false;
@@ -217,6 +207,14 @@ pub async fn terminate(attempt: &mut Attempt<'_>, ids: &[String], tokens: &[Stri
     let pause = Pause::new(WaitReason::InstancesTerminating);
     // EC2 may never show an unseen instance again, so the wait for those alone is limited.
     if has_unfinished { pause.halt() } else { attempt.wait_then_continue(pause, LONG_GRACE) }
+}
+
+/// We launch without termination protection, so somebody has turned it on since.
+fn protected(ids: &[String], error: &AwsError) -> Fault {
+    let id = ids.iter().find(|id| error.message.contains(*id)).unwrap_or(&ids[0]);
+    let command = format!("aws ec2 modify-instance-attribute --instance-id {id} --no-disable-api-termination");
+    let fault = Kind::Conflict.fault(format!("{id} was not terminated: {}", error.message)).caused_by(error);
+    fault.hint(format!("Lift its protection with `{command}`, and run this again."))
 }
 
 /// Adds the instance whose launch this step undoes. If that launch was never answered, `tokens` find the instance.

@@ -28,8 +28,13 @@ impl ResourceKind for Policies {
     fn choose_identities(&self, draft: &mut Draft<'_>) {
         for (key, policy) in &draft.scene.spec.policies {
             let description = policy.description.clone().unwrap_or_default();
+            let seen = draft.seen;
             let must_replace = &|holding: &Holding| {
-                (holding.policy()?.description != description).then_some("a policy's description cannot change")
+                let held = holding.policy()?;
+                // An adopted policy keeps its description, whether or not the spec repeats it.
+                let in_iam = seen.policies.get(&held.entity.arn).map(|view| &view.description);
+                let is_kept = held.entity.adopted && (policy.description.is_none() || in_iam == Some(&description));
+                (held.description != description && !is_kept).then_some("a policy's description cannot change")
             };
             let (address, entity) = (Section::Policies.at(key), &policy.entity);
             identity::choose(draft, &Wanted { address, entity_type: EntityType::Policy, entity, must_replace });

@@ -2,8 +2,12 @@ use settle_spec::name_in_arn;
 
 use crate::{
     classify::found,
-    model::{CoreResult, Error, Holding, Observed, Question, Target},
-    toolkit::{Reader, Scene, identity::fixed_name, reread, reread_until_shown},
+    model::{CoreResult, EntityType, Error, Holding, Observed, Question, Target},
+    toolkit::{
+        Reader, Scene,
+        identity::{fixed_name, owner_questions},
+        reread, reread_until_shown,
+    },
 };
 
 /// A generated name that is not held yet needs no read, since it has never been used.
@@ -14,6 +18,8 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     if fixed_names(scene).any(|name| scene.held(Holding::policy).all(|held| held.entity.name() != name)) {
         questions.push(Question::PolicyNames);
     }
+    let entities = scene.spec.policies.values().map(|policy| &policy.entity);
+    questions.extend(owner_questions(scene, known, EntityType::Policy, entities));
     questions
 }
 
@@ -29,7 +35,9 @@ pub async fn read_names(reader: &mut Reader<'_>) -> CoreResult<()> {
 }
 
 pub async fn read(reader: &mut Reader<'_>, arn: &str) -> CoreResult<()> {
-    if let Some(view) = found(reader.env.iam_reader().get_policy(arn).await)? {
+    if let Some(view) = found(reader.env.iam_reader().get_policy(arn).await)?
+        && !reader.was_just_deleted(&Target::policy(arn), Some(&view.tags)).await?
+    {
         reader.answer.policies.insert(arn.into(), view);
     }
     Ok(())
@@ -43,6 +51,9 @@ pub async fn read_with_document(reader: &mut Reader<'_>, arn: &str) -> CoreResul
         |view, held| view.default_version == held.version && held.entity.is_tagged_in(&view.tags),
     );
     let Some(view) = view.await? else { return Ok(()) };
+    if reader.was_just_deleted(&Target::policy(arn), Some(&view.tags)).await? {
+        return Ok(());
+    }
     let document = reread(|| iam.get_policy_version(arn, &view.default_version), |document| document.is_some()).await?;
     let Some(document) = document.or_else(|| recent.first().map(|held| held.document.clone())) else {
         return Err(Error::PolicyChanging { policy: arn.into() });

@@ -36,9 +36,10 @@ fn create<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, held: &HeldPolicy)
     let op = Op::CreatePolicy { entity: identity.new_entity(), arn: held.entity.arn.clone(), description, document };
     let undo = Op::DeletePolicy { policy: identity.owned(), detached_from: Vec::new() };
     let created = identity.create(draft, op, undo, shown, Vec::new());
-    // If it is there after all, it has the recorded document, which may not be the wanted one.
+    // If it is there after all, its document may not be the wanted one.
     if let Some(recorded) = identity.recently_recorded(Holding::policy) {
-        put_document(draft, identity, &held.document, &recorded.document, &recorded.version, Some(created));
+        let document = draft.seen.documents.get(&held.entity.arn).unwrap_or(&recorded.document);
+        put_document(draft, identity, &held.document, document, &recorded.version, Some(created));
     }
 }
 
@@ -49,10 +50,11 @@ fn update<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, policy: &Policy, h
         let message = format!("the description of {arn} is {:?}, and IAM cannot change it", view.description);
         draft.refuse(Kind::Invalid, &identity.address, message, "Leave `description` out, or make it the same.");
     }
-    identity.retag(draft, &view.tags);
+    // Only its tags show that a policy is adopted, so a rollback must take them off last.
+    let adopted = identity.retag(draft, &view.tags).filter(|_| identity.origin == Origin::Adopted);
     let recorded = identity.recently_recorded(Holding::policy);
     held.version = recorded.map_or(&view.default_version, |recorded| &recorded.version).clone();
-    put_document(draft, identity, &held.document, document, &held.version, None);
+    put_document(draft, identity, &held.document, document, &held.version, adopted);
 }
 
 /// `version` is the one that is the default before the edit.

@@ -2,8 +2,8 @@ use settle_spec::PolicyDocument;
 
 use crate::{
     classify::{Class, found},
-    model::{AwsError, LONG_GRACE, NewEntity, Owned, PolicyVersion, Target, WaitReason, version_number},
-    toolkit::{Attempt, Halt, Pause, StepResult, entity_steps},
+    model::{AwsError, CoreResult, NewEntity, Owned, PolicyVersion, READ_LAG, Target, WaitReason, version_number},
+    toolkit::{Attempt, Halt, Obstacle, Pause, RemovalCheck, StepResult, attachment_claims, entity_steps},
 };
 
 const MAX_VERSIONS: usize = 5;
@@ -47,10 +47,12 @@ pub async fn put_document(
         }
     };
     // CreatePolicyVersion takes no client token, so look for the version that an earlier attempt may have made.
-    if let Some(newer) = versions.iter().find(|version| version.is_default && version_number(&version.id) > highest)
+    if attempt.has_tried()
+        && let Some(newer) = versions.iter().find(|version| version.is_default && version_number(&version.id) > highest)
         && iam.get_policy_version(policy, &newer.id).await?.same_meaning(document)
+        // A stale list may show a version that a rollback has deleted. Only a write can tell.
+        && found(attempt.write(iam.set_default_policy_version(policy, &newer.id)).await)?.is_some()
     {
-        attempt.entry.wrote = true;
         attempt.entry.memo.made = Some(newer.id.clone());
         return Ok(());
     }
@@ -95,19 +97,23 @@ pub async fn prune_versions(attempt: &mut Attempt<'_>, policy: &str) -> StepResu
 pub async fn delete(attempt: &mut Attempt<'_>, policy: &Owned, detached_from: &[Target]) -> StepResult {
     let (iam, arn, target) = (attempt.env.iam(), &policy.arn, Target::policy(&policy.arn));
     let existing = found(iam.get_policy(arn).await)?;
-    if !entity_steps::is_ours(attempt, policy, &target, existing.as_ref().map(|view| (&view.tags, None)))? {
-        return Ok(());
+    if entity_steps::is_ours(attempt, policy, &target, existing.as_ref().map(|view| (&view.tags, None)))? {
+        // IAM itself protects a policy that is attached. This covers one that a run is about to attach.
+        let check = RemovalCheck::start(attempt, std::slice::from_ref(&target)).await?;
+        check.finish(attempt, arn, Vec::new()).await?;
+        delete_with_versions(attempt, arn, detached_from).await?;
     }
+    entity_steps::record_deletion(attempt, policy).await
+}
+
+async fn delete_with_versions(attempt: &mut Attempt<'_>, arn: &str, detached_from: &[Target]) -> StepResult {
+    let (iam, target) = (attempt.env.iam(), Target::policy(arn));
     let error = match attempt.remove(&target, iam.delete_policy(arn)).await {
         Err(Halt::Aws(error)) if error.is(Class::StillInUse) => error,
         other => return other,
     };
     // IAM refuses to delete a policy that is attached, or that has more than one version.
-    let holders = iam.policy_holders(arn).await?;
-    let foreign: Vec<_> = (holders.iter())
-        .filter(|holder| !detached_from.contains(&Target::principal(holder)))
-        .map(|holder| format!("its attachment to {holder}"))
-        .collect();
+    let foreign = foreign_attachments(attempt, arn, detached_from).await?;
     let versions = if foreign.is_empty() { non_default(&iam.policy_versions(arn).await?) } else { Vec::new() };
     if versions.is_empty() {
         return Err(entity_steps::still_in_use(arn, &foreign, &error));
@@ -117,6 +123,25 @@ pub async fn delete(attempt: &mut Attempt<'_>, policy: &Owned, detached_from: &[
         Err(Halt::Aws(error)) if error.is(Class::StillInUse) => Err(entity_steps::still_in_use(arn, &[], &error)),
         other => other,
     }
+}
+
+async fn foreign_attachments(attempt: &Attempt<'_>, arn: &str, detached_from: &[Target]) -> CoreResult<Vec<Obstacle>> {
+    let mut foreign = Vec::new();
+    for holder in attempt.env.iam().policy_holders(arn).await? {
+        if !detached_from.contains(&Target::principal(&holder)) {
+            let claim = attachment_claims::load(attempt.env, &holder, arn).await?;
+            let obstacle = match claim.deployments().find(|other| *other != attempt.run.deployment) {
+                // A stuck run has dropped it from that deployment's spec, and could not detach it.
+                Some(other) => Obstacle::new(
+                    format!("its attachment to {holder} by the deployment {other}"),
+                    format!("Apply {other} without this policy, or run `settle destroy {other}`."),
+                ),
+                None => Obstacle::new(format!("its attachment to {holder}"), format!("Detach it from the {holder}.")),
+            };
+            foreign.push(obstacle.may_be_stale_until(claim.detached_at.map(|at| at.plus(READ_LAG))));
+        }
+    }
+    Ok(foreign)
 }
 
 /// The versions that are not the default, oldest first.
@@ -139,5 +164,5 @@ async fn delete_versions(attempt: &mut Attempt<'_>, policy: &str, ids: Vec<Strin
 
 fn wait_for_version_list(error: AwsError) -> StepResult {
     let pause = Pause::new(WaitReason::VersionListStale).on(&error);
-    pause.then_fail(LONG_GRACE, error.into()).halt()
+    pause.then_fail(READ_LAG, error.into()).halt()
 }

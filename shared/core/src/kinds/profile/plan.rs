@@ -93,12 +93,16 @@ pub fn delete(removal: &mut Removal<'_, '_>, deletion: Deletion<'_>, held: &Held
         .op(Op::ConfirmProfileUnused { profile: profile.clone() })
         .after(after.to_vec());
     let checked = removal.add(check);
-    let take_out = (deletion.step(Change::Detach, format!("take role {} out", name_in_arn(role))))
-        .op(Op::RemoveRoleFromProfile { profile: profile.clone(), role: role.clone() })
-        .after([checked])
-        .writes(&deletion.holding.token)
-        .shows(json!({"role": role}), Value::Null);
-    let emptied = removal.add(take_out);
-    removal.note_freed(role, emptied);
-    removal.add(deletion.delete_entity(|profile| Op::DeleteProfile { profile, role: role.clone() }).after([emptied]));
+    let mut emptied = Vec::new();
+    for role in deletion.holding.roles_put_in() {
+        let take_out = (deletion.step(Change::Detach, format!("take role {} out", name_in_arn(role))))
+            .op(Op::RemoveRoleFromProfile { profile: profile.clone(), role: role.clone() })
+            .after([checked])
+            .writes(&deletion.holding.token)
+            .shows(json!({"role": role}), Value::Null);
+        let taken_out = removal.add(take_out);
+        removal.note_freed(role, taken_out);
+        emptied.push(taken_out);
+    }
+    removal.add(deletion.delete_entity(|profile| Op::DeleteProfile { profile, role: role.clone() }).after(emptied));
 }

@@ -13,8 +13,25 @@ use crate::{
 
 const MAX_TOTAL_SIZE: usize = 10_240;
 
+const LEFT_BEHIND: &str = "an earlier run could not delete it";
+
 /// `None` where the role has no inline policy of that name.
 type Inline<'a> = Option<&'a PolicyDocument>;
+
+pub type Documents = BTreeMap<String, PolicyDocument>;
+
+/// IAM takes two names that differ in case for one. So each gets the spelling that the role has, or else was given.
+pub fn respelled(draft: &Draft<'_>, identity: &Identity<'_>, documents: Documents) -> Documents {
+    let observed = draft.seen.inline_policies.get(&identity.target()).filter(|_| !identity.must_create());
+    let recorded = identity.recorded(Holding::role);
+    let known = || {
+        let of_record =
+            recorded.into_iter().flat_map(|held| held.inline_policies.keys().chain(&held.former_inline_policies));
+        observed.into_iter().flat_map(BTreeMap::keys).chain(of_record)
+    };
+    let spelling = |name: String| known().find(|known| known.eq_ignore_ascii_case(&name)).cloned().unwrap_or(name);
+    documents.into_iter().map(|(name, document)| (spelling(name), document)).collect()
+}
 
 /// Returns the names of the inline policies that it deletes.
 pub fn plan(
@@ -25,8 +42,19 @@ pub fn plan(
 ) -> BTreeSet<String> {
     let target = identity.target();
     let observed = draft.seen.inline_policies.get(&target).filter(|_| !identity.must_create());
-    let recorded = identity.recorded(Holding::role).map(|held| &held.inline_policies);
-    let names: BTreeSet<_> = observed.into_iter().chain(recorded).chain([wanted]).flat_map(BTreeMap::keys).collect();
+    let recorded =
+        identity.recorded(Holding::role).map(|held| respelled(draft, identity, held.inline_policies.clone()));
+    let recorded = recorded.as_ref();
+    let mut names: BTreeSet<_> =
+        observed.into_iter().chain(recorded).chain([wanted]).flat_map(BTreeMap::keys).collect();
+    // A stuck run may have left these, and so recently that a read does not show them.
+    let left: Vec<_> =
+        identity.recently_recorded(Holding::role).into_iter().flat_map(|held| &held.former_inline_policies).collect();
+    for &name in &left {
+        if !names.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+            names.insert(name);
+        }
+    }
     let size = |inline: &Inline<'_>| inline.map_or(0, PolicyDocument::size);
     let (mut puts, mut deletes, mut deleted_size) = (Vec::new(), BTreeMap::new(), 0);
     for name in names {
@@ -34,7 +62,12 @@ pub fn plan(
         let observed = observed.and_then(|observed| observed.get(name));
         let field =
             Field { wanted: &wanted, observed: &observed, recorded: recorded.as_ref(), recent: identity.is_recent };
-        let Some(edit) = field.edit_by(same_meaning) else { continue };
+        let unseen = (wanted.is_none() && left.contains(&name)).then_some(Edit {
+            before: &None,
+            prior: None,
+            reason: LEFT_BEHIND,
+        });
+        let Some(edit) = field.edit_by(same_meaning).or(unseen) else { continue };
         let step = prerequisites.apply_to(put_or_delete(identity, name, wanted, &edit));
         if wanted.is_some() {
             let growth = size(&wanted) as isize - size(edit.before) as isize;

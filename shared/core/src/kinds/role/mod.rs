@@ -5,6 +5,7 @@ pub mod observe;
 mod plan;
 mod removal;
 pub mod steps;
+pub mod trust;
 
 use settle_spec::{Section, Spec};
 

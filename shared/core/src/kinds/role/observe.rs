@@ -1,10 +1,13 @@
-use std::collections::BTreeMap;
-
 use settle_spec::{PolicyDocument, Principal};
 
+use super::trust;
 use crate::{
-    model::{CoreResult, Holding, Observed, Question, Target},
-    toolkit::{Reader, Scene, identity::fixed_name, policy_questions, reread_until_shown},
+    model::{CoreResult, EntityType, Holding, Observed, Question, Target},
+    toolkit::{
+        Reader, Scene,
+        identity::{fixed_name, owner_questions},
+        policy_questions, reread_until_shown,
+    },
 };
 
 /// A generated name that is not held yet needs no read, since it has never been used.
@@ -21,6 +24,11 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
         let attached = Question::Attached(Principal::role(name));
         questions.extend([Question::role(name), Question::InlinePolicies(name.into()), attached]);
     }
+    for (role, names) in &known.inline_policy_names {
+        questions.extend(names.iter().map(|name| Question::InlinePolicy { role: role.clone(), name: name.clone() }));
+    }
+    questions.extend(owner_questions(scene, known, EntityType::Role, roles.values().map(|role| &role.entity)));
+    questions.extend(trust::questions(scene));
     questions
 }
 
@@ -32,13 +40,15 @@ pub async fn read(reader: &mut Reader<'_>, name: &str) -> CoreResult<()> {
         &recent,
         |view, held| view.settings.same_as(&held.settings) && held.entity.is_tagged_in(&view.tags),
     );
-    if let Some(view) = view.await? {
+    if let Some(view) = view.await?
+        && !reader.was_just_deleted(&target, Some(&view.tags)).await?
+    {
         reader.answer.roles.insert(target, view);
     }
     Ok(())
 }
 
-pub async fn read_inline_policies(reader: &mut Reader<'_>, role: &str) -> CoreResult<()> {
+pub async fn read_inline_policy_names(reader: &mut Reader<'_>, role: &str) -> CoreResult<()> {
     let (iam, target) = (reader.env.iam_reader(), Target::role(role));
     let recent = reader.recent(&target, Holding::role).first().map(|held| &held.inline_policies);
     let names = reread_until_shown(
@@ -46,14 +56,16 @@ pub async fn read_inline_policies(reader: &mut Reader<'_>, role: &str) -> CoreRe
         recent.as_slice(),
         |names, held| names.len() == held.len() && names.iter().all(|name| held.contains_key(name)),
     );
-    let mut documents = BTreeMap::new();
-    for name in names.await?.unwrap_or_default() {
-        let written = recent.and_then(|held| held.get(&name));
-        let read = || iam.get_inline_policy(role, &name);
-        if let Some(document) = reread_until_shown(read, written.as_slice(), PolicyDocument::same_meaning).await? {
-            documents.insert(name, document);
-        }
+    reader.answer.inline_policy_names.insert(role.into(), names.await?.unwrap_or_default());
+    Ok(())
+}
+
+pub async fn read_inline_policy(reader: &mut Reader<'_>, role: &str, name: &str) -> CoreResult<()> {
+    let (iam, target) = (reader.env.iam_reader(), Target::role(role));
+    let written = reader.recent(&target, Holding::role).first().and_then(|held| held.inline_policies.get(name));
+    let read = || iam.get_inline_policy(role, name);
+    if let Some(document) = reread_until_shown(read, written.as_slice(), PolicyDocument::same_meaning).await? {
+        reader.answer.inline_policies.entry(target).or_default().insert(name.into(), document);
     }
-    reader.answer.inline_policies.insert(target, documents);
     Ok(())
 }

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use settle_spec::{GuardList, Principal, Role, Section};
 
-use super::inline;
+use super::{inline, trust};
 use crate::{
     kinds::attachment::reconcile::{Listed, PolicyList},
     model::{
@@ -36,6 +36,7 @@ pub fn plan<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, role: &Role) {
     let recorded = identity.recorded(Holding::role);
     let view = draft.seen.role(&identity.entity.arn).filter(|_| !identity.must_create());
     let boundary = role.permissions_boundary.as_ref().unwrap_or(&draft.scene.installation.guardrails.boundary);
+    let inline_policies = role.inline_policies.iter().map(|(name, own)| (name.clone(), draft.resolve(own))).collect();
     let mut held = HeldRole {
         entity: identity.entity.clone(),
         id: recorded.and_then(|recorded| recorded.id.clone()).or(view.map(|view| view.id.clone())),
@@ -46,11 +47,13 @@ pub fn plan<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, role: &Role) {
             permissions_boundary: Some(boundary.clone()),
         },
         policies: role.policies.iter().map(|policy| draft.use_policy(policy, &identity.address)).collect(),
-        inline_policies: role.inline_policies.iter().map(|(name, own)| (name.clone(), draft.resolve(own))).collect(),
+        inline_policies: inline::respelled(draft, identity, inline_policies),
         former_inline_policies: BTreeSet::new(),
         functions: recorded.map(|recorded| recorded.functions.clone()).unwrap_or_default(),
+        released_functions: recorded.map(|recorded| recorded.released_functions.clone()).unwrap_or_default(),
         drain: recorded.map_or(0, |recorded| recorded.drain),
     };
+    trust::check_principals(draft, &held.settings.trust, &identity.address);
     let (size, quota) = (held.settings.trust.size(), draft.seen.quotas.trust_size);
     if size > quota {
         let message = format!("its trust policy has {size} characters, and this account's quota is {quota}");
@@ -80,9 +83,11 @@ fn create<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, held: &HeldRole) -
     let created = identity.create(draft, op, Op::DeleteRole { role: identity.owned(), contents }, shown, after);
     draft.note_change(&identity.target(), &identity.address, created);
     let prerequisites = Prerequisites::after(Some(created));
-    // If it is there after all, it has the recorded settings, which may not be the wanted ones.
+    // If it is there after all, its settings may not be the wanted ones.
     if let Some(recorded) = identity.recently_recorded(Holding::role) {
-        plan_settings(draft, identity, &held.settings, &recorded.settings, &prerequisites);
+        let settings =
+            draft.seen.roles_in_doubt.get(&identity.target()).map_or(&recorded.settings, |view| &view.settings);
+        plan_settings(draft, identity, &held.settings, settings, &prerequisites);
     }
     prerequisites
 }
@@ -180,7 +185,7 @@ fn plan_managed_policies(
     let unclaimed_by_others =
         attached.policies.iter().filter(|policy| !attached.is_claimed_by_others(policy, &claimant));
     let mut unwanted: BTreeSet<_> = unclaimed_by_others.chain(attached.claimed_by(&claimant)).collect();
-    unwanted.retain(|policy| !wanted.contains(*policy));
+    unwanted.retain(|policy| !wanted.iter().any(|listed| listed.eq_ignore_ascii_case(policy)));
     let list = PolicyList {
         principal: Principal::role(identity.entity.name()),
         attached: &attached,

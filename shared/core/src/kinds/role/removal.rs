@@ -34,12 +34,18 @@ pub fn delete(removal: &mut Removal<'_, '_>, deletion: Deletion<'_>, held: &Held
 
 fn our_contents(draft: &Draft<'_>, held: &HeldRole) -> RoleContents {
     let claimant = owner_claimant(draft.scene.deployment);
-    let mut policies = held.policies.clone();
+    let mut policies: BTreeSet<_> = held.policies.iter().map(|policy| draft.as_iam_spells(policy)).collect();
     if let Some(attached) = draft.seen.attached.get(&Target::role(&held.entity.arn)) {
         policies.extend(attached.claimed_by(&claimant).cloned());
     }
     let inline: BTreeSet<_> = held.inline_policies.keys().chain(&held.former_inline_policies).cloned().collect();
-    let profiles = draft.scene.held(Holding::profile).filter(|profile| profile.role == held.entity.arn);
+    // A profile that a stuck run left it in counts only if this plan takes it out. Instances may be running on that.
+    let is_taken_out = |arn: &String| {
+        let take_out = Op::RemoveRoleFromProfile { profile: arn.clone(), role: held.entity.arn.clone() };
+        draft.plan.ops().any(|(_, op)| *op == take_out)
+    };
+    let profiles = draft.scene.held(Holding::profile);
+    let profiles = profiles.filter(|profile| profile.role == held.entity.arn || is_taken_out(&profile.entity.arn));
     RoleContents {
         policies: policies.into_iter().collect(),
         inline_policies: inline.into_iter().collect(),
@@ -58,9 +64,8 @@ fn strip_policies(draft: &Draft<'_>, deletion: Deletion<'_>, held: &HeldRole, co
     }
     let seen = draft.seen.inline_policies.get(&deletion.holding.target());
     for name in &contents.inline_policies {
-        let is_seen = seen.is_some_and(|seen| seen.contains_key(name));
-        let may_be_unseen = deletion.holding.is_recent(draft.scene.now) && held.inline_policies.contains_key(name);
-        if is_seen || may_be_unseen {
+        let is_seen = seen.is_some_and(|seen| seen.keys().any(|seen| seen.eq_ignore_ascii_case(name)));
+        if is_seen || deletion.holding.is_recent(draft.scene.now) {
             let op = Op::DeleteInlinePolicy { role: held.entity.arn.clone(), name: name.clone() };
             steps.push(step(format!("delete inline policy {name}")).op(op).shows(json!({"name": name}), Value::Null));
         }

@@ -3,9 +3,9 @@ use settle_spec::{PolicyDocument, Principal, Seconds, name_in_arn};
 use crate::{
     classify::{Class, found},
     env::Env,
-    kinds::attachment::claims,
     model::{CoreResult, HeldRole, NewEntity, Owned, RoleContents, RoleSettings, Target, owner_claimant},
-    toolkit::{Attempt, Halt, StepResult, diagnose_principals, entity_steps},
+    store::RolePart,
+    toolkit::{Attempt, Halt, Obstacle, StepResult, attachment_claims, diagnose_principals, entity_steps},
 };
 
 pub async fn create(attempt: &mut Attempt<'_>, entity: &NewEntity, settings: &RoleSettings) -> StepResult {
@@ -42,47 +42,65 @@ pub async fn put_inline(attempt: &mut Attempt<'_>, role: &str, name: &str, docum
 }
 
 pub async fn delete_inline(attempt: &mut Attempt<'_>, role: &str, name: &str) -> StepResult {
+    if !attempt.entry.memo.unseen {
+        RolePart::InlinePolicy(name).record_removal(attempt.env, role).await?;
+    }
     attempt.remove(&Target::role(role), attempt.env.iam().delete_inline_policy(name_in_arn(role), name)).await
 }
 
 pub async fn delete(attempt: &mut Attempt<'_>, role: &Owned, ours: &RoleContents) -> StepResult {
     let (iam, name, target) = (attempt.env.iam(), name_in_arn(&role.arn), Target::role(&role.arn));
     let existing = found(iam.get_role(name).await)?;
-    if !entity_steps::is_ours(attempt, role, &target, existing.as_ref().map(|view| (&view.tags, Some(&view.id))))? {
-        return Ok(());
-    }
-    match attempt.remove(&target, iam.delete_role(name)).await {
-        Err(Halt::Aws(error)) if error.is(Class::StillInUse) => {
-            Err(entity_steps::still_in_use(&role.arn, &foreign_contents(attempt, name, ours).await?, &error))
+    if entity_steps::is_ours(attempt, role, &target, existing.as_ref().map(|view| (&view.tags, Some(&view.id))))? {
+        match attempt.remove(&target, iam.delete_role(name)).await {
+            Err(Halt::Aws(error)) if error.is(Class::StillInUse) => {
+                return Err(entity_steps::still_in_use(
+                    &role.arn,
+                    &foreign_contents(attempt, name, ours).await?,
+                    &error,
+                ));
+            }
+            other => other?,
         }
-        other => other,
     }
+    entity_steps::record_deletion(attempt, role).await
 }
 
-/// Describes what is in or on the role that we did not put there.
-pub async fn foreign_contents(attempt: &Attempt<'_>, role: &str, ours: &RoleContents) -> CoreResult<Vec<String>> {
+/// What is in or on the role that we did not put there.
+pub async fn foreign_contents(attempt: &Attempt<'_>, role: &str, ours: &RoleContents) -> CoreResult<Vec<Obstacle>> {
     let (env, iam, principal) = (attempt.env, attempt.env.iam_reader(), Principal::role(role));
     let our_claimants = [attempt.run.deployment.clone(), owner_claimant(&attempt.run.deployment)];
+    let is_among = |ours: &[String], name: &str| ours.iter().any(|own| own.eq_ignore_ascii_case(name));
     let mut foreign = Vec::new();
     for policy in found(iam.attached_policies(&principal).await)?.unwrap_or_default() {
-        let claim = claims::load(env, &principal, &policy).await?;
-        let is_ours = ours.policies.contains(&policy) || claim.was_just_detached(env.now());
+        let claim = attachment_claims::load(env, &principal, &policy).await?;
+        let is_ours = is_among(&ours.policies, &policy) || claim.was_just_detached(env.now());
         if !is_ours || claim.claimants.iter().any(|claimant| !our_claimants.contains(claimant)) {
-            foreign.push(format!("the attached policy {policy}"));
+            foreign
+                .push(Obstacle::new(format!("the attached policy {policy}"), format!("Detach {policy} from {role}.")));
         }
     }
-    let mut inline = found(iam.inline_policy_names(role).await)?.unwrap_or_default();
-    inline.retain(|name| !ours.inline_policies.contains(name));
-    foreign.extend(inline.iter().map(|name| format!("the inline policy {name}")));
-    let mut profiles = found(iam.profiles_of_role(role).await)?.unwrap_or_default();
-    profiles.retain(|arn| !ours.profiles.contains(arn));
-    foreign.extend(profiles.iter().map(|arn| format!("the instance profile {arn}")));
+    for name in found(iam.inline_policy_names(role).await)?.unwrap_or_default() {
+        if !is_among(&ours.inline_policies, &name) {
+            let obstacle =
+                Obstacle::new(format!("the inline policy {name}"), format!("Delete the inline policy {name}."));
+            foreign
+                .push(obstacle.may_be_stale_until(RolePart::InlinePolicy(&name).may_be_stale_until(env, role).await?));
+        }
+    }
+    for arn in found(iam.profiles_of_role(role).await)?.unwrap_or_default() {
+        if !ours.profiles.contains(&arn) {
+            let obstacle = Obstacle::new(format!("the instance profile {arn}"), format!("Take {role} out of {arn}."));
+            foreign.push(obstacle.may_be_stale_until(RolePart::Profile(&arn).may_be_stale_until(env, role).await?));
+        }
+    }
     Ok(foreign)
 }
 
 pub async fn abandon_policies(env: &Env, deployment: &str, role: &HeldRole) -> CoreResult<()> {
     for policy in &role.policies {
-        claims::abandon(env, &Principal::role(role.entity.name()), policy, &owner_claimant(deployment)).await?;
+        attachment_claims::abandon(env, &Principal::role(role.entity.name()), policy, &owner_claimant(deployment))
+            .await?;
     }
     Ok(())
 }

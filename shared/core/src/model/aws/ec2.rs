@@ -47,6 +47,27 @@ pub struct InstanceView {
     pub tags: Tags,
 }
 
+/// What an instance was launched with, where the spec may have left the choice to EC2.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InstanceDetails {
+    pub id: String,
+    pub image_id: Option<String>,
+    pub instance_type: Option<String>,
+    pub subnet_id: Option<String>,
+    pub key_name: Option<String>,
+    pub vpc_id: Option<String>,
+    pub metadata_options: MetadataOptions,
+    pub are_metadata_options_pending: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TemplateView {
+    pub has_network_interfaces: bool,
+    pub security_group_ids: Vec<String>,
+    pub has_security_groups_by_name: bool,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum InstanceState {
     Pending,

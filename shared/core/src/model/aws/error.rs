@@ -38,6 +38,11 @@ impl AwsError {
         Self::new(action, 400, NOT_SENT, why)
     }
 
+    /// For a call that was added to a port later, in an implementation from before then.
+    pub(crate) fn not_implemented<T>(action: &str) -> AwsResult<T> {
+        Err(Self::not_sent(action, "this adapter does not make the call"))
+    }
+
     /// An answer that has no code, such as a gateway's, is named after its status.
     pub fn without_code(action: &str, status: u16, message: impl Into<String>) -> Self {
         Self::new(action, status, &format!("Http{status}"), message)

@@ -11,11 +11,12 @@ pub struct FunctionView {
     /// Equal for two versions exactly when their code and configuration differ in the role at most. The
     /// description does not count, since publishing may set its own.
     pub fingerprint: String,
+    /// How long one execution may run. For a durable function, that is its execution timeout.
     pub timeout: Seconds,
     pub update: Update,
 }
 
-/// `LastUpdateStatus`. A `State` of `Pending` counts as in progress.
+/// `LastUpdateStatus`. A `State` of `Pending` counts as in progress, and one of `Failed` as failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Update {
     Successful,

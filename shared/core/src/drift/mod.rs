@@ -1,0 +1,146 @@
+//! Notices changes that others make: on a schedule, and when CloudTrail reports one.
+
+mod check;
+mod history;
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use settle_spec::{Principal, PrincipalKind};
+
+use self::{check::check, history::History};
+use crate::{
+    env::Env,
+    model::{
+        AwsResult, CoreResult, DRIFT_MERGE, Deployment, DriftCheck, Error, INVOCATION_BUDGET, Rejection, Target, Time,
+        Watch,
+    },
+    store::{self, Batch, DEPLOYMENTS, Record},
+};
+
+const DUE: &str = "drift";
+
+/// Something that an event names. IAM's are given by name or ARN.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Role(String),
+    User(String),
+    Group(String),
+    Policy(String),
+    Profile(String),
+    Instance(String),
+    Function(String),
+    Bucket(String),
+}
+
+/// When to check a deployment next. It has only one of these, so a burst of changes leads to one check.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Due {
+    at: Time,
+    /// When it was last asked for. A check whose reads began earlier does not answer that.
+    asked_at: Time,
+}
+
+impl Record for Due {}
+
+/// How the deployment's last automatic check ended.
+pub async fn last_check(env: &Env, name: &str) -> Result<Option<DriftCheck>, Rejection> {
+    Ok(History::load(env, name).await?.value.last_check)
+}
+
+/// Checks at once after the first change. A second check follows, to see the rest of a burst and what was still stale.
+pub async fn on_change(env: &Env, subjects: &[Subject]) -> AwsResult<()> {
+    check_changed(env, subjects).await.map_err(Error::into_released)
+}
+
+async fn check_changed(env: &Env, subjects: &[Subject]) -> CoreResult<()> {
+    if env.installation.paused {
+        return Ok(());
+    }
+    let mut names = BTreeSet::new();
+    for subject in subjects {
+        names.extend(Watch::all_on(env, &subject.target()).await?.into_iter().map(|watch| watch.deployment));
+    }
+    let (now, mut to_check) = (env.now(), Vec::new());
+    for name in names {
+        if store::unless_unreadable(env, note_change(env, &name, now).await)? == Some(true) {
+            to_check.push(name);
+        }
+    }
+    for name in to_check {
+        if env.now() < now.plus(INVOCATION_BUDGET) {
+            check(env, &name).await;
+        }
+    }
+    Ok(())
+}
+
+/// Makes the deployment due, and returns whether to check it at once as well.
+async fn note_change(env: &Env, name: &str, now: Time) -> CoreResult<bool> {
+    let mut batch = Batch::new(env);
+    let earlier = store::get::<Due>(env, &store::key(DUE, name)).await?.filter(|due| due.at > now);
+    let at = earlier.map_or(now.plus(DRIFT_MERGE), |due| due.at);
+    batch.overwrite(store::key(DUE, name), Due { at, asked_at: now });
+    batch.commit().await?;
+
+    let mut history = History::load(env, name).await?;
+    if now < history.prompted_at.plus(DRIFT_MERGE) {
+        return Ok(false);
+    }
+    history.prompted_at = now;
+    Ok(history.save(env).await?)
+}
+
+/// Makes every deployment due.
+pub async fn on_schedule(env: &Env) -> AwsResult<()> {
+    if env.installation.paused {
+        return Ok(());
+    }
+    let mut batch = Batch::new(env);
+    for deployment in store::all_readable::<Deployment>(env, DEPLOYMENTS, "").await.map_err(Error::into_released)? {
+        if deployment.inventory.is_some() {
+            batch.overwrite(store::key(DUE, &deployment.key.sort), Due { at: env.now(), asked_at: env.now() });
+        }
+    }
+    batch.commit_in_parts().await?;
+    check_due(env).await
+}
+
+/// Checks as many as one invocation has time for, the longest overdue first.
+pub async fn check_due(env: &Env) -> AwsResult<()> {
+    if env.installation.paused {
+        return Ok(());
+    }
+    let now = env.now();
+    let mut due = store::all_readable::<Due>(env, DUE, "").await.map_err(Error::into_released)?;
+    due.retain(|due| due.at <= now);
+    due.sort_by_key(|due| due.at);
+    for mut due in due {
+        if env.now() >= now.plus(INVOCATION_BUDGET) {
+            break;
+        }
+        // It is rescheduled first, so that a check which crashes, or meets a busy deployment, is made again later.
+        due.at = env.now().plus(DRIFT_MERGE);
+        if due.save(env).await? && check(env, &due.key.sort).await.is_some_and(|read_from| read_from >= due.asked_at) {
+            store::remove(env, &due).await?;
+        }
+    }
+    Ok(())
+}
+
+impl Subject {
+    fn target(&self) -> Target {
+        let principal = |kind, name: &String| Target::principal(&Principal { kind, name: name.clone() });
+        match self {
+            Self::Role(name) => Target::role(name),
+            Self::User(name) => principal(PrincipalKind::User, name),
+            Self::Group(name) => principal(PrincipalKind::Group, name),
+            Self::Policy(name) => Target::policy(name),
+            Self::Profile(name) => Target::profile(name),
+            Self::Instance(id) => Target::instance(id),
+            Self::Function(name) => Target::function(name),
+            Self::Bucket(name) => Target::bucket(name),
+        }
+    }
+}

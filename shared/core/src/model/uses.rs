@@ -1,0 +1,177 @@
+//! Which roles, profiles and policies a deployment uses without owning them.
+//!
+//! The two matches here name every kind and every op, so a new one does not compile until it says what it uses.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use settle_spec::{Address, PrincipalKind, Seconds};
+
+use super::{
+    inventory::{HeldResource::*, Holding},
+    op::Op,
+    target::Target,
+    time::Time,
+};
+
+/// How one deployment uses one role, profile or policy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Use {
+    /// The resources that use it, or that a run under way may put on it.
+    pub users: BTreeSet<Address>,
+    /// The resources that go back to it when they leave the spec.
+    pub to_put_back: BTreeSet<Address>,
+    /// The deployment's functions that may have a version on the role. Only Lambda can say whether one is in use.
+    pub functions: BTreeSet<String>,
+    /// The same, for functions that have left the deployment.
+    pub former_functions: BTreeSet<String>,
+    /// In a plan: for how long after the run invocations may still be running on the role.
+    pub drain: Seconds,
+    /// In the index: when that time is over.
+    pub drained_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Uses(pub BTreeMap<Target, Use>);
+
+impl Use {
+    /// Whether a resource that the deployment still manages depends on it, or may.
+    pub fn is_current(&self) -> bool {
+        !self.users.is_empty() || !self.to_put_back.is_empty() || !self.functions.is_empty()
+    }
+}
+
+impl Uses {
+    pub fn of_holdings(holdings: &[Holding]) -> Self {
+        let mut uses = Self::default();
+        for holding in holdings {
+            uses.add_holding(holding);
+        }
+        uses.without_owned(holdings)
+    }
+
+    /// What is left of these uses when a run ends with `holdings`. `planned` has its drains, and `drains_from`
+    /// is its end, if it wrote anything.
+    pub fn after_run(&self, planned: &Self, holdings: &[Holding], drains_from: Option<Time>, now: Time) -> Self {
+        let held: BTreeSet<_> = holdings.iter().filter_map(Holding::function).map(|held| &held.name).collect();
+        let mut left = Self::of_holdings(holdings);
+        for (target, earlier) in &self.0 {
+            let drain = planned.0.get(target).map(|planned| planned.drain).filter(|drain| *drain > 0);
+            let drained_at = drains_from.zip(drain).map(|(from, drain)| from.plus(drain));
+            let next = left.on(target.clone());
+            next.drained_at = earlier.drained_at.max(drained_at).filter(|at| now < *at);
+            for function in earlier.functions.union(&earlier.former_functions) {
+                let list = if held.contains(function) { &mut next.functions } else { &mut next.former_functions };
+                list.insert(function.clone());
+            }
+        }
+        left.0.retain(|_, it| *it != Use::default());
+        left
+    }
+
+    pub fn add(&mut self, more: &Self) {
+        for (target, more) in &more.0 {
+            let known = self.on(target.clone());
+            known.users.extend(more.users.iter().cloned());
+            known.to_put_back.extend(more.to_put_back.iter().cloned());
+            known.functions.extend(more.functions.iter().cloned());
+            known.drained_at = known.drained_at.max(more.drained_at);
+        }
+    }
+
+    pub fn on(&mut self, target: Target) -> &mut Use {
+        self.0.entry(target).or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A deployment's own plans keep track of what it owns, and nobody can delete AWS's policies.
+    pub fn without_owned(mut self, holdings: &[Holding]) -> Self {
+        for holding in holdings.iter().filter(|holding| holding.entity().is_some()) {
+            self.0.remove(&holding.target());
+        }
+        self.0.retain(|target, _| !target.is_aws_policy());
+        self
+    }
+
+    pub fn add_user(&mut self, user: &Address, targets: impl IntoIterator<Item = Target>) {
+        for target in targets {
+            self.on(target).users.insert(user.clone());
+        }
+    }
+
+    fn add_holding(&mut self, holding: &Holding) {
+        let address = &holding.address;
+        let (used, to_put_back) = match &holding.held {
+            Role(role) => (role.policies.iter().map(|arn| Target::policy(arn)).collect(), None),
+            Profile(profile) => (vec![Target::role(&profile.role)], None),
+            Instance(instance) => (instance.profile.iter().map(|arn| Target::profile(arn)).collect(), None),
+            Function(function) => {
+                for role in function.earlier_roles.iter().chain([&function.role, &function.first_role]) {
+                    self.on(Target::role(role)).functions.insert(function.name.clone());
+                }
+                (vec![Target::role(&function.role)], Some(Target::role(&function.first_role)))
+            }
+            Attachment(attachment) => {
+                let role = (attachment.principal.kind == PrincipalKind::Role).then(|| holding.target());
+                (role.into_iter().chain([Target::policy(&attachment.policy)]).collect(), None)
+            }
+            Association(association) => {
+                (vec![Target::profile(&association.profile)], association.first_profile.as_deref().map(Target::profile))
+            }
+            // A grant to a deleted role allows nothing, and nothing runs on it.
+            Policy(_) | Grant(_) => (Vec::new(), None),
+        };
+        self.add_user(address, used);
+        self.add_user(address, holding.pending_undos.iter().chain(holding.possible_ops()).flat_map(Op::uses));
+        if let Some(target) = to_put_back {
+            self.on(target).to_put_back.insert(address.clone());
+        }
+    }
+}
+
+impl Op {
+    /// The role, profile or policy that it puts something on. A launch's profile is in its holding.
+    pub fn uses(&self) -> Option<Target> {
+        match self {
+            Self::Attach(attach) => Some(Target::policy(&attach.policy)),
+            Self::AddRoleToProfile { role, .. } | Self::SwitchRole { to: role, .. } | Self::Publish { role, .. } => {
+                Some(Target::role(role))
+            }
+            Self::Associate { profile, .. } | Self::ConfirmInstances { profile, .. } => {
+                profile.as_deref().map(Target::profile)
+            }
+            Self::CreateRole { .. }
+            | Self::SetTrust { .. }
+            | Self::SetRoleDetails { .. }
+            | Self::SetBoundary { .. }
+            | Self::DeleteRole { .. }
+            | Self::PutInlinePolicy { .. }
+            | Self::DeleteInlinePolicy { .. }
+            | Self::Retag { .. }
+            | Self::CreatePolicy { .. }
+            | Self::PutPolicyDocument { .. }
+            | Self::RestorePolicyVersion { .. }
+            | Self::PrunePolicyVersions { .. }
+            | Self::DeletePolicy { .. }
+            | Self::Detach(_)
+            | Self::CreateProfile { .. }
+            | Self::RemoveRoleFromProfile { .. }
+            | Self::DeleteProfile { .. }
+            | Self::Launch(_)
+            | Self::SetSecurityGroups { .. }
+            | Self::SetMetadataOptions { .. }
+            | Self::RetagInstance { .. }
+            | Self::Terminate { .. }
+            | Self::Unpublish { .. }
+            | Self::Check { .. }
+            | Self::MoveAlias { .. }
+            | Self::SetGrant { .. }
+            | Self::ConfirmProfileUnused { .. }
+            | Self::ConfirmRoleUnused { .. } => None,
+        }
+    }
+}

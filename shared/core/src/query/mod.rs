@@ -1,0 +1,57 @@
+//! Questions that change nothing.
+
+mod lists;
+mod lookup;
+mod plans;
+
+use serde_json::{Value, json};
+use settle_spec::{HIDDEN_USER_DATA, Spec};
+
+use self::lookup::{find_deployment, latest_run, summary};
+pub(crate) use self::plans::{DriftReport, drift_report};
+pub use self::{
+    lists::{deployments, runs},
+    plans::{drift, preview},
+};
+use crate::{
+    desk::find_run,
+    engine,
+    env::Env,
+    model::{DeploymentView, Rejection, RunView, digest},
+};
+
+pub async fn deployment(env: &Env, name: &str) -> Result<DeploymentView, Rejection> {
+    let deployment = find_deployment(env, name).await?;
+    let inventory = deployment.read_inventory(env).await?;
+    let latest_run = match latest_run(env, &deployment).await? {
+        Some(run) => Some(engine::view(env, &run).await?),
+        None => None,
+    };
+    let spec = inventory.spec.clone().map_or(Value::Null, without_user_data);
+    Ok(DeploymentView { spec, ..summary(&deployment, &inventory, latest_run) })
+}
+
+pub async fn run(env: &Env, name: &str, id: &str) -> Result<RunView, Rejection> {
+    Ok(engine::view(env, &*find_run(env, name, id).await?).await?)
+}
+
+pub fn info(env: &Env) -> Value {
+    let installation = &env.installation;
+    let mut limits = settle_spec::limits::all();
+    limits["maxConcurrentRuns"] = installation.max_concurrent_runs.into();
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "installation": installation.name,
+        "account": installation.account,
+        "paused": installation.paused,
+        "guardrails": installation.guardrails,
+        "limits": limits,
+    })
+}
+
+fn without_user_data(mut spec: Spec) -> Value {
+    for text in spec.instances.values_mut().filter_map(|group| group.user_data.as_mut()) {
+        *text = format!("{HIDDEN_USER_DATA}{})", digest(text, 16));
+    }
+    spec.to_document()
+}

@@ -1,0 +1,114 @@
+//! Previews and drift reports. If one invocation cannot read all that they need, the next goes on from there.
+
+use serde_json::Value;
+use settle_spec::Spec;
+
+use super::lookup::find_deployment;
+use crate::{
+    desk::{self, Order},
+    env::Env,
+    model::{
+        Action, Change, CoreResult, Deployment, Inventory, Plan, PlanView, PlannedStep, Rejection, Time, Warning,
+        digest,
+    },
+    observe::observe,
+    planner,
+    store::{KeptReads, Lifetime, Stored},
+    toolkit::{Goal, Refusal, Scene},
+};
+
+/// A caller who is still there asks again at once, and wants to know how things are now.
+const FOR_A_CALLER: Lifetime = Lifetime { in_all: 900, when_idle: 60 };
+
+pub(crate) struct DriftReport {
+    pub view: PlanView,
+    /// Whether an apply could repair the drift.
+    pub is_repairable: bool,
+    /// It may not show a change that came after this time.
+    pub read_from: Time,
+}
+
+pub async fn preview(env: &Env, name: &str, order: &Order) -> Result<PlanView, Rejection> {
+    desk::check(env, name, order)?;
+    let (deployment, spec) = match order {
+        Order::Apply(spec) => (Deployment::load(env, name).await?, &**spec),
+        Order::Destroy | Order::Retire | Order::Release { .. } => (find_deployment(env, name).await?, &Spec::default()),
+    };
+    let inventory = deployment.read_inventory(env).await?;
+    match plan_now(env, &deployment, &inventory, order.action(), spec, FOR_A_CALLER).await? {
+        (_, Some(refusal), _) => Err(refusal.fault().into()),
+        (plan, None, _) => {
+            let mut view = with_run_under_way(plan.view(), &deployment);
+            if plan.needs_fresher_reads {
+                let message = "an adoption was just undone, and IAM may not show that yet. A run waits for it".into();
+                view.warnings.push(Warning { resource: "deployment".into(), message });
+            }
+            Ok(view)
+        }
+    }
+}
+
+pub async fn drift(env: &Env, name: &str) -> Result<PlanView, Rejection> {
+    let deployment = find_deployment(env, name).await?;
+    let inventory = deployment.read_inventory(env).await?;
+    Ok(with_run_under_way(drift_report(env, &deployment, &inventory, FOR_A_CALLER).await?.view, &deployment))
+}
+
+/// The plan for the committed spec, without the retirement of what is no longer live.
+pub(crate) async fn drift_report(
+    env: &Env,
+    deployment: &Stored<Deployment>,
+    inventory: &Inventory,
+    lifetime: Lifetime,
+) -> CoreResult<DriftReport> {
+    let Some(spec) = &inventory.spec else {
+        return Ok(DriftReport { view: Plan::default().view(), is_repairable: true, read_from: env.now() });
+    };
+    let holdings = inventory.holdings.iter().filter(|holding| holding.is_live()).cloned().collect();
+    let live = Inventory { spec: Some(spec.clone()), previous_spec: None, holdings };
+    let (plan, refusal, read_from) = plan_now(env, deployment, &live, Action::Apply, spec, lifetime).await?;
+    let mut view = plan.view();
+    let problems = refusal.iter().flat_map(|refusal| &refusal.problems).map(|problem| PlannedStep {
+        resource: problem.path.clone(),
+        action: Change::Check,
+        summary: problem.message.clone(),
+        before: Value::Null,
+        after: Value::Null,
+        reason: format!("an apply would be refused. {}", problem.hint.as_deref().unwrap_or_default()),
+    });
+    view.steps.splice(0..0, problems);
+    Ok(DriftReport { view, is_repairable: refusal.is_none(), read_from })
+}
+
+/// The last value is when the first of its reads was made.
+async fn plan_now(
+    env: &Env,
+    deployment: &Stored<Deployment>,
+    inventory: &Inventory,
+    action: Action,
+    spec: &Spec,
+    lifetime: Lifetime,
+) -> CoreResult<(Plan, Option<Refusal>, Time)> {
+    let (name, goal) = (&deployment.key.sort, Goal::new(action, deployment.stack.is_some()));
+    let scene = Scene::new(env, name, deployment, goal, spec, inventory);
+    // Each run changes the deployment's record when it is accepted and when it ends.
+    let question = digest(&(action, spec, &deployment.value, inventory.holdings.len(), lifetime), 32);
+    let mut kept = KeptReads::load(env, name, question, lifetime).await?;
+    if let Err(error) = observe(env, &scene, &mut kept.observed).await {
+        if error.may_pass() && !kept.observed.answered.is_empty() {
+            kept.save(env).await?;
+        }
+        return Err(error);
+    }
+    kept.discard(env).await?;
+    let (plan, refusal) = planner::plan(&scene, &kept.observed);
+    Ok((plan, refusal, kept.began_at))
+}
+
+fn with_run_under_way(mut view: PlanView, deployment: &Deployment) -> PlanView {
+    if let Some(run) = &deployment.holder {
+        let message = format!("run {run} is under way, and this does not account for it");
+        view.warnings.push(Warning { resource: "deployment".into(), message });
+    }
+    view
+}

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
 use settle_sandbox::{SandboxCommand, shell_word};
+use settle_spec::Address;
 
 const OVERVIEW: &str = "\
 Examples:
@@ -15,7 +16,7 @@ Examples:
 Exit codes:
   0  succeeded
   1  failed or cancelled; nothing is left changed
-  2  refused: bad usage, spec or request
+  2  refused: bad usage, spec, request or plan
   3  stuck: the run lists what it left
   4  changes (plan --detailed-exitcode) or drift
   5  superseded by a newer request
@@ -24,7 +25,7 @@ Exit codes:
 
 const PLAN_EXAMPLES: &str = "\
 Examples:
-  settle plan shop.yaml --var stage=prod
+  settle plan settle.yaml --var stage=prod
   settle plan shop.yaml --json | jq -r .digest";
 
 const APPLY_EXAMPLES: &str = "\
@@ -32,7 +33,7 @@ The first Ctrl-C cancels the run, which rolls back. The second detaches.
 
 Examples:
   settle apply shop.yaml
-  settle apply shop.yaml --yes --var stage=prod
+  settle apply settle.yaml --yes --var stage=prod
   settle apply shop.yaml --yes --expect DIGEST
   cat shop.json | settle apply - --yes --json";
 
@@ -125,10 +126,13 @@ pub enum Command {
         #[command(flatten)]
         approval: Approval,
     },
-    /// Forget a deployment and delete nothing
+    /// Forget a deployment, or some of its resources, and delete nothing
     Release {
         #[command(flatten)]
         deployment: Deployment,
+        /// Forget only this resource, such as functions.api; may be repeated
+        #[arg(long = "resource", value_name = "ADDRESS")]
+        resources: Vec<Address>,
         /// Release it even from the CloudFormation stack that owns it
         #[arg(long)]
         force: bool,
@@ -182,7 +186,7 @@ pub struct SpecArgs {
     /// A spec in YAML or JSON, or - for stdin
     #[arg(value_hint = ValueHint::FilePath)]
     pub file: PathBuf,
-    /// Set one of the spec's vars; may be repeated
+    /// Set one of the spec's vars; may be repeated. Only a var that is part of `name` makes another deployment
     #[arg(long = "var", value_name = "KEY=VALUE", value_parser = assignment)]
     pub vars: Vec<(String, String)>,
     /// The deployment's name, when the spec has none

@@ -23,13 +23,27 @@ use crate::{args::Cli, failure::Failure, output::Output};
 pub async fn run() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return refuse_usage(&error),
+        // A usage error quotes the argument that is wrong, so it is taken from a copy that is safe to show.
+        Err(error) => {
+            return refuse_usage(
+                &Cli::try_parse_from(printable_arguments()).err().unwrap_or_else(|| unprintable(error)),
+            );
+        }
     };
     let output = Output { json: cli.json };
     match commands::dispatch(cli.command, &cli.target, &output).await {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(failure) => fail(&output, &failure),
     }
+}
+
+fn printable_arguments() -> impl Iterator<Item = String> {
+    std::env::args_os().map(|argument| render::printable(&argument.to_string_lossy()).into_owned())
+}
+
+/// For arguments that are wrong only because of their unprintable characters.
+fn unprintable(error: clap::Error) -> clap::Error {
+    clap::Error::raw(error.kind(), "an argument has a character that is not printable\n")
 }
 
 fn fail(output: &Output, failure: &Failure) -> ExitCode {

@@ -63,6 +63,15 @@ impl Client {
 
     /// Retries transient errors. Every call is a read, a cancel or carries an idempotency key, so a repeat is safe.
     pub async fn send<T: DeserializeOwned>(&self, call: &Call) -> Result<Reply<T>, CallError> {
+        self.send_while(call, |_| false).await
+    }
+
+    /// As [`Self::send`], but a try that `has_got_further` does not count, and the next one follows at once.
+    pub async fn send_while<T: DeserializeOwned>(
+        &self,
+        call: &Call,
+        mut has_got_further: impl FnMut(&CallError) -> bool,
+    ) -> Result<Reply<T>, CallError> {
         let mut pauses = RETRY_PAUSES.iter();
         let mut may_have_acted = false;
         loop {
@@ -70,6 +79,10 @@ impl Client {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
+            if has_got_further(&error) {
+                pauses = RETRY_PAUSES.iter();
+                continue;
+            }
             may_have_acted |= error.may_have_acted;
             error.may_have_acted = may_have_acted;
             match pauses.next() {

@@ -3,9 +3,11 @@
 use reqwest::Method;
 use settle_core::{
     Kind,
-    api::{Action, PlanView, RunView, Status},
+    api::{Action, RunView, Status},
 };
+use settle_spec::Address;
 
+use super::reading::read_to_the_end;
 use crate::{
     args::{Approval, SpecArgs, Submission, Target},
     check::check,
@@ -45,12 +47,26 @@ pub async fn retire(name: &str, approval: &Approval, target: &Target, output: &O
     change.approve_and_submit(Action::Retire, &preview, Call::post(&["deployments", name, "retire"]), approval).await
 }
 
-pub async fn release(name: &str, force: bool, submission: &Submission, target: &Target, output: &Output) -> Outcome {
+pub async fn release(
+    name: &str,
+    resources: &[Address],
+    force: bool,
+    submission: &Submission,
+    target: &Target,
+    output: &Output,
+) -> Outcome {
     let change = Change { client: Client::connect(target).await?, name, output };
+    let resources: Vec<_> = resources.iter().map(Address::to_string).collect();
     if !submission.yes && output.can_ask() {
-        output.confirm(&format!("Forget {name}, and leave its resources in place unmanaged?"))?;
+        output.confirm(&match resources.as_slice() {
+            [] => format!("Forget {name}, and leave its resources in place unmanaged?"),
+            some => format!("Forget {} of {name}, and leave that in place unmanaged?", some.join(", ")),
+        })?;
     }
-    let request = Call::post(&["deployments", name, "release"]).with_query("force", force.then_some("true"));
+    let mut request = Call::post(&["deployments", name, "release"]).with_query("force", force.then_some("true"));
+    for resource in &resources {
+        request = request.with_query("resource", Some(resource));
+    }
     change.submit(request, submission).await
 }
 
@@ -100,19 +116,20 @@ impl Change<'_> {
     }
 
     async fn approved_digest(&self, action: Action, preview: &Call, expect: Option<&str>) -> Result<String, Failure> {
-        let plan: PlanView = self.client.send(preview).await?.view;
+        let plan = read_to_the_end(&self.client, preview, self.output).await?.view;
         self.output.message(|sheet| render::plan(sheet, self.name, &plan));
-        if let Some(expected) = expect.filter(|expected| *expected != plan.digest) {
+        // This may repeat a request that has succeeded. The installation then accepts the earlier plan's digest.
+        if let Some(expected) = expect.filter(|expected| *expected != plan.digest && !plan.steps.is_empty()) {
             let fault = Kind::Conflict.fault(format!("the plan's digest is {}, not {expected}", plan.digest));
             return Err(Failure::refused(fault.hint("the spec or the account has changed; review the plan again")));
         }
-        // An empty plan needs no consent. It is still submitted, to record a spec whose options may differ.
+        // An empty plan needs no consent. It is still submitted, to record a spec that may be written differently.
         if action == Action::Destroy {
             self.output.confirm(&format!("Destroy {}?", self.name))?;
         } else if !plan.steps.is_empty() {
             self.output.confirm(&format!("Apply this plan to {}?", self.name))?;
         }
-        Ok(plan.digest)
+        Ok(expect.map_or(plan.digest, str::to_owned))
     }
 
     async fn submit(&self, request: Call, submission: &Submission) -> Outcome {
@@ -123,7 +140,9 @@ impl Change<'_> {
             run = follower.follow(run).await?;
         }
         self.report(&run)?;
-        Ok(run.view.status.into())
+        // The same refusal ends `plan` with this code, so it does not matter whether the command asked first.
+        let is_refused = run.view.error.as_ref().is_some_and(|fault| fault.refused);
+        Ok(if is_refused { Exit::Refused } else { run.view.status.into() })
     }
 
     fn report(&self, run: &Reply<RunView>) -> Result<(), Failure> {

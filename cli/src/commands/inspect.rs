@@ -1,11 +1,13 @@
 //! The commands that ask and change nothing.
 
+use serde::Deserialize;
 use serde_json::Value;
 use settle_core::{
     Kind,
-    api::{DeploymentView, PlanView, RunView},
+    api::{DeploymentView, DriftCheck, RunView},
 };
 
+use super::reading::read_to_the_end;
 use crate::{
     args::{SpecArgs, StatusArgs, Target},
     check::check,
@@ -20,7 +22,7 @@ pub async fn plan(args: &SpecArgs, detailed_exitcode: bool, target: &Target, out
     let checked = check(args, None)?;
     let client = Client::connect(target).await?;
     let name = &client.name_of(&checked).await?;
-    let plan = client.send::<PlanView>(&Call::plan(name).with_spec(&checked)).await;
+    let plan = read_to_the_end(&client, &Call::plan(name).with_spec(&checked), output).await;
     let plan = plan.map_err(|error| Failure::from(error).with_source(&checked.source))?;
     output.result(&plan.json, |sheet| render::plan(sheet, name, &plan.view))?;
     Ok(if detailed_exitcode && !plan.view.steps.is_empty() { Exit::Changes } else { Exit::Success })
@@ -28,7 +30,7 @@ pub async fn plan(args: &SpecArgs, detailed_exitcode: bool, target: &Target, out
 
 pub async fn drift(name: &str, target: &Target, output: &Output) -> Outcome {
     let client = Client::connect(target).await?;
-    let report: Reply<PlanView> = client.send(&Call::get(&["deployments", name, "drift"])).await?;
+    let report = read_to_the_end(&client, &Call::get(&["deployments", name, "drift"]), output).await?;
     output.result(&report.json, |sheet| render::drift(sheet, name, &report.view))?;
     Ok(if report.view.steps.is_empty() { Exit::Success } else { Exit::Changes })
 }
@@ -52,7 +54,8 @@ pub async fn status(args: &StatusArgs, target: &Target, output: &Output) -> Outc
     output.result(&run.json, |sheet| {
         render::status(sheet, &run.view, args.timeline);
         if let Some(deployment) = &deployment {
-            render::deployment_notes(sheet, &deployment.view);
+            let last_check = DriftCheck::deserialize(&deployment.json["lastDriftCheck"]).ok();
+            render::deployment_notes(sheet, &deployment.view, last_check.as_ref());
         }
     })?;
     Ok(run.view.status.into())

@@ -3,6 +3,7 @@
 mod change;
 mod inspect;
 mod offline;
+mod reading;
 
 use settle_core::Kind;
 
@@ -29,8 +30,8 @@ pub async fn dispatch(command: Command, target: &Target, output: &Output) -> Out
         Command::Apply { spec, approval } => change::apply(&spec, &approval, target, output).await,
         Command::Destroy { deployment, approval } => change::destroy(&deployment.name, &approval, target, output).await,
         Command::Retire { deployment, approval } => change::retire(&deployment.name, &approval, target, output).await,
-        Command::Release { deployment, force, submission } => {
-            change::release(&deployment.name, force, &submission, target, output).await
+        Command::Release { deployment, resources, force, submission } => {
+            change::release(&deployment.name, &resources, force, &submission, target, output).await
         }
         Command::Cancel { deployment, run, no_wait } => {
             change::cancel(&deployment.name, run, no_wait, target, output).await

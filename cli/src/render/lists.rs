@@ -1,9 +1,10 @@
 //! Deployments, runs, and the installation itself.
 
 use serde_json::Value;
-use settle_core::api::{DeploymentView, RunView};
+use settle_core::api::{DeploymentView, DriftCheck, RunView};
 
 use super::{
+    fault::fault,
     fields::fields_without,
     sheet::{Sheet, Span, Tone},
     words::{api_word, run_duration, run_status, timestamp},
@@ -45,7 +46,12 @@ pub fn runs(sheet: &mut Sheet, name: &str, runs: &[RunView]) {
     table(sheet, &["RUN", "STATUS", "ACTION", "REQUESTED", "TOOK", "DOOR", "BY"], runs.iter().map(row));
 }
 
-pub fn deployment_notes(sheet: &mut Sheet, deployment: &DeploymentView) {
+pub fn deployment_notes(sheet: &mut Sheet, deployment: &DeploymentView, last_check: Option<&DriftCheck>) {
+    if let Some(DriftCheck { at, error: Some(error), .. }) = last_check {
+        sheet.gap();
+        sheet.line(0, [Tone::Caution.of(format!("The last drift check, at {}, failed.", timestamp(*at)))]);
+        fault(sheet, error, None);
+    }
     if let Some(stack) = &deployment.stack_id {
         sheet.gap();
         sheet.line(0, [Tone::Plain.of(format!("Owned by the CloudFormation stack {}.", stack_name(stack)))]);

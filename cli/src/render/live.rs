@@ -36,16 +36,25 @@ pub fn resources(sheet: &mut Sheet, run: &RunView, rows: usize) {
     let mut lines: Vec<_> = groups.iter().filter_map(|(_, steps)| Line::new(steps)).collect();
     let width = sheet.screen.width.unwrap_or(usize::MAX);
     let name_width = widest(lines.iter().map(|line| &line.step.resource)).min(width / 3);
-    let hidden = if lines.len() > rows { lines.len() - (rows - 1) } else { 0 };
-    if hidden > 0 {
+    let draw = |sheet: &mut Sheet, line: &Line<'_>| line.draw(sheet, name_width, end_or_now(run));
+    let heights =
+        |lines: &[Line<'_>]| Vec::from_iter(lines.iter().map(|line| sheet.rows_of(|sheet| draw(sheet, line))));
+    let mut shown = lines.len();
+    if heights(&lines).iter().sum::<usize>() > rows {
         lines.sort_by_key(|line| rank(line.step));
-        lines.truncate(rows - 1);
+        // The last row says how many are left out.
+        let mut used = 0;
+        let is_past_the_end = |height: &usize| {
+            used += height;
+            used >= rows
+        };
+        shown = heights(&lines).iter().position(is_past_the_end).unwrap_or(shown);
     }
-    for line in lines {
-        sheet.row(line.spans(name_width, width, end_or_now(run)));
+    for line in &lines[..shown] {
+        draw(sheet, line);
     }
-    if hidden > 0 {
-        sheet.row([Tone::Faint.of(format!("  and {hidden} more"))]);
+    if shown < lines.len() {
+        sheet.row([Tone::Faint.of(format!("  and {} more", lines.len() - shown))]);
     }
 }
 
@@ -97,27 +106,29 @@ impl<'a> Line<'a> {
         Some(Self { step: steps.iter().min_by_key(|step| (rank(step), is_minor(step)))?, steps })
     }
 
-    fn spans(&self, name_width: usize, width: usize, run_end: Time) -> Vec<Span> {
-        let tone = step_tone(self.step.status);
-        let mut spans = vec![step_mark(self.step.status), Tone::Plain.of(&self.step.resource).fitted(name_width)];
+    /// A reason for a wait that does not fit beside the name goes below it, so that it can be read whole.
+    fn draw(&self, sheet: &mut Sheet, name_width: usize, run_end: Time) {
+        let (tone, width) = (step_tone(self.step.status), sheet.screen.width.unwrap_or(usize::MAX));
+        let name = Tone::Plain.of(&self.step.resource);
+        let mut spans = vec![step_mark(self.step.status), name.fitted(name_width.max(name.width()))];
         if width >= WIDE {
             let done = self.steps.iter().filter(|step| step.status == StepStatus::Done).count();
             let tally = if self.steps.len() > 1 { format!("{done}/{}", self.steps.len()) } else { String::new() };
             spans.push(tone.of(format!("  {:<7}", api_word(self.step.status))));
             spans.push(Tone::Faint.of(format!(" {tally:>5} {:>7}", self.elapsed(run_end).unwrap_or_default())));
         }
-        match current_wait(self.step) {
-            Some(reason) => {
-                let waited = self.step.waiting_since.map(|since| format!(", {} s", run_end.since(since).as_secs()));
-                let waited = tone.of(waited.unwrap_or_default());
-                let reason = tone.of(format!("  {reason}"));
-                // The seconds show that the run is alive, so it is the reason that gets cut.
-                let room = width.saturating_sub(spans.iter().chain([&waited]).map(Span::width).sum()).max(1);
-                spans.extend([reason.fitted(reason.width().min(room)), waited]);
-            }
-            None => spans.push(Tone::Faint.of(format!("  {}", self.step.summary))),
+        let Some(reason) = current_wait(self.step) else {
+            return sheet.row(spans.into_iter().chain([Tone::Faint.of(format!("  {}", self.step.summary))]));
+        };
+        let waited = self.step.waiting_since.map(|since| format!(", {} s", run_end.since(since).as_secs()));
+        let reason = tone.of(format!("{reason}{}", waited.unwrap_or_default()));
+        let gap = Tone::Plain.of("  ");
+        if spans.iter().chain([&gap, &reason]).map(Span::width).sum::<usize>() <= width {
+            sheet.row(spans.into_iter().chain([gap, reason]));
+        } else {
+            sheet.row(spans);
+            sheet.line(4, [reason]);
         }
-        spans
     }
 
     fn elapsed(&self, run_end: Time) -> Option<String> {

@@ -13,7 +13,7 @@ mod sheet;
 mod timeline;
 mod words;
 
-pub use escape::json;
+pub use escape::{json, printable};
 pub use fault::failure;
 pub use lists::{deployment_notes, deployments, info, runs};
 pub use live::{board, changes_since, resources};

@@ -71,6 +71,9 @@ fn verdict(sheet: &mut Sheet, run: &RunView) {
             format!(" in {took}, with no changes.")
         }
         Status::Succeeded => format!(" in {took}."),
+        Status::Failed if run.error.as_ref().is_some_and(|fault| fault.refused) => {
+            format!(" after {took}. Its plan was refused, and the account is as it was.")
+        }
         Status::Failed | Status::Cancelled => format!(" after {took}. The account is as it was."),
         Status::Stuck => format!(" after {took}."),
         Status::Superseded => " by a newer request before it started.".to_owned(),

@@ -142,7 +142,7 @@ impl Sheet {
         self.push(&format!("  {}", self.screen.paint(Tone::Strong, command)));
     }
 
-    /// Aligned columns. On a narrow terminal the last ones are left out.
+    /// Aligned columns. The first row has the titles. On a narrow terminal the last columns are left out, and named.
     pub fn table(&mut self, rows: &[Vec<Span>]) {
         let columns = rows.first().map_or(0, Vec::len);
         let column_width = |column: usize| widest(rows.iter().map(|row| &row[column].text)) + COLUMN_GAP;
@@ -154,6 +154,10 @@ impl Sheet {
         for row in rows {
             let cells = row.iter().zip(&widths);
             self.row(cells.flat_map(|(cell, width)| [cell.clone(), Tone::Plain.of(" ".repeat(width - cell.width()))]));
+        }
+        let left_out: Vec<_> = rows.iter().take(1).flatten().skip(widths.len()).map(|title| &*title.text).collect();
+        if !left_out.is_empty() {
+            self.line(0, [Tone::Faint.of(format!("Too narrow for {}; --json has everything.", left_out.join(", ")))]);
         }
     }
 
@@ -167,6 +171,11 @@ impl Sheet {
                 if aligned { Tone::Faint.of(name).fitted(name_width) } else { Tone::Faint.of(format!("{name}: ")) };
             self.line(indent, [name, Tone::Plain.of(value)]);
         }
+    }
+
+    /// How many rows what `draw` writes would take.
+    pub fn rows_of(&self, draw: impl FnOnce(&mut Self)) -> usize {
+        self.screen.draw(draw).lines().count()
     }
 
     /// One empty line between blocks, and none at the top.

@@ -39,7 +39,12 @@ pub fn timeline(sheet: &mut Sheet, run: &RunView) {
     let cells = width.saturating_sub(label_width + length_width + BORDERS_WIDTH).max(1);
     let axis = Axis { start: run.requested_at, end: end_or_now(run), cells };
     for bar in &bars {
-        let label = [Tone::Plain.of(&bar.label).fitted(label_width), Tone::Faint.of(" │")];
+        // A label that does not fit beside its bar goes above it.
+        let fits = Tone::Plain.of(&bar.label).width() <= label_width;
+        if !fits {
+            sheet.line(0, [Tone::Plain.of(&bar.label)]);
+        }
+        let label = [Tone::Plain.of(if fits { &bar.label } else { "" }).fitted(label_width), Tone::Faint.of(" │")];
         let length = Tone::Faint.of(format!("│{:>length_width$}", bar.length()));
         sheet.row(label.into_iter().chain(axis.draw(bar)).chain([length]));
     }

@@ -158,3 +158,23 @@ fn cancel_is_refused_after_the_commit_and_when_nothing_runs() {
     world.run("cancel shop").exits(2).says("no run under way");
     world.run("cancel shop --run r1").exits(2).says("has committed");
 }
+
+#[test]
+fn a_run_whose_plan_was_refused_exits_2_and_its_status_still_exits_1() {
+    let world = World::new();
+    let mut refused = run("failed");
+    refused["steps"] = json!([]);
+    refused["error"] = json!({"kind": "invalid", "message": "function api does not exist", "refused": true});
+    world.on(PUT, 202, run("queued")).on("DELETE /v1/deployments/shop", 202, run("queued")).on(RUN, 200, &refused);
+    assert_eq!(world.run("apply shop.yaml --yes --json").exits(2).json(), refused);
+    world.run("destroy shop --yes").exits(2).prints("Its plan was refused");
+    world.run("status shop --run r1").exits(1);
+}
+
+#[test]
+fn an_empty_plan_leaves_another_digest_for_the_installation_to_judge() {
+    let world = World::new();
+    world.on(PLAN, 200, plan(&[])).on(PUT, 202, run("succeeded"));
+    Running::on_terminal(world.command("apply shop.yaml --expect d0"), 80, 24).end().exits(0);
+    assert_eq!(world.seen(PUT)[0].query, "expect=d0");
+}

@@ -80,3 +80,30 @@ fn another_service_at_the_address_is_not_taken_for_settle() {
     world.on(LIST, 200, "<html>hello</html>");
     world.run("list").exits(1).says("check that this is settle's API");
 }
+
+#[test]
+fn a_profile_made_by_aws_login_signs_with_its_cached_token() {
+    let world = World::new();
+    world.on(LIST, 200, page(&[], None));
+    let token = json!({
+        "accessToken": {
+            "accessKeyId": "FROMLOGIN", "secretAccessKey": "dummy", "sessionToken": "session",
+            "accountId": "123456789012", "expiresAt": "2200-01-01T00:00:00Z",
+        },
+        "tokenType": "aws_sigv4", "refreshToken": "unused", "dpopKey": "unused",
+        "clientId": "arn:aws:signin:::devtools/same-device",
+    });
+    std::fs::create_dir_all(world.path(".aws/login/cache")).unwrap();
+    // The file is named after the SHA-256 of the session's ARN.
+    let cached = ".aws/login/cache/a1abaa720f53d98a18ca92dbb4863eca9d1f3f9ddacc78048d233e7faa396a09.json";
+    world.write(cached, token.to_string());
+    world.write(".aws/config", "[default]\nlogin_session = arn:aws:iam::123456789012:user/ops\n");
+    for arguments in ["list", "list --profile default"] {
+        run(world.command(arguments).env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY")).exits(0);
+    }
+    assert_eq!(world.seen("").len(), 2);
+    for request in world.seen(LIST) {
+        assert!(request.headers["authorization"].to_str().unwrap().contains("Credential=FROMLOGIN/"));
+        assert_eq!(request.headers["x-amz-security-token"], "session");
+    }
+}

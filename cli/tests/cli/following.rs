@@ -101,7 +101,7 @@ fn the_live_board_fits_a_small_terminal_and_puts_waits_first() {
     large["steps"] = (0..40).map(step).collect::<Value>();
     world.on(PUT, 202, &large).on(RUN, 200, &large);
     let running = Running::on_terminal(world.command("apply shop.yaml --yes"), 50, 10);
-    running.until_it_says("instances.n39").until_it_says("EC2 cannot see").until_it_says("and 34 more");
+    running.until_it_says("instances.n39").until_it_says("EC2 cannot see").until_it_says("and 35 more");
     until(|| !world.seen(RUN).is_empty());
     world.on(RUN, 200, run("succeeded"));
     running.end().exits(0).says("39 of 40 steps");

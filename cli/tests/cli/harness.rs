@@ -123,7 +123,7 @@ pub fn run(command: &mut Command) -> Ended {
     Running::on_pipes(command).end()
 }
 
-/// Stdout is always a pipe. Stdin and stderr may be a terminal.
+/// The command, on pipes or on a terminal.
 pub struct Running {
     child: Child,
     stderr: Arc<Mutex<Vec<u8>>>,
@@ -138,11 +138,21 @@ impl Running {
         Self::reading(child, stderr, None)
     }
 
-    pub fn on_terminal(mut command: Command, columns: u16, rows: u16) -> Self {
+    pub fn on_terminal(command: Command, columns: u16, rows: u16) -> Self {
+        Self::with_terminal(command, columns, rows, false)
+    }
+
+    /// Stdout goes to the terminal too, so it ends up in `err`.
+    pub fn all_on_terminal(command: Command, columns: u16, rows: u16) -> Self {
+        Self::with_terminal(command, columns, rows, true)
+    }
+
+    fn with_terminal(mut command: Command, columns: u16, rows: u16, takes_stdout: bool) -> Self {
         let pty = openpty(&Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
         // Unlike the originals, the copies are not inherited by the processes of other tests.
         let (master, slave) = (File::from(pty.master.try_clone().unwrap()), || pty.slave.try_clone().unwrap());
-        let child = command.stdin(slave()).stderr(slave()).stdout(Stdio::piped()).spawn().unwrap();
+        let stdout = if takes_stdout { slave().into() } else { Stdio::piped() };
+        let child = command.stdin(slave()).stderr(slave()).stdout(stdout).spawn().unwrap();
         Self::reading(child, master.try_clone().unwrap(), Some(master))
     }
 

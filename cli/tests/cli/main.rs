@@ -5,6 +5,8 @@ mod connecting;
 mod fixtures;
 mod following;
 mod harness;
+mod narrow_terminals;
 mod offline;
 mod public_paths;
+mod reading;
 mod showing;

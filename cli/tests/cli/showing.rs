@@ -146,3 +146,30 @@ fn lists_read_every_page_up_to_their_limit() {
     world.on(RUNS, 200, page(&[run("failed")], Some("more")));
     assert_eq!(world.run("runs shop --limit 3 --json").exits(0).json()["items"].as_array().unwrap().len(), 3);
 }
+
+#[test]
+fn a_usage_error_cannot_steer_the_terminal() {
+    let world = World::new();
+    let poison = "x\u{1b}[2J\u{9b}\u{202e}";
+    for arguments in
+        ["status POISON", "POISON", "list --POISON", "runs a --limit POISON", "retire a --idempotency-key POISON"]
+    {
+        let ended = Running::on_terminal(world.command(&arguments.replace("POISON", poison)), 80, 24).end();
+        let shown = &ended.exits(2).err;
+        assert!(!shown.contains("\u{1b}[2J") && !shown.contains(['\u{9b}', '\u{202e}']), "{arguments}: {shown:?}");
+    }
+}
+
+#[test]
+fn status_says_when_the_last_drift_check_failed() {
+    let world = World::new();
+    let check = json!({"at": at(30), "result": "failed", "error": {"kind": "denied", "message": "iam:GetRole failed"}});
+    let deployment = json!({"name": "shop", "spec": null, "outputs": {}, "retiring": [], "lastDriftCheck": check});
+    world.on(RUNS, 200, page(&[run("succeeded")], None)).on(RUN, 200, run("succeeded"));
+    world.on("GET /v1/deployments/shop", 200, deployment);
+    world
+        .run("status shop")
+        .exits(0)
+        .prints("drift check, at 2026-01-01T00:00:30Z, failed")
+        .prints("iam:GetRole failed");
+}

@@ -1,0 +1,22 @@
+//! Asks for a plan or a drift report, which for a large spec takes the installation several requests.
+
+use settle_core::api::PlanView;
+
+use crate::{
+    client::{Call, CallError, Client, Reply},
+    output::Output,
+    render::Tone,
+};
+
+/// Asks again for as long as the reads get further.
+pub async fn read_to_the_end(client: &Client, call: &Call, output: &Output) -> Result<Reply<PlanView>, CallError> {
+    let mut most_reads = 0;
+    let has_got_further = |error: &CallError| {
+        let Some(progress) = error.fault.progress.filter(|progress| progress.reads > most_reads) else { return false };
+        most_reads = progress.reads;
+        let note = format!("Reading AWS: {} reads made, at least {} to go.", progress.reads, progress.remaining);
+        output.message(|sheet| sheet.line(0, [Tone::Faint.of(note)]));
+        true
+    };
+    client.send_while(call, has_got_further).await
+}

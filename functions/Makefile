@@ -5,9 +5,9 @@ $(error run `sam build` from the root of the repository, or pass --build-in-sour
 endif
 
 settle-fn-%:
-	programs=$$(../infra/packaging/build-functions.sh) && cp "$$programs/$@" "$(ARTIFACTS_DIR)/bootstrap"
-	@head -c 4 "$(ARTIFACTS_DIR)/bootstrap" | grep -q ELF || \
-		{ echo "$@ is not a Linux binary: set CARGO_BUILD_TARGET to a Linux target" >&2; exit 1; }
+	programs=$$(../infra/packaging/build-functions.sh) && \
+		python3 ../infra/packaging/runtime_check.py "$$programs/$@" && \
+		cp "$$programs/$@" "$(ARTIFACTS_DIR)/bootstrap"
 
 # BEGIN codegen: the program of each function
 build-AdvanceFunction: settle-fn-control

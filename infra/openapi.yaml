@@ -25,7 +25,7 @@ paths:
   /v1/deployments:
     get:
       operationId: listDeployments
-      summary: List the deployments, without their specs and outputs
+      summary: List the deployments, without their specs
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/NextToken"
@@ -124,13 +124,17 @@ paths:
       - $ref: "#/components/parameters/Name"
     post:
       operationId: release
-      summary: Forget the deployment and delete nothing
+      summary: Forget the deployment, or some of its resources, and delete nothing
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
         - name: force
           in: query
           description: Release it even though a CloudFormation stack owns it.
           schema: {type: boolean, default: false}
+        - name: resource
+          in: query
+          description: Forget only these, such as `functions.api`, and take them out of the committed spec.
+          schema: {type: array, items: {type: string}}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Error"}
@@ -236,6 +240,15 @@ components:
         retiring: {type: array, items: {type: string}, description: Replaced resources that are still in place.}
         stackId: {type: [string, "null"], description: The CloudFormation stack that owns it.}
         latestRun: {oneOf: [{$ref: "#/components/schemas/Run"}, {type: "null"}]}
+        lastDriftCheck:
+          description: The last automatic check. Lists leave it out.
+          oneOf: [{$ref: "#/components/schemas/DriftCheck"}, {type: "null"}]
+    DriftCheck:
+      type: object
+      properties:
+        at: {type: string, format: date-time}
+        result: {enum: [clean, drifted, failed]}
+        error: {oneOf: [{$ref: "#/components/schemas/Fault"}, {type: "null"}]}
     Run:
       type: object
       properties:
@@ -312,6 +325,11 @@ components:
         awsCode: {type: [string, "null"]}
         awsRequestId: {type: [string, "null"]}
         remaining: {type: array, items: {type: string}, description: What a stuck run left.}
+        refused: {type: boolean, description: "Present if the run's plan was refused, so that it changed nothing."}
+        progress:
+          type: object
+          description: With a 503 for a plan or for drift that has more to read. The same request goes on from here.
+          properties: {reads: {type: integer}, remaining: {type: integer, description: At least so many.}}
         problems:
           type: array
           description: Everything that is wrong with a refused spec.

@@ -16,6 +16,8 @@ Parameters:
     Description: >-
       ARNs of policies that a role may have as its boundary in place of the default. settle can then not create, edit or
       delete them, so the patterns must not cover the policies of deployments.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:iam::*:policy/team-boundary"
   AllowedPrincipals:
     Type: CommaDelimitedList
     Default: ""
@@ -31,17 +33,23 @@ Parameters:
     Default: ""
     Description: >-
       ARNs of existing roles, users and groups that `attachments` may name.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:iam::*:role/staff-*"
   AttachablePolicies:
     Type: CommaDelimitedList
     Default: ""
     Description: >-
       ARNs of policies that a target without the boundary may get.
+    AllowedPattern: " *(arn:.+|.*[*?].*)? *"
+    ConstraintDescription: "must be policy ARNs, such as arn:aws:iam::aws:policy/*ReadOnly*"
   PassableRoles:
     Type: CommaDelimitedList
     Default: ""
     Description: >-
       ARNs of roles outside settle's path, adopted ones included, that may be put on functions and instances, or put
       back.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:iam::*:role/orders-*"
   ManagedFunctions:
     Type: CommaDelimitedList
     Default: ""
@@ -54,21 +62,29 @@ Parameters:
     Default: ""
     Description: >-
       ARNs of existing instances whose profile may be changed.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:ec2:*:*:instance/*"
   ManagedBuckets:
     Type: CommaDelimitedList
     Default: ""
     Description: >-
       ARNs of buckets whose policy may get grants.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:s3:::shop-*"
   Adoptable:
     Type: CommaDelimitedList
     Default: ""
     Description: >-
       ARNs of roles, policies and instance profiles outside settle's path that may be adopted.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:iam::*:role/legacy-*"
   ImageParameters:
     Type: CommaDelimitedList
     Default: ""
     Description: >-
       ARNs of SSM parameters that `resolve:ssm:` images may name, besides AWS's public ones.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:ssm:*:*:parameter/images/*"
   # END codegen: guardrail parameters
 
   Paused:
@@ -97,7 +113,7 @@ Parameters:
     Default: ""
     AllowedPattern: "(arn:[^:]+:sns:.+)?"
     ConstraintDescription: must be the ARN of an SNS topic, or empty
-    Description: The SNS topic that hears of stuck runs, halted repairs, dead letters and a silent reaper.
+    Description: The SNS topic that hears of the alarms, such as those for stuck runs and failed drift checks.
   LogRetentionDays:
     Type: Number
     Default: 90
@@ -109,17 +125,69 @@ Parameters:
     AllowedValues: [x86_64, arm64]
     Description: What the function binaries were built for.
 
+Rules:
+  # BEGIN codegen: guardrail rules
+  AllowedBoundariesHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref AllowedBoundaries, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref AllowedBoundaries, ""]}
+        AssertDescription: AllowedBoundaries has a comma with nothing before or after it
+  AttachableTargetsHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref AttachableTargets, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref AttachableTargets, ""]}
+        AssertDescription: AttachableTargets has a comma with nothing before or after it
+  PassableRolesHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref PassableRoles, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref PassableRoles, ""]}
+        AssertDescription: PassableRoles has a comma with nothing before or after it
+  ManagedFunctionsHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref ManagedFunctions, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref ManagedFunctions, ""]}
+        AssertDescription: ManagedFunctions has a comma with nothing before or after it
+  ManagedInstancesHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref ManagedInstances, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref ManagedInstances, ""]}
+        AssertDescription: ManagedInstances has a comma with nothing before or after it
+  ManagedBucketsHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref ManagedBuckets, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref ManagedBuckets, ""]}
+        AssertDescription: ManagedBuckets has a comma with nothing before or after it
+  AdoptableHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref Adoptable, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref Adoptable, ""]}
+        AssertDescription: Adoptable has a comma with nothing before or after it
+  ImageParametersHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref ImageParameters, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref ImageParameters, ""]}
+        AssertDescription: ImageParameters has a comma with nothing before or after it
+  # END codegen: guardrail rules
+
 Conditions:
   # BEGIN codegen: guardrail conditions
-  HasAllowedBoundaries: !Not [!Equals [!Select [0, !Ref AllowedBoundaries], ""]]
-  HasAttachableTargets: !Not [!Equals [!Select [0, !Ref AttachableTargets], ""]]
-  HasAttachablePolicies: !Not [!Equals [!Select [0, !Ref AttachablePolicies], ""]]
-  HasPassableRoles: !Not [!Equals [!Select [0, !Ref PassableRoles], ""]]
-  HasManagedFunctions: !Not [!Equals [!Select [0, !Ref ManagedFunctions], ""]]
-  HasManagedInstances: !Not [!Equals [!Select [0, !Ref ManagedInstances], ""]]
-  HasManagedBuckets: !Not [!Equals [!Select [0, !Ref ManagedBuckets], ""]]
-  HasAdoptable: !Not [!Equals [!Select [0, !Ref Adoptable], ""]]
-  HasImageParameters: !Not [!Equals [!Select [0, !Ref ImageParameters], ""]]
+  HasAllowedBoundaries: !Not [!Equals [!Join ["", !Ref AllowedBoundaries], ""]]
+  HasAttachableTargets: !Not [!Equals [!Join ["", !Ref AttachableTargets], ""]]
+  HasAttachablePolicies: !Not [!Equals [!Join ["", !Ref AttachablePolicies], ""]]
+  HasPassableRoles: !Not [!Equals [!Join ["", !Ref PassableRoles], ""]]
+  HasManagedFunctions: !Not [!Equals [!Join ["", !Ref ManagedFunctions], ""]]
+  HasManagedInstances: !Not [!Equals [!Join ["", !Ref ManagedInstances], ""]]
+  HasManagedBuckets: !Not [!Equals [!Join ["", !Ref ManagedBuckets], ""]]
+  HasAdoptable: !Not [!Equals [!Join ["", !Ref Adoptable], ""]]
+  HasImageParameters: !Not [!Equals [!Join ["", !Ref ImageParameters], ""]]
   # END codegen: guardrail conditions
   HasTargetsAndPolicies: !And [!Condition HasAttachableTargets, !Condition HasAttachablePolicies]
   HasDriftSchedule: !Not [!Equals [!Ref DriftSchedule, ""]]
@@ -133,7 +201,7 @@ Globals:
     Runtime: provided.al2023
     Handler: bootstrap
     Architectures: [!Ref Architecture]
-    # A lease lasts 35 s, so it outlives its holder.
+    # A lease lasts 65 s, so it outlives its holder and any call that the holder left unanswered.
     Timeout: 30
     # Bought for its CPU share: a cold start's TLS handshakes are reported to take most of a second at 128 MB.
     MemorySize: 512
@@ -205,7 +273,19 @@ Resources:
         Statement:
           # Identity and organization writes are denied by being left out.
           - Effect: Allow
-            NotAction: ["iam:*", "organizations:*", "account:*", "sso:*", "sso-directory:*", "identitystore:*"]
+            NotAction:
+              - iam:*
+              - organizations:*
+              - account:*
+              - account-access:*
+              - sso:*
+              - sso-directory:*
+              - identitystore:*
+              - identitystore-auth:*
+              - identity-sync:*
+              - signin:*
+              - sts:AssumeRoot
+              - sts:GetDelegatedAccessToken
             Resource: "*"
           - Effect: Allow
             Action:
@@ -216,6 +296,18 @@ Resources:
               - organizations:List*
               - account:Get*
               - account:List*
+              - account-access:Get*
+              - account-access:List*
+              - identitystore-auth:BatchGet*
+              - identitystore-auth:List*
+              - identity-sync:Get*
+              - identity-sync:List*
+              - signin:Get*
+              - signin:List*
+              # A session needs these for `aws login` and `aws logout`.
+              - signin:AuthorizeOAuth2Access
+              - signin:CreateOAuth2Token
+              - signin:RevokeOAuth2Token
             Resource: "*"
           - Effect: Allow
             Action: iam:PassRole
@@ -244,6 +336,12 @@ Resources:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
               - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}::/apis/${Api}*
               - !Ref AWS::StackId
+          # SAM uploads the code of the next upgrade to the bucket that its own stack names.
+          - Effect: Deny
+            NotAction: ["s3:Get*", "s3:List*", "cloudformation:Describe*", "cloudformation:Get*", "cloudformation:List*"]
+            Resource:
+              - !Sub arn:${AWS::Partition}:s3:::aws-sam-cli-managed-default-*
+              - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/aws-sam-cli-managed-default/*
           # Those of any other installation, where the service honours tags.
           - Effect: Deny
             Action: "*"
@@ -254,6 +352,13 @@ Resources:
             Action: [ec2:CreateTags, ec2:DeleteTags]
             Resource: !Sub arn:${AWS::Partition}:ec2:*:*:instance/*
             Condition: {"ForAnyValue:StringLike": {"aws:TagKeys": "settle:*"}}
+          # To EC2 `Settle:token` is another key, but to a condition it is the same.
+          - Effect: Deny
+            Action: [ec2:CreateTags, ec2:DeleteTags]
+            Resource: !Sub arn:${AWS::Partition}:ec2:*:*:instance/*
+            Condition:
+              "ForAnyValue:StringEqualsIgnoreCase":
+                "aws:TagKeys": ["settle:installation", "settle:deployment", "settle:resource", "settle:token"]
           # Without keys, DeleteTags deletes every tag.
           - Effect: Deny
             Action: ec2:DeleteTags
@@ -326,7 +431,11 @@ Resources:
               - iam:GetPolicy
               - iam:GetPolicyVersion
               - iam:GetInstanceProfile
+              - iam:GetOpenIDConnectProvider
+              - iam:GetSAMLProvider
               - ec2:DescribeInstances
+              - ec2:DescribeLaunchTemplateVersions
+              - ec2:DescribeSecurityGroups
             Resource: "*"
           - !If
             - HasManagedFunctions
@@ -1057,14 +1166,39 @@ Resources:
         - !Ref BasePolicy
         - Statement:
             - Effect: Allow
-              Action: [ec2:ModifyInstanceAttribute, ec2:CreateTags, ec2:DeleteTags]
+              Action: [ec2:ModifyInstanceAttribute, ec2:ModifyInstanceMetadataOptions]
               Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
               Condition:
                 StringEquals:
                   aws:ResourceTag/settle:installation: !Ref AWS::StackName
             - Effect: Allow
-              Action: ec2:ModifyInstanceAttribute
+              Action: [ec2:CreateTags, ec2:DeleteTags]
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Condition:
+                StringEquals:
+                  aws:ResourceTag/settle:installation: !Ref AWS::StackName
+            - Effect: Allow
+              Action: [ec2:CreateTags, ec2:DeleteTags]
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*
+              Condition:
+                StringEquals:
+                  aws:ResourceTag/settle:installation: !Ref AWS::StackName
+            - Effect: Allow
+              Action: [ec2:ModifyInstanceAttribute, ec2:ModifyNetworkInterfaceAttribute]
               Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*
+            - Effect: Allow
+              Action: ec2:ModifyNetworkInterfaceAttribute
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Condition:
+                StringEquals:
+                  aws:ResourceTag/settle:installation: !Ref AWS::StackName
+            # For an instance with several interfaces. Those carry no tag of ours.
+            - Effect: Allow
+              Action: ec2:ModifyNetworkInterfaceAttribute
+              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:network-interface/*
+            - Effect: Allow
+              Action: [ec2:DescribeInstances, ec2:DescribeVolumes]
+              Resource: "*"
 
   AssociateProfileFunction:
     Type: AWS::Serverless::Function
@@ -1236,6 +1370,12 @@ Resources:
                 Resource: !Ref ManagedFunctions
               - Effect: Allow
                 Action: lambda:UpdateAlias
+                Resource: !Split [",", !Sub ["${Functions}:*", {Functions: !Join [":*,", !Ref ManagedFunctions]}]]
+              - Effect: Allow
+                Action: lambda:GetProvisionedConcurrencyConfig
+                Resource: !Ref ManagedFunctions
+              - Effect: Allow
+                Action: lambda:GetProvisionedConcurrencyConfig
                 Resource: !Split [",", !Sub ["${Functions}:*", {Functions: !Join [":*,", !Ref ManagedFunctions]}]]
           - !Ref AWS::NoValue
 
@@ -1532,7 +1672,11 @@ Resources:
 
   ApiLogs:
     Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Retain
     Properties:
+      # Groups with this prefix share one entry of the account's policy for log delivery, whose size is limited.
+      LogGroupName: !Sub /aws/vendedlogs/${AWS::StackName}-api-${Api}
       RetentionInDays: !Ref LogRetentionDays
       Tags: [{Key: "settle:system", Value: !Ref "AWS::StackName"}]
 
@@ -1559,6 +1703,38 @@ Resources:
       AlarmDescription: Something keeps undoing the repair of a deployment, so its repairs have stopped.
       Namespace: Settle
       MetricName: RepairsHalted
+      Dimensions: [{Name: Installation, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  DriftChecksFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-alarm-drift-checks-failed
+      AlarmDescription: A drift check failed, so drift may go unseen. `settle status` gives the cause.
+      Namespace: Settle
+      MetricName: DriftChecksFailed
+      Dimensions: [{Name: Installation, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  UnreadableItemsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-alarm-unreadable-items
+      AlarmDescription: An item in the table could not be read, and was skipped. The log names it.
+      Namespace: Settle
+      MetricName: UnreadableItems
       Dimensions: [{Name: Installation, Value: !Ref "AWS::StackName"}]
       Statistic: Sum
       Period: 300
@@ -1621,6 +1797,7 @@ Resources:
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Drift and the reaper", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
               ["Settle", "DriftDetected", "Installation", "${AWS::StackName}"],
+              ["Settle", "DriftChecksFailed", "Installation", "${AWS::StackName}"],
               ["Settle", "RepairsHalted", "Installation", "${AWS::StackName}"],
               ["Settle", "RunsReaped", "Installation", "${AWS::StackName}"],
               ["Settle", "ReaperSweeps", "Installation", "${AWS::StackName}"]]}},

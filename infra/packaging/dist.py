@@ -12,11 +12,9 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+from runtime_check import architecture_of
+
 ROOT = Path(__file__).parents[2]
-# That of Amazon Linux 2023, which the functions run on.
-NEWEST_GLIBC = (2, 34)
-# By the machine field of an ELF header.
-ARCHITECTURES = {0x3E: "x86_64", 0xB7: "arm64"}
 FUNCTIONS: list[dict[str, str]] = json.loads((ROOT / "infra/functions.json").read_text())
 PROGRAMS = sorted({function["binary"] for function in FUNCTIONS})
 COPIED = ["LICENSE", "infra/state-machine.asl.json", "infra/iam-events.yaml", "infra/openapi.yaml"]
@@ -41,24 +39,6 @@ def main(settle: Path, programs: Path, output: Path) -> None:
         contents.add(package, package.name)
         unpacked = sum(member.size for member in contents.getmembers())
     print(f"{archive}: {archive.stat().st_size / 1e6:.0f} MB, and {unpacked / 1e6:.0f} MB unpacked")
-
-
-def architecture_of(binary: Path) -> str:
-    """Ends the program if Lambda could not run the binary."""
-    if not binary.is_file():
-        sys.exit(f"{binary} is missing: run `make dist`")
-    contents = binary.read_bytes()
-    architecture = ARCHITECTURES.get(int.from_bytes(contents[18:20], "little"))
-    if not contents.startswith(b"\x7fELF") or not architecture:
-        sys.exit(f"{binary} is not for Linux on x86-64 or arm64: build on Linux, or set CARGO_BUILD_TARGET")
-    versions = [(int(major), int(minor)) for major, minor in re.findall(rb"GLIBC_(\d+)\.(\d+)", contents)]
-    needed = max(versions, default=NEWEST_GLIBC)
-    if needed > NEWEST_GLIBC:
-        sys.exit(
-            f"{binary} needs GLIBC_{needed[0]}.{needed[1]}, and Lambda has {NEWEST_GLIBC[0]}.{NEWEST_GLIBC[1]}: "
-            "build on Amazon Linux 2023 or Debian 12, or with cargo-zigbuild (see docs/installing.md)"
-        )
-    return architecture
 
 
 def add_binaries(package: Path, settle: Path, programs: Path) -> None:

@@ -194,6 +194,9 @@ def workload(action: str, resource: str, context: Context | None = None) -> Requ
 
 READ_ROLE = workload("iam:GetRole", ROLE)
 API = SYSTEM.name("Api")
+# `sam deploy` uploads to the bucket that this stack's output names.
+SAM_STACK = arn("cloudformation", "stack/aws-sam-cli-managed-default/1")
+SAM_BUCKET = "arn:aws:s3:::aws-sam-cli-managed-default-samclisourcebucket-a1b2c3d4e5f6"
 # For a role that settle made, with a policy that allows everything.
 UNDER_THE_BOUNDARY = {
     "identity and organization writes": [
@@ -203,10 +206,41 @@ UNDER_THE_BOUNDARY = {
         but(READ_ROLE, f"{IAM}:user/admin", action="iam:CreateAccessKey"),
         but(workload("organizations:DescribeOrganization", "*"), action="organizations:LeaveOrganization"),
     ],
+    "writes to Identity Center and to the rules for signing in": [
+        but(workload(f"{service}:{read}", "*"), action=f"{service}:{write}")
+        for service, read, write in [
+            ("account-access", "ListApplications", "CreateApplication"),
+            ("identity-sync", "ListSyncFilters", "CreateSyncProfile"),
+            ("identitystore-auth", "ListSessions", "BatchDeleteSession"),
+            ("signin", "GetResourcePolicy", "PutResourcePermissionStatement"),
+            # What `aws login` needs.
+            ("signin", "AuthorizeOAuth2Access", "PutConsoleAuthorizationConfiguration"),
+            ("signin", "CreateOAuth2Token", "DeleteConsoleAuthorizationConfiguration"),
+        ]
+    ],
     "passing or assuming an outside role": [
         but(workload(action, ROLE), role)
         for action in ("iam:PassRole", "sts:AssumeRole")
         for role in (OUTSIDE_ROLE, NEIGHBOURS_ROLE, OWN_ROLE)
+    ],
+    "acting as another account": [
+        but(workload("sts:AssumeRole", ROLE), "arn:aws:iam::210987654321:root", action="sts:AssumeRoot"),
+        but(workload("sts:AssumeRole", ROLE), "*", action="sts:GetDelegatedAccessToken"),
+    ],
+    "changing the code of the next upgrade": [
+        *(
+            but(workload(action, BUCKET + key), SAM_BUCKET + key)
+            for action, key in [
+                ("s3:PutObject", "/settle/0a1b"),
+                ("s3:DeleteObjectVersion", "/settle/0a1b"),
+                ("s3:ReplicateObject", "/another-prefix/0a1b"),
+                ("s3:PutBucketPolicy", ""),
+                ("s3:DeleteBucket", ""),
+            ]
+        ),
+        but(workload("s3:GetObject", f"{SAM_BUCKET}/settle/0a1b"), action="s3:PutObject"),
+        but(workload("cloudformation:DescribeStacks", SAM_STACK), action="cloudformation:UpdateStack"),
+        but(workload("cloudformation:CreateChangeSet", arn("cloudformation", "stack/shop/1")), SAM_STACK),
     ],
     "touching the installation's own resources": [
         but(workload(action, own.replace(name, "other")), own)
@@ -220,6 +254,7 @@ UNDER_THE_BOUNDARY = {
             ("events:DisableRule", arn("events", f"rule/{STACK}-on-sweep"), STACK),
             ("sqs:PurgeQueue", SYSTEM.arn("DeadLetters"), STACK),
             ("logs:DeleteLogStream", SYSTEM.arn("FunctionLogs").replace("*", "log-stream:today"), STACK),
+            ("logs:DeleteLogStream", SYSTEM.arn("ApiLogs").replace("*", "log-stream:today"), STACK),
             ("cloudwatch:DeleteAlarms", arn("cloudwatch", f"alarm:{STACK}-alarm-stuck-runs"), STACK),
             ("cloudformation:UpdateStack", SYSTEM.reference("AWS::StackId"), STACK),
             ("execute-api:Invoke", arn("execute-api", f"{API}/$default/PUT/v1/deployments/shop"), API),
@@ -235,6 +270,10 @@ UNDER_THE_BOUNDARY = {
                 ("ec2:CreateTags", {"aws:TagKeys": ["team", "settle:installation"]}),
                 ("ec2:DeleteTags", {"aws:TagKeys": ["settle:token"]}),
                 ("ec2:DeleteTags", {}),
+                ("ec2:CreateTags", {"aws:TagKeys": ["team", "Settle:installation"]}),
+                ("ec2:CreateTags", {"aws:TagKeys": ["SETTLE:Token"]}),
+                ("ec2:CreateTags", {"aws:TagKeys": ["SETTLE:deployment"]}),
+                ("ec2:CreateTags", {"aws:TagKeys": ["SETTLE:resource"]}),
             ]
         )
     ],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evaluator import Context, Request
-from installation import ACCOUNT, IAM, REGION, Json, arn
+from installation import ACCOUNT, IAM, REGION, STACK, Json, arn
 
 # The parameter that names it, its kind in an ARN, and the action that reads it.
 ENTITIES = [
@@ -103,6 +103,11 @@ def ec2(call: Call) -> Iterator[Request]:
     for instance, tags in call.subjects["instances"].items():
         own: Context = {f"aws:ResourceTag/{key}": value for key, value in tags.items()}
         yield call.asks(arn("ec2", f"instance/{instance}"), own | call.tags("Tag."))
+    for volume in call.values("ResourceId."):
+        if volume.startswith("vol-"):
+            # The log has no volume's tags. A launch gives it those of its instance.
+            launched: Context = {"aws:ResourceTag/settle:installation": STACK}
+            yield call.asks(arn("ec2", f"volume/{volume}"), launched | call.tags("Tag."))
     for group in call.values("GroupId."):
         yield call.asks(arn("ec2", f"security-group/{group}"))
     yield from call.passes(call.subjects["profileRole"], EC2)

@@ -26,6 +26,10 @@ def arn(service: str, resource: str) -> str:
     return f"arn:aws:{service}:{REGION}:{ACCOUNT}:{resource}"
 
 
+def members(comma_delimited: str) -> list[str]:
+    return [member.strip() for member in comma_delimited.split(",")]
+
+
 class Installation:
     """A stack with the given parameters. A generated name is the stack's name and the logical id."""
 
@@ -42,7 +46,18 @@ class Installation:
         }
         for name, declared in self.template["Parameters"].items():
             value = parameters.get(name, str(declared["Default"]))
-            self.values[name] = value.split(",") if declared["Type"] == "CommaDelimitedList" else value
+            self.values[name] = members(value) if declared["Type"] == "CommaDelimitedList" else value
+
+    def refusals(self) -> list[str]:
+        """What CloudFormation says against the parameters, before it changes anything."""
+        found = []
+        for name, declared in self.template["Parameters"].items():
+            values = self.values[name] if isinstance(self.values[name], list) else [self.values[name]]
+            if not all(re.fullmatch(declared.get("AllowedPattern", ".*"), value) for value in values):
+                found.append(f"{name} {declared['ConstraintDescription']}")
+        for rule in self.template.get("Rules", {}).values():
+            found += [each["AssertDescription"] for each in rule["Assertions"] if not self.evaluate(each["Assert"])]
+        return found
 
     def of_type(self, kind: str) -> list[str]:
         return [name for name, resource in self.template["Resources"].items() if resource["Type"] == kind]
@@ -66,7 +81,7 @@ class Installation:
         return {policy: self.property(policy, "PolicyDocument") for policy in attached} | inline
 
     def name(self, resource: str) -> str:
-        given = (self.property(resource, key) for key in ("FunctionName", "StateMachineName", "Name"))
+        given = (self.property(resource, key) for key in ("FunctionName", "StateMachineName", "LogGroupName", "Name"))
         generated = "a1b2c3d4e5" if resource == "Api" else ""
         return generated or next(filter(None, given), f"{self.stack}-{resource}-GENERATED123")
 
@@ -128,6 +143,12 @@ class Installation:
                 return not condition
             case "Fn::And", conditions:
                 return all(conditions)
+            case "Fn::Or", conditions:
+                return any(conditions)
+            case "Fn::Contains", [values, wanted]:
+                return wanted in values
+            case "Fn::EachMemberEquals", [values, wanted]:
+                return all(value == wanted for value in values)
         raise NotImplementedError(f"{function} of {arguments}")
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from cases import ALWAYS, LISTED, OPEN, OPENED_BY, UNDER_THE_BOUNDARY, UNLISTED, WITH_EVERY_LIST_OPEN, Contrast
-from evaluator import ALLOWED, DENIED, Request, judge
+from evaluator import ALLOWED, DENIED, Request, judge, writes_of
 from installation import INFRA, Installation
 
 
@@ -25,6 +25,18 @@ def test_open_lists_reach_no_installation_and_delete_no_function() -> None:
 
 def test_a_workload_with_every_right_stays_inside_the_boundary() -> None:
     assert mistakes({}, UNDER_THE_BOUNDARY) == []
+
+
+def test_a_workload_can_make_no_write_that_aws_lists_for_an_identity_service() -> None:
+    services = ["iam", "organizations", "account", "account-access", "signin"]
+    services += ["sso", "sso-directory", "identitystore", "identitystore-auth", "identity-sync"]
+    writes = [action for service in services for action in writes_of(service)]
+    assert len(writes) > 250
+    # Signing out. That is the only one that a session needs for itself.
+    writes.remove("signin:RevokeOAuth2Token")
+    # It is allowed for roles below the path, and has cases of its own.
+    writes.remove("iam:PassRole")
+    assert unexpected({}, [Request("workload", action) for action in writes], DENIED) == []
 
 
 @pytest.mark.parametrize("names", OPENED_BY, ids="+".join)

@@ -13,6 +13,7 @@ pub fn blocks(functions: &[Function]) -> Result<Vec<Block>> {
     let resources: Vec<String> = invoked.iter().copied().map(resource).collect::<Result<_>>()?;
     let mut blocks = vec![
         Block::marked("guardrail parameters", &each(GUARDRAILS, parameter)),
+        Block::marked("guardrail rules", &each(GUARDRAILS.iter().filter(|list| list.is_resource_list), rule)),
         Block::marked("guardrail conditions", &each(enforced_by(Enforcer::Iam), condition)),
         Block::marked("guardrail variables", &each(enforced_by(Enforcer::Code), variable)),
         Block::marked("substitutions", &each(invoked.iter().copied(), substitution)),
@@ -58,8 +59,22 @@ fn fold(text: &str) -> String {
     textwrap::fill(text, options)
 }
 
+/// A pattern cannot refuse an empty item, because an empty list has one too.
+fn rule(parameter: &Parameter) -> String {
+    let name = parameter.guardrail.name();
+    [
+        format!("{name}HasNoEmptyItem:"),
+        "  Assertions:".into(),
+        "    - Assert: !Or".into(),
+        format!(r#"        - !Not [{{"Fn::Contains": [!Ref {name}, ""]}}]"#),
+        format!(r#"        - {{"Fn::EachMemberEquals": [!Ref {name}, ""]}}"#),
+        format!("      AssertDescription: {name} has a comma with nothing before or after it"),
+    ]
+    .join("\n")
+}
+
 fn condition(guardrail: Guardrail) -> String {
-    format!(r#"{}: !Not [!Equals [!Select [0, !Ref {}], ""]]"#, policy::has_items(guardrail), guardrail.name())
+    format!(r#"{}: !Not [!Equals [!Join ["", !Ref {}], ""]]"#, policy::has_items(guardrail), guardrail.name())
 }
 
 fn variable(guardrail: Guardrail) -> String {

@@ -3,7 +3,7 @@
 use serde_json::json;
 use settle_core::{
     Kind,
-    api::{DeploymentView, PlanView, RunView},
+    api::{DeploymentView, DriftCheck, PlanView, RunView},
 };
 
 use crate::{all_under, keys, yaml};
@@ -20,7 +20,9 @@ fn every_reference_resolves() {
 
 #[test]
 fn the_schemas_have_the_fields_that_the_api_sends() {
-    let error = Kind::Invalid.of_problems(vec![settle_spec::check_name("").unwrap_err()]);
+    let mut error = json!(Kind::Invalid.of_problems(vec![settle_spec::check_name("").unwrap_err()]));
+    error["refused"] = true.into();
+    error["progress"] = json!({"reads": 1, "remaining": 1});
     let step = json!({"resource": "", "action": "create", "summary": "", "status": "done", "attempts": 1});
     let run = json!({
         "id": "", "deployment": "", "action": "apply", "status": "failed", "phase": "over", "door": "api", "requestedBy": "",
@@ -32,7 +34,10 @@ fn the_schemas_have_the_fields_that_the_api_sends() {
     let deployment = json!({"name": "", "spec": null, "outputs": {}, "retiring": []});
     let run = json!(serde_json::from_value::<RunView>(run).unwrap());
     let plan = json!(serde_json::from_value::<PlanView>(plan).unwrap());
-    let deployment = json!(serde_json::from_value::<DeploymentView>(deployment).unwrap());
+    let mut deployment = json!(serde_json::from_value::<DeploymentView>(deployment).unwrap());
+    // The HTTP door adds this.
+    let check = json!({"at": "2026-03-01T10:00:00Z", "result": "clean"});
+    deployment["lastDriftCheck"] = json!(serde_json::from_value::<DriftCheck>(check).unwrap());
 
     let schemas = &yaml(DOCUMENT)["components"]["schemas"];
     for (schema, sent) in [
@@ -43,6 +48,7 @@ fn the_schemas_have_the_fields_that_the_api_sends() {
         ("Plan", &plan),
         ("PlannedStep", &plan["steps"][0]),
         ("Deployment", &deployment),
+        ("DriftCheck", &deployment["lastDriftCheck"]),
     ] {
         assert_eq!(keys(&schemas[schema]["properties"]), keys(sent), "{schema}");
     }

@@ -90,6 +90,10 @@ impl Change {
         self.at.elapsed() >= self.arrival(lag.delay(&self.faults), REPLICAS - 1)
     }
 
+    pub fn is_before(&self, other: &Self) -> bool {
+        self.at < other.at
+    }
+
     pub fn without_tail(&self) -> Self {
         Self { has_tail: false, ..self.clone() }
     }

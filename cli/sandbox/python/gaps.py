@@ -31,6 +31,7 @@ def fill() -> None:
         wrap(handlers, action, any_iam_call)
 
     ec2._ACTION_MAP["ModifyInstanceAttribute"] = modify_instance_attribute
+    ec2._ACTION_MAP["ModifyInstanceMetadataOptions"] = modify_instance_metadata_options
     wrap(ec2._ACTION_MAP, "RunInstances", run_instances)
     wrap(ec2._ACTION_MAP, "DescribeImages", describe_images)
     wrap(vars(ec2), "_instance_xml", instance_xml)
@@ -65,6 +66,11 @@ def any_iam_call(original: Handler, params: Params) -> Reply:
         given = value(params, parameter)
         if given and given not in table:
             params[parameter] = [next((name for name in table if name.lower() == given.lower()), given)]
+    if role := iam._roles.get(value(params, "RoleName")):
+        given = value(params, "PolicyName")
+        for name in role["InlinePolicies"]:
+            if name.lower() == given.lower():
+                params["PolicyName"] = [name]
     if "Description" in params:
         params["Description"] = [escape(value(params, "Description"))]
     return original(params)
@@ -129,7 +135,7 @@ def with_dead_principal(document: str, role: Record) -> str:
 
 
 def run_instances(original: Handler, params: Params) -> Reply:
-    """An instance keeps its client token and metadata options, and lies in its subnet's zone."""
+    """An instance keeps its client token and metadata options, has tagged volumes, and lies in its subnet's zone."""
     before = set(ec2._instances)
     status, headers, body = original(params)
     for instance_id in set(ec2._instances) - before:
@@ -137,10 +143,23 @@ def run_instances(original: Handler, params: Params) -> Reply:
         first_xml = ec2._instance_xml(instance)
         instance["ClientToken"] = value(params, "ClientToken")
         instance["HttpTokens"] = value(params, "MetadataOptions.HttpTokens")
+        instance["HopLimit"] = value(params, "MetadataOptions.HttpPutResponseHopLimit")
+        for mapping in instance.get("BlockDeviceMappings", []):
+            ec2._tags[mapping["Ebs"]["VolumeId"]] = tags_at_launch(params, "volume")
         if subnet := ec2._subnets.get(instance["SubnetId"]):
             instance["Placement"]["AvailabilityZone"] = subnet["AvailabilityZone"]
         body = body.replace(first_xml.encode(), ec2._instance_xml(instance).encode())
     return status, headers, body
+
+
+def tags_at_launch(params: Params, resource_type: str) -> list[Record]:
+    lists = tuple(
+        name.replace("ResourceType", "Tag.")
+        for name in params
+        if name.endswith(".ResourceType") and value(params, name) == resource_type
+    )
+    tags = [name.removesuffix(".Key") for name in params if name.startswith(lists) and name.endswith(".Key")]
+    return [{"Key": value(params, f"{tag}.Key"), "Value": value(params, f"{tag}.Value")} for tag in tags]
 
 
 def instance_xml(original: Callable[[Record], str], instance: Record) -> str:
@@ -148,7 +167,8 @@ def instance_xml(original: Callable[[Record], str], instance: Record) -> str:
         f"{original(instance).removesuffix('</item>')}"
         f"<clientToken>{escape(instance.get('ClientToken', ''))}</clientToken>"
         f"<metadataOptions><httpTokens>{escape(instance.get('HttpTokens') or 'optional')}</httpTokens>"
-        "<httpEndpoint>enabled</httpEndpoint></metadataOptions></item>"
+        f"<httpPutResponseHopLimit>{escape(instance.get('HopLimit') or '1')}</httpPutResponseHopLimit>"
+        "<state>applied</state><httpEndpoint>enabled</httpEndpoint></metadataOptions></item>"
     )
 
 
@@ -183,6 +203,16 @@ def modify_instance_attribute(params: Params) -> Reply:
         if groups := ec2._parse_member_list(params, "GroupId"):
             instance["SecurityGroups"] = [{"GroupId": group, "GroupName": group} for group in groups]
         reply = ec2._xml(200, "ModifyInstanceAttributeResponse", "<return>true</return>")
+    return reply
+
+
+def modify_instance_metadata_options(params: Params) -> Reply:
+    instance_id = value(params, "InstanceId")
+    reply: Reply = ec2._error("InvalidInstanceID.NotFound", f"The instance ID '{instance_id}' does not exist", 400)
+    if instance := ec2._instances.get(instance_id):
+        instance["HttpTokens"] = value(params, "HttpTokens") or instance.get("HttpTokens", "")
+        instance["HopLimit"] = value(params, "HttpPutResponseHopLimit") or instance.get("HopLimit", "")
+        reply = ec2._xml(200, "ModifyInstanceMetadataOptionsResponse", f"<instanceId>{instance_id}</instanceId>")
     return reply
 
 

@@ -35,13 +35,17 @@ impl Iam {
     }
 
     async fn read(&self, exchange: &Exchange) -> Result<Reply, AwsError> {
+        let old_answer = self.old_answers.for_read(exchange);
+        // A replica that has not seen a creation may still show an earlier entity of that name.
         if let Some(target) = Entity::target_of(&exchange.request)
-            && exchange.meets_lag(Lag::IamReads, &Fact::Exists(target.key()))
+            && let Some(creation) = exchange.proxy.changes.behind(&Fact::Exists(target.key()))
+            && !old_answer.as_ref().is_some_and(|old| old.outdated_by.is_before(&creation))
+            && exchange.meets_lag_of(Lag::IamReads, &creation)
         {
             return Err(target.not_found());
         }
-        let reply = match self.old_answers.for_read(exchange) {
-            Some(old_answer) => old_answer,
+        let reply = match old_answer {
+            Some(old_answer) => old_answer.reply,
             None => exchange.forward().await?,
         };
         Ok(match exchange.request.action.as_str() {

@@ -56,9 +56,10 @@ fn reads_changed_by(write: &str) -> &'static [Read] {
 #[derive(Default)]
 pub struct OldAnswers(Mutex<HashMap<String, Vec<OldAnswer>>>);
 
-struct OldAnswer {
-    reply: Reply,
-    outdated_by: Change,
+#[derive(Clone)]
+pub struct OldAnswer {
+    pub reply: Reply,
+    pub outdated_by: Change,
 }
 
 impl OldAnswers {
@@ -74,14 +75,14 @@ impl OldAnswers {
     }
 
     /// The answer from before the first write that the call's replica has not seen.
-    pub fn for_read(&self, exchange: &Exchange) -> Option<Reply> {
+    pub fn for_read(&self, exchange: &Exchange) -> Option<OldAnswer> {
         let request = &exchange.request;
         let mut names: Vec<&str> = request.params.keys().map(String::as_str).collect();
         names.retain(|name| !["Marker", "MaxItems"].contains(name));
         let all = lock(&self.0);
         for answer in all.get(&question(&request.action, &names, request))? {
             if exchange.meets_lag_of(Lag::IamReads, &answer.outdated_by) {
-                return Some(answer.reply.clone());
+                return Some(answer.clone());
             }
         }
         None

@@ -143,10 +143,15 @@ pub async fn assert_converged(test: &Deployment, spec: &str) {
     assert_eq!(items(&test.plan(spec).await.succeeds()["steps"]), &[] as &[Value]);
 }
 
-/// `plan` refuses the spec and `apply` fails, for the same reason, and nothing is written. Gives the error.
+/// A denial that names a new entity is tried once a second for 5 s, since AWS may not see its path or boundary yet.
+pub fn assert_denial_ended_it_soon(calls: u64) {
+    assert!((1..=7).contains(&calls), "it was denied {calls} times");
+}
+
+/// `plan` and `apply` refuse the spec for the same reason, and nothing is written. Gives the error.
 pub async fn refused(test: &Deployment, spec: &str, kind: &str) -> Value {
     test.forget_calls().await;
-    let (planned, run) = (test.plan(spec).await.exits(2), test.apply(spec).await.exits(1));
+    let (planned, run) = (test.plan(spec).await.exits(2), test.apply(spec).await.exits(2));
     assert_eq!(planned["error"]["kind"], kind, "{planned:#}");
     assert_eq!((&run["error"]["kind"], &run["error"]["message"]), (&kind.into(), &planned["error"]["message"]));
     assert_no_writes(test).await;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use aws_sdk_ec2::types::{LaunchTemplateInstanceNetworkInterfaceSpecificationRequest, RequestLaunchTemplateData};
 use serde_json::json;
 use settle_e2e::{AwsError, Call, Deployment, Effect, Faults, Rule, eventually, quick};
 
@@ -210,6 +211,19 @@ async fn a_launch_template_an_ssm_image_and_metadata_options_reach_ec2_as_writte
         ],
     );
     assert!(!actions(&calls).contains(&"DescribeInstanceStatus"), "only `statusOk` waits for the checks");
+}
+
+#[tokio::test]
+async fn subnets_beside_a_template_with_network_interfaces_are_refused() {
+    let test = Deployment::new("interfaces");
+    let interface = LaunchTemplateInstanceNetworkInterfaceSpecificationRequest::builder().device_index(0).build();
+    let data = RequestLaunchTemplateData::builder().network_interfaces(interface).build();
+    let create = test.direct().ec2.create_launch_template().launch_template_name(test.name_for("base"));
+    create.launch_template_data(data).send().await.unwrap();
+
+    let spec = quick("instances: {web: {launchTemplate: $NAME-base, subnetIds: [subnet-0000000a]}}");
+
+    assert_mentions(&refused(&test, &spec, "invalid").await["hint"], "Remove `subnetIds`");
 }
 
 #[tokio::test]

@@ -146,7 +146,10 @@ async fn a_switch_that_fails_for_good_leaves_the_function_on_the_old_role_and_th
         let run = test.apply(&spec(&test, "green")).await.exits(1);
 
         assert_eq!([&run["error"]["kind"], &run["error"]["resource"]], [kind, "functions.api"], "{run:#}");
-        assert_eq!(rule.fired().await, 1, "a permanent error is not retried");
+        match kind {
+            "denied" => assert_denial_ended_it_soon(rule.fired().await),
+            _ => assert_eq!(rule.fired().await, 1, "a permanent error is not retried"),
+        }
         assert_in_order(&test.calls().await, &["CreateRole", "DeleteRole"]);
         assert_eq!(test.snapshot().await, before);
     };

@@ -102,7 +102,7 @@ async fn making_room_among_five_versions_spares_the_default_that_a_rollback_need
 
     test.apply(&quick(&edited(FLEET, &[("ListQueues", "GetQueueUrl"), ("count: 2", "count: 3")]))).await.exits(1);
 
-    assert_eq!(denial.fired().await, 1);
+    assert_denial_ended_it_soon(denial.fired().await);
     assert_in_order(&test.calls().await, &["CreatePolicyVersion", "SetDefaultPolicyVersion"]);
     assert_eq!(versions(&test, policy).await, ["v1*", "v3", "v4", "v5"]);
     assert_eq!(test.snapshot().await, before);
@@ -201,4 +201,20 @@ async fn a_new_role_in_a_profile_of_fixed_name_needs_allow_gap() {
     let account = test.snapshot().await;
     assert_eq!(only(&account, "profile")["role"], name_of(&new, "roles", "app"));
     assert_eq!(only(&account, "role")["arn"], arn_of(&new, "roles", "app"));
+}
+
+#[tokio::test]
+async fn an_inline_policy_whose_name_changes_only_in_case_stays() {
+    let test = Deployment::new("case");
+    let spec = |name| {
+        quick(&format!("roles: {{app: {{trust: ec2.amazonaws.com, inlinePolicies: {{{name}: {READ_POLICY}}}}}}}"))
+    };
+    let run = given(&test, &spec("S3Access")).await;
+
+    test.apply(&spec("s3access")).await.succeeds();
+
+    // IAM finds it under any spelling.
+    let read = test.direct().iam.get_role_policy().role_name(name_of(&run, "roles", "app")).policy_name("S3ACCESS");
+    assert!(read.send().await.unwrap().policy_document().contains("ListQueues"));
+    assert_converged(&test, &spec("s3access")).await;
 }

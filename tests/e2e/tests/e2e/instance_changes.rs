@@ -109,6 +109,29 @@ async fn security_groups_and_tags_change_in_place() {
 }
 
 #[tokio::test]
+async fn metadata_options_the_default_group_and_a_volumes_tags_are_set_in_place() {
+    let test = Deployment::new("inplace");
+    let first = quick(&edited(FLEET, &[("count: 2", "securityGroupIds: [sg-0000000a], tags: {tier: web}")]));
+    let second =
+        edited(&first, &[("securityGroupIds: [sg-0000000a]", "metadataOptions: {hopLimit: 2}"), ("tier", "layer")]);
+    let old = given(&test, &first).await;
+
+    let new = test.apply(&second).await.succeeds();
+
+    assert_eq!(new["outputs"], old["outputs"]);
+    let (ec2, instance) = (&test.direct().ec2, test.instances().await.remove(0));
+    assert_eq!(instance.metadata_options().unwrap().http_put_response_hop_limit, Some(2));
+    let group = instance.security_groups()[0].group_id().unwrap();
+    let groups = ec2.describe_security_groups().group_ids(group).send().await.unwrap();
+    assert_eq!(groups.security_groups()[0].group_name(), Some("default"));
+    let volume = instance.block_device_mappings()[0].ebs().unwrap().volume_id().unwrap();
+    let volumes = ec2.describe_volumes().volume_ids(volume).send().await.unwrap();
+    let keys: Vec<_> = volumes.volumes()[0].tags().iter().filter_map(|tag| tag.key()).collect();
+    assert!(keys.contains(&"layer") && !keys.contains(&"tier"), "{keys:?}");
+    assert_converged(&test, &second).await;
+}
+
+#[tokio::test]
 async fn a_profile_with_a_new_role_is_replaced_on_running_and_on_stopped_instances() {
     let test = Deployment::new("stopped");
     let first = quick(&edited(FLEET, &[("roles:", "roles:\n  other: {trust: [ec2.amazonaws.com]}")]));

@@ -1,5 +1,7 @@
 //! Real histories, states and items beside AWS's limits. The simulation does the same for the largest spec.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use settle_e2e::{Deployment, Effect, IMAGE, Rule};
 
@@ -41,6 +43,22 @@ async fn a_spec_larger_than_a_state_or_an_item_may_be_stays_out_of_states_and_is
     // A full wave is the largest state, whatever the spec.
     assert!((1000..MAX_STATE_BYTES / 32).contains(&footprint.state_bytes), "{footprint:?}");
     assert!((MAX_ITEM_BYTES / 2..MAX_ITEM_BYTES).contains(&footprint.item_bytes), "{footprint:?}");
+}
+
+#[tokio::test]
+async fn drift_that_takes_several_requests_to_read_is_reported_and_no_read_is_repeated() {
+    let slow = Deployment::new("slow");
+    slow.apply(&spec(24, 1).to_string()).await.succeeds();
+    slow.forget_calls().await;
+    // A policy takes two calls and eight are read at once, so one request has time for sixteen.
+    let delay = slow.rule(Rule::new(Effect::Slow(Duration::from_secs(3))).service("iam")).await;
+
+    let outcome = slow.command("drift", &[]).await;
+
+    assert!(outcome.stderr.contains("Reading AWS"), "{}", outcome.stderr);
+    assert_eq!(outcome.succeeds()["steps"], json!([]));
+    assert!(delay.fired().await > 0);
+    assert_eq!(slow.calls_to("GetPolicyVersion").await.len(), 24);
 }
 
 fn spec(policies: usize, buckets: usize) -> Value {

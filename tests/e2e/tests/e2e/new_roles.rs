@@ -108,3 +108,24 @@ async fn a_role_takes_as_many_policies_as_the_accounts_quota_and_every_page_of_t
         assert!(done(&calls, list).iter().any(|call| call.parameter("Marker").is_some()), "{list} read one page");
     }
 }
+
+#[tokio::test]
+async fn a_plan_warns_of_a_trusted_provider_that_does_not_exist() {
+    let sandbox = Sandbox::private(&["--parameter", "AllowedPrincipals=arn:*", "--parameter", "AllowedOidcSubjects=*"]);
+    let test = sandbox.deployment("provider");
+    let [oidc, saml] =
+        ["oidc-provider/issuer.example", "saml-provider/staff"].map(|it| format!("arn:aws:iam::{ACCOUNT}:{it}"));
+    let by_saml = json!({"Effect": "Allow", "Action": "sts:AssumeRoleWithSAML", "Principal": {"Federated": saml}});
+    let spec = json!({"roles": {
+        "ci": {"trust": [{"oidc": oidc, "subjects": ["repo:shop/web"]}]},
+        "staff": {"trustPolicy": {"Statement": by_saml}},
+    }});
+
+    let warnings = &test.plan(&spec.to_string()).await.succeeds()["warnings"];
+    assert_mentions(warnings, &oidc);
+    assert_mentions(warnings, &saml);
+
+    test.direct().iam.create_open_id_connect_provider().url("https://issuer.example").send().await.unwrap();
+    let warnings = &test.plan(&spec.to_string()).await.succeeds()["warnings"];
+    assert!(!warnings.to_string().contains(&oidc), "{warnings}");
+}

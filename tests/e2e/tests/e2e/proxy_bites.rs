@@ -133,6 +133,22 @@ async fn reads_and_deletes_lag_behind_writes() {
 }
 
 #[tokio::test]
+async fn a_deleted_role_still_shows_after_another_has_taken_its_name() {
+    let test = Deployment::new("again");
+    let (iam, name) = (&test.proxied().iam, test.existing_role("app", "ec2.amazonaws.com").await.name);
+    let id = async || iam.get_role().role_name(&name).send().await.unwrap().role.unwrap().role_id;
+    let first = id().await;
+    test.faults(Faults { iam_reads: never(), ..Faults::calm() }).await;
+
+    iam.delete_role().role_name(&name).send().await.unwrap();
+    create_role(test.proxied(), &name, "ec2.amazonaws.com").await;
+
+    assert_eq!(id().await, first);
+    test.faults(Faults::calm()).await;
+    assert_ne!(id().await, first);
+}
+
+#[tokio::test]
 async fn a_new_instance_is_unknown_at_first_and_then_pending() {
     let test = Deployment::new("boot");
     let profile = test.existing_profile("web").await;

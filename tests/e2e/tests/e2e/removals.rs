@@ -133,7 +133,7 @@ async fn what_is_protected_is_not_replaced_removed_or_destroyed_until_an_apply_l
     for spec in [&edited(ROLE, &[("trust", "protect: false, path: /moved/, trust")]), "version: 1"] {
         assert_mentions(&refused(&test, &quick(spec), "conflict").await["message"], "is protected");
     }
-    assert_mentions(&test.destroy().await.exits(1)["error"]["message"], "is protected");
+    assert_mentions(&test.destroy().await.exits(2)["error"]["message"], "is protected");
     assert_no_writes(&test).await;
 
     test.apply(&quick(ROLE)).await.succeeds();
@@ -176,4 +176,40 @@ async fn release_deletes_nothing_and_what_it_forgot_is_no_longer_ours() {
     assert_mentions(&test.apply(&spec).await.exits(1)["error"]["hint"], "adopt: true");
     test.destroy().await.succeeds();
     assert_eq!(test.snapshot().await, before);
+}
+
+#[tokio::test]
+async fn a_role_stays_while_another_deployment_uses_it_and_goes_once_the_hint_is_followed() {
+    let owner = Deployment::new("shared");
+    let (user, function) = (owner.child("user"), owner.existing_function("api").await.name);
+    let run = given(&owner, &quick("roles: {app: {trust: [lambda.amazonaws.com]}}")).await;
+    let role = arn_of(&run, "roles", "app");
+    given(&user, &quick(&format!("functions: {{api: {{functionName: {function}, role: '{role}'}}}}"))).await;
+
+    owner.forget_calls().await;
+
+    let error = &owner.destroy().await.exits(3)["error"];
+
+    assert_mentions(&error["hint"], &format!("destroy {}", user.name));
+    assert_no_writes(&owner).await;
+    user.destroy().await.succeeds();
+    owner.destroy().await.succeeds();
+    assert!(all(&owner.snapshot().await, "role").iter().all(|left| left["arn"] != role));
+}
+
+#[tokio::test]
+async fn a_bucket_that_can_no_longer_be_read_is_released_alone_and_the_rest_is_destroyed() {
+    let test = Deployment::new("unread");
+    let bucket = test.existing_bucket("assets").await;
+    let grant = format!("bucketGrants: {{assets: {{bucket: {bucket}, role: app, actions: [s3:GetObject]}}}}");
+    given(&test, &quick(&format!("roles: {{app: {{trust: [ec2.amazonaws.com]}}}}\n{grant}"))).await;
+    let denial = test.rule(Rule::new(Effect::Deny).service("s3")).await;
+
+    let error = &test.destroy().await.exits(3)["error"];
+
+    assert!(denial.fired().await > 0);
+    assert_mentions(&error["hint"], &format!("settle release {} --resource bucketGrants.assets", test.name));
+    test.command("release", &["--resource", "bucketGrants.assets"]).await.succeeds();
+    test.destroy().await.succeeds();
+    assert!(test.snapshot().await.into_keys().eq([format!("bucket/{bucket}")]));
 }

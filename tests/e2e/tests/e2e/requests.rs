@@ -152,11 +152,11 @@ async fn expect_applies_only_the_plan_that_was_approved() {
     let approved = ["--expect", text(&plan["digest"])];
 
     let other_spec = edited(&spec, &[("sqs:ListQueues", "sqs:*")]);
-    assert_eq!(test.apply_with(&other_spec, &approved).await.exits(1)["error"]["kind"], "conflict");
+    assert_eq!(test.apply_with(&other_spec, &approved).await.exits(2)["error"]["kind"], "conflict");
     let iam = &test.direct().iam;
     let policy = arn_of(&run, "policies", "read");
     iam.untag_policy().policy_arn(policy).tag_keys("settle:deployment").send().await.unwrap();
-    assert_mentions(&test.apply_with(&spec, &approved).await.exits(1)["error"]["message"], "not the approved");
+    assert_mentions(&test.apply_with(&spec, &approved).await.exits(2)["error"]["message"], "not the approved");
     assert_no_writes(&test).await;
 
     let plan = test.plan(&spec).await.succeeds();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::future::join_all;
-use settle_e2e::{Deployment, Effect, Rule, quick};
+use settle_e2e::{AwsError, Deployment, Effect, Rule, quick};
 
 use crate::evidence::*;
 
@@ -69,15 +69,17 @@ async fn deny_each_write(first: Option<&str>, second: &str) -> usize {
         let test = starting_from(first, second).await;
         let before = test.snapshot().await;
         for &(action, nth) in denials.iter().skip(index).step_by(LANES) {
-            // A lasting denial of a later call would also stop the undo of the earlier one.
-            let rule = Rule::new(Effect::Deny).action(action);
-            let denial = test.rule(if nth == 1 { rule } else { rule.nth(nth) }).await;
+            // A lasting denial of a later call would also stop the undo of the earlier one, and a single one is retried.
+            let invalid = Effect::Error(AwsError::new(400, "ValidationError", "The request is not valid."));
+            let (rule, kind) =
+                if nth == 1 { (Rule::new(Effect::Deny), "denied") } else { (Rule::new(invalid).nth(nth), "invalid") };
+            let denial = test.rule(rule.action(action)).await;
 
             let outcome = test.apply(&quick(second)).await;
 
             let (error, which) = (&outcome.json["error"], format!("{action} {nth}: {}", outcome.stderr));
             assert!(outcome.code == 1 && denial.fired().await > 0, "{which}");
-            assert!(error["kind"] == "denied" && text(&error["message"]).contains(action), "{which}");
+            assert!(error["kind"] == kind && text(&error["message"]).contains(action), "{which}");
             assert_eq!(test.snapshot().await, before, "{which}");
             denial.release().await;
         }
@@ -123,7 +125,7 @@ async fn a_step_that_fails_halfway_is_undone_too() {
 
     test.apply(&quick(&edited(ROLE, &[("trust", "tags: {new: b}, trust")]))).await.exits(1);
 
-    assert_eq!(denial.fired().await, 1);
+    assert_denial_ended_it_soon(denial.fired().await);
     assert_eq!(actions(&test.writes().await)[..2], ["UntagRole", "TagRole"]);
     assert_eq!(test.snapshot().await, before);
 }

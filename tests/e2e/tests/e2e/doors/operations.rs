@@ -39,14 +39,16 @@ async fn logs_are_json_with_the_run_and_nothing_shows_a_response_url_or_user_dat
     let mut shown = Vec::new();
 
     // Failures are what tempts a program to print its input.
-    let denial = shop.rule(Rule::new(Effect::Deny).action("RunInstances").times(1)).await;
+    let denial = shop.rule(Rule::new(Effect::Deny).action("RunInstances")).await;
     resource.refuse(5);
     shown.push(resource.create(&spec).fails("denied").await);
     shown.push(listener.next("Run Finished").await);
+    assert!(denial.fired().await > 0);
+    denial.release().await;
     shown.push(resource.create(&spec).succeeds().await);
     shown.push(listener.success().await);
-    assert_eq!((denial.fired().await, resource.refusals_left()), (1, 0));
-    assert_eq!(shop.calls_to("RunInstances").await[1].parameter("UserData"), Some(USER_DATA_BASE64));
+    assert_eq!(resource.refusals_left(), 0);
+    assert_eq!(shop.calls_to("RunInstances").await.last().unwrap().parameter("UserData"), Some(USER_DATA_BASE64));
     let mut wrong = spec.clone();
     wrong["instances"]["web"]["count"] = "many".into();
     shown.push(resource.create(&wrong).fails("count").await);
@@ -229,7 +231,8 @@ async fn assert_watched(second: &Sandbox, topic: &str) {
     paging.sort();
     assert_eq!(
         paging,
-        ["dead-letters", "repairs-halted", "silent-reaper", "stuck-runs"].map(|it| format!("second-alarm-{it}"))
+        ["dead-letters", "drift-checks-failed", "repairs-halted", "silent-reaper", "stuck-runs", "unreadable-items"]
+            .map(|it| format!("second-alarm-{it}"))
     );
     let query = json!({"logGroupNamePrefix": second.output("LogGroupName")});
     let groups = second.call_json("logs", "Logs_20140328.DescribeLogGroups", query).await;

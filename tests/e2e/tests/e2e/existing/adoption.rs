@@ -86,12 +86,12 @@ async fn only_what_the_template_lists_and_no_other_deployment_holds_can_be_adopt
     tokio::join!(all.existing_role("listed", lambda), all.existing_role("unlisted", lambda));
     let spec = |deployment: &Deployment| quick(&deployment.example("adopt"));
 
-    let denied = unlisted.apply(&spec(&unlisted)).await.exits(1);
-    let unasked = listed.apply(&spec(&listed).replace("adopt: true", "adopt: false")).await.exits(1);
+    let denied = unlisted.apply(&spec(&unlisted)).await.exits(2);
+    let unasked = listed.apply(&spec(&listed).replace("adopt: true", "adopt: false")).await.exits(2);
     assert!(all.writes().await.is_empty());
     listed.apply(&spec(&listed)).await.succeeds();
     let rival = format!("roles: {{app: {{name: {}, adopt: true, trust: [{lambda}]}}}}", listed.name);
-    let taken = all.child("rival").apply(&quick(&rival)).await.exits(1);
+    let taken = all.child("rival").apply(&quick(&rival)).await.exits(2);
 
     assert_says(&denied["error"], &[r#""denied""#, "Adoptable"]);
     assert_says(&unasked["error"], &[r#""conflict""#, "adopt: true"]);

@@ -97,7 +97,7 @@ async fn an_instance_has_one_claimant() {
     let spec = |deployment: &Deployment| quick(&deployment.example("associations").replace("i-0123456789abcdef0", &id));
     first.apply(&spec(&first)).await.succeeds();
 
-    let error = &second.apply(&spec(&second)).await.exits(1)["error"];
+    let error = &second.apply(&spec(&second)).await.exits(2)["error"];
 
     assert_eq!(error["kind"], "conflict");
     assert_says(error, &[&id, &first.name]);

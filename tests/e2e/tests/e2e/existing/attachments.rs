@@ -102,7 +102,7 @@ async fn a_quota_that_others_have_filled_is_reported_with_what_fills_it() {
     attachment.release().await;
     let by_iam = all.finish().await.exits(1);
     all.forget_calls().await;
-    let by_planner = all.apply(&spec).await.exits(1);
+    let by_planner = all.apply(&spec).await.exits(2);
 
     assert_eq!(by_iam["error"]["awsCode"], "LimitExceeded");
     for error in [&by_iam["error"], &by_planner["error"]] {

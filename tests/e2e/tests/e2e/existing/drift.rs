@@ -107,7 +107,7 @@ async fn a_role_recreated_under_a_fixed_name_is_repaired_only_by_adopting_it() {
     shop.apply(&spec(false)).await.succeeds();
     recreate_role(&shop, &shop.name_for("app")).await;
 
-    assert_eq!(shop.apply(&spec(false)).await.exits(1)["error"]["kind"], "conflict");
+    assert_eq!(shop.apply(&spec(false)).await.exits(2)["error"]["kind"], "conflict");
     report_and_repair(&shop, &spec(true), &["deleted and made again under its name", "adopt: true"]).await;
 
     assert_eq!(state_of(&shop, "role", "app").await["boundary"], shop.sandbox.output("BoundaryArn"));

@@ -159,7 +159,7 @@ async fn a_repair_whose_event_cannot_be_published_still_counts_toward_the_limit(
     }
     handle(&sandbox, json!({"schedule": "all"})).await;
 
-    assert_eq!(silenced.fired().await, 4);
+    assert_eq!(silenced.fired().await, 8, "each check tries to publish the drift, and then its own failure");
     assert_eq!(shop.command("runs", &[]).await.succeeds()["items"].as_array().unwrap().len(), 4);
     assert_eq!(metric_lines(&sandbox, "RepairsHalted").await, 1);
 }

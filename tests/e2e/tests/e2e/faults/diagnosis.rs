@@ -5,6 +5,7 @@ use serde_json::Value;
 use settle_e2e::{AwsError, Deployment, Effect, Rule, Snapshot, quick};
 
 use super::{SERVER, assert_says};
+use crate::evidence::assert_denial_ended_it_soon;
 
 const FLEXIBLE: &str = "
     instances:
@@ -25,7 +26,7 @@ async fn fail(spec: &str, action: &str, effect: Effect) -> (Value, u64) {
 }
 
 #[tokio::test]
-async fn a_denial_is_not_retried_and_names_the_action_and_what_denied_it() {
+async fn a_denial_ends_the_run_within_seconds_and_names_the_action_and_what_denied_it() {
     let cases = [
         (Effect::Deny, "RunInstances", "instances.web", "UnauthorizedOperation", "Allow ec2:RunInstances"),
         (Effect::DenyByBoundary, "CreateRole", "roles.app", "AccessDenied", "boundary denies iam:CreateRole"),
@@ -41,7 +42,7 @@ async fn a_denial_is_not_retried_and_names_the_action_and_what_denied_it() {
         let (error, calls) = fail(SERVER, action, effect).await;
         assert_eq!([&error["kind"], &error["resource"], &error["awsCode"]], ["denied", resource, code]);
         assert_says(&error["hint"], &[hint]);
-        assert_eq!(calls, 1);
+        assert_denial_ended_it_soon(calls);
     }))
     .await;
 }
@@ -55,7 +56,7 @@ async fn a_denial_inside_another_services_error_is_a_denial() {
         let (error, calls) = fail(SERVER, "RunInstances", wrapped).await;
         assert_eq!([&error["kind"], &error["awsCode"]], ["denied", "FailedResourceAccessException"]);
         assert_says(&error["hint"], &["kms:CreateGrant"]);
-        assert_eq!(calls, 1);
+        assert_denial_ended_it_soon(calls);
     }))
     .await;
 }
@@ -113,8 +114,8 @@ async fn a_role_that_does_not_trust_its_consumer_is_refused_before_any_write() {
         quick(&format!("{}\nfunctions: {{api: {{functionName: $NAME-api, role: '{role}'}}}}", super::ROLE))
     };
 
-    for (role, exit) in [("app", 2), (&role.arn, 1)] {
-        let error = &orders.apply(&spec(role)).await.exits(exit)["error"];
+    for role in ["app", &role.arn] {
+        let error = &orders.apply(&spec(role)).await.exits(2)["error"];
         assert_eq!(error["kind"], "invalid");
         assert_says(error, &["functions.api", "lambda.amazonaws.com"]);
     }

@@ -36,7 +36,7 @@ async fn the_deadline_ends_a_wait_and_says_what_it_was_for() {
 
     let error = &run["error"];
     assert_eq!([&run["status"], &error["kind"], &error["resource"]], ["failed", "deadline", "instances.web"]);
-    assert_says(error, &[UNSEEN, "InvalidParameterValue", "options.deadline"]);
+    assert_says(error, &[UNSEEN, "InvalidParameterValue", "`deadline: 20m`"]);
     server.assert_back_to(&before).await;
 }
 

@@ -1,8 +1,9 @@
-//! This release reads what earlier ones stored. `tests/fixtures/format-1/README.md` describes the fixture.
+//! This release reads what earlier ones stored. `tests/fixtures/format-1/README.md` describes the fixtures.
 
 mod account;
 mod record;
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use aws_sdk_dynamodb::types::AttributeValue;
@@ -16,7 +17,8 @@ use crate::doors::support::{
     Listener, Resource, Response, call, colours, ended, invoke, route, runs, set_variable, succeeds, text,
 };
 
-const FOLDER: &str = "tests/fixtures/format-1";
+/// The format that this release writes, and records.
+const NEWEST_FORMAT: u32 = 2;
 /// Stand in the files for what differs from one sandbox to the next.
 const BOUNDARY: &str = "arn:aws:iam::123456789012:policy/settle-system/settle/us-east-1/settle-Boundary-EXAMPLE";
 const REPLY_ORIGIN: &str = "https://replies.example";
@@ -25,9 +27,22 @@ const AGE: Duration = Duration::from_secs(600);
 
 #[tokio::test]
 async fn the_items_of_format_1_are_read_whole_and_their_runs_finished() {
+    read_and_finish(1).await;
+}
+
+#[tokio::test]
+async fn the_items_of_format_2_are_read_whole_and_their_runs_finished() {
+    read_and_finish(2).await;
+}
+
+fn fixture(format: u32, file: &str) -> PathBuf {
+    repository(&format!("tests/fixtures/format-{format}/{file}"))
+}
+
+async fn read_and_finish(format: u32) {
     let shop = installation(&[]).await;
     let (mut listener, resource) = (Listener::new(&shop.child("untold")).await, Resource::new(&shop).await);
-    let answers = load(&shop, &resource.origin).await;
+    let answers = load(&shop, format, &resource.origin).await;
 
     for (path, recorded) in answers.as_object().unwrap() {
         assert_covers(&Response::to(shop.sandbox.http(Method::GET, path)).await.is(200), recorded, path);
@@ -70,7 +85,8 @@ async fn the_items_of_format_1_are_read_whole_and_their_runs_finished() {
 async fn an_item_from_a_newer_release_is_refused_and_left_alone() {
     let sandbox = Sandbox::private(&[]);
     let shop = sandbox.deployment("newer");
-    let item = json!({"pk": "deployments", "sk": shop.name, "format": 2, "revision": "r", "body": "{}"});
+    let item =
+        json!({"pk": "deployments", "sk": shop.name, "format": NEWEST_FORMAT + 1, "revision": "r", "body": "{}"});
     put_item(&sandbox, &item).await;
 
     let refusal = Response::to(route(&shop, Method::PUT, "").body("{}")).await;
@@ -93,9 +109,9 @@ async fn installation(flags: &[&str]) -> Deployment {
 }
 
 /// Puts the account and the table back as they were [`AGE`] ago, and gives what the API answered then.
-async fn load(shop: &Deployment, reply_origin: &str) -> Value {
+async fn load(shop: &Deployment, format: u32, reply_origin: &str) -> Value {
     let read = |file: &str| {
-        let text = std::fs::read_to_string(repository(&format!("{FOLDER}/{file}"))).unwrap();
+        let text = std::fs::read_to_string(fixture(format, file)).unwrap();
         text.replace(BOUNDARY, shop.sandbox.output("BoundaryArn")).replace(REPLY_ORIGIN, reply_origin)
     };
     let account: Value = serde_json::from_str(&read("account.json")).unwrap();
@@ -137,6 +153,8 @@ fn assert_covers(now: &Value, then: &Value, place: &str) {
         (_, Value::Object(fields)) if now.is_object() => {
             fields.iter().for_each(|(name, then)| assert_covers(&now[name], then, &format!("{place}.{name}")));
         }
+        // The first release left this empty in lists, whatever was retiring.
+        (_, Value::Array(then)) if then.is_empty() && place.contains(".items[") && place.ends_with(".retiring") => {}
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
             (0..now.len()).for_each(|index| assert_covers(&now[index], &then[index], &format!("{place}[{index}]")));
         }

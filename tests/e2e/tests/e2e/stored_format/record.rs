@@ -7,13 +7,13 @@ use reqwest::Method;
 use serde_json::{Map, Value, json};
 use settle_e2e::{Deployment, Effect, IMAGE, Rule, Sandbox, eventually, repository};
 
-use super::{BOUNDARY, FOLDER, REPLY_ORIGIN, installation};
+use super::{BOUNDARY, NEWEST_FORMAT, REPLY_ORIGIN, fixture, installation};
 use crate::doors::support::{
     Resource, Response, call, ended, invoke, put, put_event, role_spec, route, runs, succeeds, text,
 };
 
 /// The start of the partition key, and a part of the rest of the item, for each kind of record.
-const RECORDS: [(&str, &str); 21] = [
+const RECORDS: [(&str, &str); 29] = [
     ("deployments", r#"\"queued\":\""#),
     ("deployments", r#"\"previousId\":\""#),
     ("deployments", r#"\"abandoned\":{"#),
@@ -30,6 +30,14 @@ const RECORDS: [(&str, &str); 21] = [
     ("target#", r#""sk":"policy#"#),
     ("target#", r#""sk":"watch#"#),
     ("target#", r#""sk":"bucket""#),
+    ("target#", r#""sk":"use#"#),
+    ("target#", r#""sk":"removal#"#),
+    ("target#", r#""sk":"removed#"#),
+    ("target#", r#""sk":"grant#"#),
+    ("deployment#", r#""sk":"use#"#),
+    ("deployment#", r#""sk":"reads#"#),
+    ("deployment#", "possibleWrites"),
+    ("installation", ""),
     ("line", ""),
     ("reminders", "#announce"),
     ("reminders", "#stack"),
@@ -56,7 +64,7 @@ async fn record_the_fixture() {
     ] {
         let content = content.replace(shop.sandbox.output("BoundaryArn"), BOUNDARY);
         let content = content.replace(&resource.origin, REPLY_ORIGIN).replace(&origin, REPLY_ORIGIN);
-        std::fs::write(repository(&format!("{FOLDER}/{file}")), content).unwrap();
+        std::fs::write(fixture(NEWEST_FORMAT, file), content).unwrap();
     }
 }
 
@@ -102,6 +110,7 @@ async fn every_change(shop: &Deployment) {
     });
     spec["instances"]["web"]["count"] = 1.into();
     spec["instances"]["web"]["securityGroupIds"] = json!(["sg-1a2b3c4d"]);
+    spec["instances"]["web"]["metadataOptions"] = json!({"hopLimit": 2});
     // The fifth version of a policy is the first to be pruned.
     for version in 2..=5 {
         spec["policies"]["read"]["document"] = allow(&format!("sqs:Get{version}*"));
@@ -131,7 +140,9 @@ async fn stacks(shop: &Deployment) -> String {
 /// A destroy that is stuck, and a rollback that cannot be sure of a call.
 async fn failures(shop: &Deployment) {
     let (stuck, unsure) = (shop.child("stuck"), shop.child("unsure"));
-    succeeds(&stuck, put(&stuck, &role_spec(&stuck, "blue")).await).await;
+    let mut spec = role_spec(&stuck, "blue");
+    spec["roles"]["app"]["inlinePolicies"] = json!({"queues": settle_e2e::READ_POLICY});
+    succeeds(&stuck, put(&stuck, &spec).await).await;
     stuck.rule(Rule::new(Effect::Deny).action("DeleteRole")).await;
     assert_eq!(ended(&stuck, &call(&stuck, Method::DELETE, "").await.is(202)).await["status"], "stuck");
 
@@ -159,10 +170,14 @@ async fn leave_work_undone(shop: &Deployment, resource: &Resource) {
     let mut spec = patient(&planning, "blue");
     spec["roles"]["app"] = json!({"name": planning.name, "trust": ["ec2.amazonaws.com"]});
     planning.rule(Rule::new(Effect::Throttle).action("GetRole")).await;
+    Response::to(route(&planning, Method::POST, "/plan").json(&spec)).await.is(503);
     resource.create(&spec).send().await;
     eventually("what was read is stored", async || {
         let items = scan(&shop.sandbox).await;
-        items.iter().any(|item| text(&item["body"]).contains(r#""observed":{"#)).then_some(())
+        items
+            .iter()
+            .any(|item| text(&item["sk"]).starts_with("run#") && text(&item["body"]).contains(r#""observed":{"#))
+            .then_some(())
     })
     .await;
 
@@ -208,8 +223,8 @@ fn assert_complete(items: &str) {
         items.lines().any(|item| item.contains(&format!(r#""pk":"{partition}"#)) && item.contains(part))
     };
     let mut missing: Vec<_> = RECORDS.iter().filter(|record| !has(record)).map(|it| format!("{it:?}")).collect();
-    for (file, name) in [("op.rs", "Op"), ("inventory.rs", "Thing"), ("inventory.rs", "Standing")] {
-        let source = std::fs::read_to_string(repository(&format!("shared/core/src/{file}"))).unwrap();
+    for (file, name) in [("op.rs", "Op"), ("inventory.rs", "HeldResource"), ("inventory.rs", "Standing")] {
+        let source = std::fs::read_to_string(repository(&format!("shared/core/src/model/{file}"))).unwrap();
         let body = source.split_once(&format!("pub enum {name} {{")).unwrap().1.split_once("\n}").unwrap().0;
         for variant in Regex::new(r"(?m)^    ([A-Z])(\w+)").unwrap().captures_iter(body) {
             let stored = format!(r#"\"{}{}\""#, variant[1].to_lowercase(), &variant[2]);

@@ -94,7 +94,8 @@ pub(crate) fn one_or_many(value: &Value) -> &[Value] {
     }
 }
 
-pub(crate) fn texts(value: &Value) -> impl Iterator<Item = String> {
+/// The texts in a part of a policy that holds one value or a list.
+pub fn texts(value: &Value) -> impl Iterator<Item = String> {
     one_or_many(value).iter().map(text_of)
 }
 

@@ -27,6 +27,11 @@ impl Document {
     pub fn resolve(&self, arn_of: &dyn Fn(&Address) -> String) -> PolicyDocument {
         PolicyDocument(resolve(&self.0, arn_of))
     }
+
+    /// The same, for one that holds a single text.
+    pub fn resolve_text(&self, arn_of: &dyn Fn(&Address) -> String) -> String {
+        text_of(&resolve(&self.0, arn_of))
+    }
 }
 
 pub(crate) fn references_in(value: &Value) -> BTreeSet<Address> {
@@ -146,7 +151,8 @@ impl PolicyDocument {
         self.each_statement().any(|statement| statement["Effect"] == "Allow" && covers_action(statement, action))
     }
 
-    fn each_statement(&self) -> impl Iterator<Item = &Value> {
+    /// As [`Self::statements`], without a copy.
+    pub fn each_statement(&self) -> impl Iterator<Item = &Value> {
         one_or_many(&self.0["Statement"]).iter()
     }
 }

@@ -8,8 +8,10 @@
 
 mod address;
 mod arn;
+mod assertion;
 mod canonical;
 mod document;
+mod finding;
 mod form;
 mod guardrails;
 pub mod limits;
@@ -21,6 +23,7 @@ mod problem;
 mod read;
 mod sections;
 mod shorten;
+mod source_notes;
 mod spec;
 mod text;
 mod tree;
@@ -28,14 +31,17 @@ mod write;
 
 pub use address::{Address, Section};
 pub use arn::{Arn, name_in_arn, wildcard_match};
+pub use assertion::Assertion;
+pub use canonical::texts;
 pub use document::{Document, PolicyDocument};
+pub use finding::{Finding, FindingCode};
 pub use guardrails::{GuardList, Guardrails};
 pub use limits::Seconds;
 pub use model::{Account, Entity, Lifecycle, Naming, Reference, Tags};
 pub use options::{OnDrift, Options, Retire};
 pub use place::Place;
 pub use problem::{Problem, escape_unprintable_in_json, is_unprintable};
-pub use read::Context;
+pub use read::{Context, policy::is_action};
 pub use sections::{
     associations::Association,
     attachments::{Attachment, Principal, PrincipalKind},
@@ -47,6 +53,7 @@ pub use sections::{
     roles::Role,
 };
 pub use shorten::shortened;
+pub use source_notes::SourceNotes;
 pub use spec::{
     Spec,
     read::{check_name, parse, parse_value},

@@ -17,6 +17,8 @@ pub const MAX_EXPANDED_BYTES: usize = 4 * 1024 * 1024;
 pub const MAX_RESOURCES: usize = 300;
 /// Every `count`, and the instance ids of associations.
 pub const MAX_INSTANCES: usize = 300;
+/// Under one role's `can`, and again under its `cannot`.
+pub const MAX_ASSERTIONS: usize = 100;
 pub const MAX_DEADLINE: Seconds = 3600;
 pub const MAX_DRAIN: Seconds = 3600;
 /// A deployment's name, and each key.
@@ -48,7 +50,8 @@ pub fn all() -> Value {
         "expandedBytes": MAX_EXPANDED_BYTES,
         "resources": MAX_RESOURCES,
         "instances": MAX_INSTANCES,
-        "deadlineSeconds": MAX_DEADLINE,
+        "assertions": MAX_ASSERTIONS,
+    "deadlineSeconds": MAX_DEADLINE,
         "drainSeconds": MAX_DRAIN,
         "nameLength": MAX_NAME_LENGTH,
         "tags": MAX_TAGS,

@@ -64,3 +64,10 @@ pub struct Account {
     pub region: String,
     pub partition: String,
 }
+
+impl Account {
+    /// What the built-in variables are offline.
+    pub fn placeholder() -> Self {
+        Self { id: "000000000000".into(), region: "us-east-1".into(), partition: "aws".into() }
+    }
+}

@@ -20,6 +20,8 @@ pub struct Options {
     pub retire: Retire,
     pub allow_gap: bool,
     pub on_drift: OnDrift,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
 }
 
 impl Default for Options {
@@ -31,6 +33,7 @@ impl Default for Options {
             retire: Retire::Auto,
             allow_gap: false,
             on_drift: OnDrift::Report,
+            strict: false,
         }
     }
 }
@@ -67,6 +70,8 @@ objects! {
         allow_gap: Option<Flag>,
         /// What to do when AWS no longer matches the spec. Default report.
         on_drift: Option<Choice<OnDrift>>,
+        /// Refuse a run that has findings, before any write. Default false.
+        strict: Option<Flag>,
     }
 }
 
@@ -92,6 +97,7 @@ pub(crate) fn read(field: &Field) -> Option<Options> {
         retire: options.optional("retire", Field::choice).unwrap_or_default(),
         allow_gap: options.flag("allowGap"),
         on_drift: options.optional("onDrift", Field::choice).unwrap_or_default(),
+        strict: options.flag("strict"),
     })
 }
 

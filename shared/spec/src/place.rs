@@ -1,5 +1,7 @@
 //! Positions in a spec's text.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
 /// Line and column count from 1; `offset` and `length` are bytes of the decoded text.
@@ -24,18 +26,29 @@ pub(crate) struct Span {
     pub end: Position,
 }
 
-impl Span {
-    /// A span of several lines is cut at the end of the first.
-    pub fn place(self, text: &str) -> Place {
-        let lines_before = text.split_inclusive('\n').take(self.start.line.saturating_sub(1));
-        let line_start: usize = lines_before.map(str::len).sum();
-        let line = text[line_start..].lines().next().unwrap_or_default();
-        let byte_of = |column| line.char_indices().nth(column).map_or(line.len(), |(offset, _)| offset);
-        let start = byte_of(self.start.column);
-        let is_one_line = self.end.line == self.start.line;
-        let end = if is_one_line { byte_of(self.end.column.max(self.start.column + 1)) } else { line.len() };
-        place_at(text, line_start + start, end - start)
+/// The place of each span, in one pass over the text. A span of several lines is cut at the end of the first.
+pub(crate) fn places_of(spans: impl Iterator<Item = Span>, text: &str) -> BTreeMap<Span, Place> {
+    // The bytes that so many characters take, up to the end of the line.
+    let width = |from: usize, characters: usize| -> usize {
+        text[from..].chars().take(characters).take_while(|&c| c != '\n').map(char::len_utf8).sum()
+    };
+    let (mut at, mut offset) = (Position { line: 1, column: 0 }, 0);
+    let mut places = BTreeMap::new();
+    for span in BTreeSet::from_iter(spans) {
+        while at.line < span.start.line {
+            let Some(newline) = text[offset..].find('\n') else { break };
+            (at, offset) = (Position { line: at.line + 1, column: 0 }, offset + newline + 1);
+        }
+        let skipped = if at.line < span.start.line { usize::MAX } else { span.start.column.saturating_sub(at.column) };
+        let start = offset + width(offset, skipped);
+        at.column += text[offset..start].chars().count();
+        offset = start;
+        let is_one_line = span.end.line == span.start.line;
+        let characters =
+            if is_one_line { span.end.column.saturating_sub(span.start.column).max(1) } else { usize::MAX };
+        places.insert(span, Place { line: at.line, column: at.column + 1, offset, length: width(offset, characters) });
     }
+    places
 }
 
 pub(crate) fn place_at(text: &str, offset: usize, length: usize) -> Place {

@@ -13,7 +13,7 @@ use crate::{
     address::Address,
     limits::MAX_PROBLEMS,
     path::Path,
-    place::{Place, Span},
+    place::{Place, Span, places_of},
     shorten::shortened,
 };
 
@@ -99,10 +99,9 @@ impl Problems {
     pub fn into_list(self, text: &str) -> Vec<Problem> {
         let Found { distinct, first, .. } = self.0.into_inner();
         let more = (distinct.len() > MAX_PROBLEMS).then(|| Problem::and_more(distinct.len() - MAX_PROBLEMS));
-        let placed = |((span, _), problem): ((Option<Span>, _), _)| Problem {
-            place: span.map(|span| span.place(text)),
-            ..problem
-        };
+        let places = places_of(first.keys().filter_map(|(span, _)| *span), text);
+        let placed =
+            |((span, _), problem): ((Option<Span>, _), _)| Problem { place: span.map(|span| places[&span]), ..problem };
         first.into_iter().map(placed).chain(more).collect()
     }
 }

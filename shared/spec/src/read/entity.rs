@@ -54,7 +54,7 @@ fn path(field: &Field) -> Option<String> {
 
 pub(crate) fn description(field: &Field, is_allowed: fn(char) -> bool) -> Option<String> {
     // Pasted text brings split accents and no-break spaces, which look right and which IAM refuses.
-    let text: String = field.text().filter(|text| !text.is_empty())?.replace('\u{a0}', " ").nfc().collect();
+    let text: String = field.free_text().filter(|text| !text.is_empty())?.replace('\u{a0}', " ").nfc().collect();
     let length = text.chars().count();
     if length > 1000 {
         return field.refuse(format!("a description has at most 1000 characters; this has {length}"), "");

@@ -75,7 +75,12 @@ impl<'a> Field<'a> {
         self.refuse(format!("expected {wanted}, found {found}"), hint)
     }
 
-    fn span(&self) -> Option<Span> {
+    /// Remembers where this stands, for a finding that may come later.
+    pub fn note_place(&self, path: impl FnOnce() -> String) {
+        self.reader.notes.borrow_mut().spans.extend(self.span().map(|span| (path(), span)));
+    }
+
+    pub fn span(&self) -> Option<Span> {
         let is_visible = self.node.scalar().is_some() && !self.node.is_null();
         if is_visible && !self.within_string { self.node.span } else { self.key_span.or(self.node.span) }
     }

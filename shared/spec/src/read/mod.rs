@@ -13,6 +13,7 @@ pub(crate) mod policy_values;
 pub(crate) mod principals;
 pub(crate) mod references;
 pub(crate) mod scalars;
+pub(crate) mod stray_variables;
 pub(crate) mod tags;
 pub(crate) mod trust;
 pub(crate) mod vars;
@@ -30,6 +31,7 @@ use crate::{
     address::{Address, Section},
     model::Account,
     problem::Problems,
+    source_notes::PendingNotes,
     tree::{Budget, Node},
 };
 
@@ -56,6 +58,7 @@ pub(crate) struct Reader<'a> {
     pub vars: Vars,
     /// Every entry of every section, valid or not.
     pub declared: BTreeSet<Address>,
+    pub notes: RefCell<PendingNotes>,
 }
 
 impl Reader<'_> {

@@ -36,6 +36,9 @@ pub(crate) fn read(field: &Field, purpose: Purpose) -> Option<Document> {
     let version = document.optional("Version", |field| field.one_of(versions));
     let id = document.optional("Id", Field::text).filter(|id| !id.is_empty());
     let statements = document.require("Statement", "a policy needs at least one statement")?.not_empty()?.items();
+    if purpose != Purpose::Trust {
+        note_places(field, &statements);
+    }
     let mut sids = BTreeSet::new();
     let statements: Vec<_> = all_of(statements.iter().map(|field| statement(field, purpose, &mut sids)))?;
     let mut value = json!({"Version": version.unwrap_or(VERSION), "Statement": statements});
@@ -43,6 +46,19 @@ pub(crate) fn read(field: &Field, purpose: Purpose) -> Option<Document> {
         value["Id"] = id.into();
     }
     (field.reader.problems.count() == problems_before).then_some(Document(value))
+}
+
+/// The paths have an index even where the text has one statement or action in place of a list.
+fn note_places(document: &Field, statements: &[Field]) {
+    for (index, statement) in statements.iter().enumerate() {
+        let path = || format!("{}.Statement[{index}]", document.path);
+        statement.note_place(path);
+        for name in ["Action", "NotAction"] {
+            for (index, action) in statement.child(name).iter().flat_map(Field::items).enumerate() {
+                action.note_place(|| format!("{}.{name}[{index}]", path()));
+            }
+        }
+    }
 }
 
 /// A document may be given as a string that holds it. Anything else is returned as it is.
@@ -106,16 +122,18 @@ fn sid(field: &Field, taken: &mut BTreeSet<String>) -> Option<String> {
 }
 
 pub(crate) fn action(field: &Field) -> Option<String> {
+    field.valid_word("an action", "write SERVICE:Action, such as s3:GetObject, one to an item", is_action)
+}
+
+/// Whether it has the form of an action, or of a pattern of actions.
+pub fn is_action(word: &str) -> bool {
     let is_plain = |part: &str, punctuation: &str| {
         !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
     };
-    field.valid_word("an action", "write SERVICE:Action, such as s3:GetObject, one to an item", |word| {
-        word == "*"
-            || word.split_once(':').is_some_and(|(service, name)| is_plain(service, "-") && is_plain(name, "*?-_"))
-    })
+    word == "*" || word.split_once(':').is_some_and(|(service, name)| is_plain(service, "-") && is_plain(name, "*?-_"))
 }
 
-fn resource(field: &Field) -> Option<Value> {
+pub(crate) fn resource(field: &Field) -> Option<Value> {
     let value = text_or_arn(field)?;
     let Some(text) = value.as_str().filter(|text| *text != "*") else { return Some(value) };
     let Some((partition, _)) = text.strip_prefix("arn:").and_then(|rest| rest.split_once(':')) else {
@@ -159,20 +177,25 @@ fn tests_of_operator(operator: &str, tests: &Field) -> Option<Value> {
 }
 
 fn condition_values(key: &str, field: &Field, is_boolean: bool) -> Option<Value> {
-    if !key.contains(':') {
-        field.report_key(format!("{} is not a condition key", quoted(key)), "write one such as aws:SourceAccount");
-        return None;
-    }
     let value = |item: &Field| match item.node.scalar() {
         Some(variable) if variable.starts_with("${") => text_or_arn(item),
         _ if is_boolean => item.boolean().map(|flag| flag.to_string().into()),
         _ => text_or_arn(item),
     };
+    values_of_key(key, field, value).map(one_or_list)
+}
+
+/// The values under a condition key.
+pub(crate) fn values_of_key(key: &str, field: &Field, value: impl Fn(&Field) -> Option<Value>) -> Option<Vec<Value>> {
+    if !key.contains(':') {
+        field.report_key(format!("{} is not a condition key", quoted(key)), "write one such as aws:SourceAccount");
+        return None;
+    }
     if field.node.is_null() {
         return field.refuse("this key has no value", "give one, or write \"\" for empty text or [] for an empty list");
     }
     // Here the empty string is a value to compare with, and IAM takes an empty list.
-    if field.is_empty_text() { value(field) } else { field.each(value).map(one_or_list) }
+    if field.is_empty_text() { Some(vec![value(field)?]) } else { field.each(value) }
 }
 
 /// Counts each `arnOf` as the shortest ARN that it could be, so nothing that IAM would take is refused.

@@ -33,7 +33,7 @@ fn parts(field: &Field) -> Option<Vec<Value>> {
     match (field.call("arnOf"), field.call("join")) {
         (Some(target), _) => Some(vec![json!({"arnOf": arn_of_target(&target)?})]),
         (_, Some(list)) => Some(list.not_empty()?.each(parts)?.concat()),
-        _ => Some(vec![field.text()?.into()]),
+        _ => Some(vec![field.free_text()?.into()]),
     }
 }
 

@@ -79,8 +79,8 @@ fn oidc(field: &Field) -> Option<Value> {
     let hint = "give the ARN of the OIDC provider";
     let provider = trust.required("oidc", hint, |field| names::iam_arn(field, "oidc-provider"));
     let hint = "without one, anyone the provider knows could assume the role; give one such as repo:ORG/REPO:*";
-    let subjects = trust.required_set("subjects", hint, Field::word);
-    let mut audiences = trust.set("audience", Field::word);
+    let subjects = trust.required_set("subjects", hint, claim);
+    let mut audiences = trust.set("audience", claim);
     if audiences.is_empty() {
         audiences.push("sts.amazonaws.com".into());
     }
@@ -95,4 +95,10 @@ fn oidc(field: &Field) -> Option<Value> {
     statement["Condition"]["StringEquals"][format!("{issuer}:aud")] = one_or_list(audiences);
     statement["Condition"][operator][format!("{issuer}:sub")] = one_or_list(subjects);
     Some(statement)
+}
+
+fn claim(field: &Field) -> Option<String> {
+    let claim = field.word()?;
+    field.note_stray_variable(&claim);
+    Some(claim)
 }

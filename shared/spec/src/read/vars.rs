@@ -1,7 +1,7 @@
 //! Text, and the variables that it may be computed from: `vars`, `--var` and the built-in ones.
 
 use super::{Resolved, advice, field::Field};
-use crate::{limits::MAX_VARIABLE_DEPTH, path::Path, problem::quoted};
+use crate::{limits::MAX_VARIABLE_DEPTH, model::Account, path::Path, problem::quoted};
 
 pub(crate) const BUILT_IN: [&str; 3] = ["accountId", "region", "partition"];
 
@@ -35,11 +35,11 @@ fn value(field: &Field) -> Option<String> {
     if reader.budget.is_spent() {
         return None;
     }
-    let account = reader.context.account.as_ref();
+    let account = || reader.context.account.clone().unwrap_or_else(Account::placeholder);
     let value = match (name, reader.context.vars.get(name)) {
-        ("accountId", _) => account.map_or("000000000000", |account| &account.id).to_owned(),
-        ("region", _) => account.map_or("us-east-1", |account| &account.region).to_owned(),
-        ("partition", _) => account.map_or("aws", |account| &account.partition).to_owned(),
+        ("accountId", _) => account().id,
+        ("region", _) => account().region,
+        ("partition", _) => account().partition,
         (_, Some(given)) => given.clone(),
         _ => declared_value(name, field)?,
     };

@@ -98,7 +98,7 @@ fn s3_action(field: &Field) -> Option<String> {
 }
 
 fn key_prefix(field: &Field) -> Option<String> {
-    let prefix = field.text()?;
+    let prefix = field.free_text()?;
     if prefix.is_empty() {
         report_empty_prefix(field);
         return None;

@@ -3,6 +3,7 @@
 pub(crate) mod associations;
 pub(crate) mod attachments;
 pub(crate) mod bucket_grants;
+mod bucket_statements;
 pub(crate) mod functions;
 pub(crate) mod instance_profiles;
 pub(crate) mod instances;

@@ -7,7 +7,8 @@ use super::{Entry, Outline};
 use crate::{
     address::Address,
     document::Document,
-    form::{AnyDocument, EntityForm, Text, objects},
+    finding::FindingCode,
+    form::{AnyDocument, Choice, EntityForm, Many, Text, objects},
     guardrails::review::Review,
     limits::MAX_POLICY_SIZE,
     model::Entity,
@@ -26,6 +27,8 @@ pub struct Policy {
     pub entity: Entity,
     pub description: Option<String>,
     pub document: Document,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<FindingCode>,
 }
 
 objects! {
@@ -37,6 +40,8 @@ objects! {
         document: AnyDocument,
         /// Up to 1,000 characters. IAM cannot edit it, so a change replaces the policy.
         description: Option<Text>,
+        /// Findings to leave out for this policy, by their codes.
+        ignore: Option<Many<Choice<FindingCode>>>,
     }
 }
 
@@ -48,11 +53,13 @@ impl Entry for Policy {
             entity: entity::read(&policy, IAM_NAME),
             description: policy.optional("description", |field| entity::description(field, |_| true)),
             document: document.unwrap_or(BROKEN),
+            ignore: policy.set("ignore", Field::choice),
         })
     }
 
     fn write(&self) -> Value {
-        write::with_entity(&self.entity, json!({"description": self.description, "document": self.document}))
+        let fields = json!({"description": self.description, "document": self.document, "ignore": self.ignore});
+        write::with_entity(&self.entity, fields)
     }
 
     fn check_guardrails(&self, at: &Address, review: &mut Review) {

@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 use super::{Entry, Outline};
 use crate::{
     address::{Address, Section},
+    assertion::{self, Assertion, AssertionForm},
     canonical::one_or_many,
     document::{Document, references_in},
-    form::{self, AnyDocument, Duration, EntityForm, Keyed, Many, Text, objects},
+    finding::FindingCode,
+    form::{self, AnyDocument, Choice, Duration, EntityForm, Flag, Keyed, Many, Text, objects},
     guardrails::{GuardList, review::Review},
     limits::{MAX_INLINE_SIZE, MAX_TRUST_SIZE, Seconds},
     model::{Entity, Reference},
@@ -39,6 +41,14 @@ pub struct Role {
     pub max_session_duration: Option<Seconds>,
     /// An ARN. `None` is the installation's own boundary.
     pub permissions_boundary: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub can: Vec<Assertion>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cannot: Vec<Assertion>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<FindingCode>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub accept_boundary: bool,
 }
 
 objects! {
@@ -60,6 +70,25 @@ objects! {
         max_session_duration: Option<Duration>,
         /// The ARN of a boundary in AllowedBoundaries. Default: the installation's own.
         permissions_boundary: Option<Text>,
+        /// What its policies and boundary must allow. Otherwise the run is refused before any write.
+        can: Option<Many<AssertionForm>>,
+        /// What they must not allow.
+        cannot: Option<Many<AssertionForm>>,
+        /// Findings to leave out for this role, by their codes.
+        ignore: Option<Many<Choice<FindingCode>>>,
+        /// Adopt the role even though the boundary takes away access that it has. Default false.
+        accept_boundary: Option<Flag>,
+    }
+}
+
+impl Role {
+    /// Whether the spec writes out any of its policies.
+    pub fn has_own_documents(&self) -> bool {
+        !self.inline_policies.is_empty() || self.policies.iter().any(|policy| matches!(policy, Reference::Key(_)))
+    }
+
+    pub fn has_assertions(&self) -> bool {
+        !self.can.is_empty() || !self.cannot.is_empty()
     }
 }
 
@@ -78,6 +107,10 @@ impl Entry for Role {
             description: role.optional("description", |field| entity::description(field, is_latin)),
             max_session_duration: role.optional("maxSessionDuration", |field| field.duration(3600..=43_200)),
             permissions_boundary: role.optional("permissionsBoundary", |field| names::iam_arn(field, "policy")),
+            can: assertion::read_all(&role, "can"),
+            cannot: assertion::read_all(&role, "cannot"),
+            ignore: role.set("ignore", Field::choice),
+            accept_boundary: role.flag("acceptBoundary"),
         })
     }
 
@@ -89,6 +122,10 @@ impl Entry for Role {
             "description": self.description,
             "maxSessionDuration": self.max_session_duration,
             "permissionsBoundary": self.permissions_boundary,
+            "can": self.can,
+            "cannot": self.cannot,
+            "ignore": self.ignore,
+            "acceptBoundary": self.accept_boundary.then_some(true),
         });
         write::with_entity(&self.entity, fields)
     }

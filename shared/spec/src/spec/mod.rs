@@ -19,6 +19,7 @@ use crate::{
         Entry, associations::Association, attachments::Attachment, bucket_grants::BucketGrant, functions::Function,
         instance_profiles::InstanceProfile, instances::Instances, policies::Policy, roles::Role,
     },
+    source_notes::SourceNotes,
     write,
 };
 
@@ -41,6 +42,8 @@ pub struct Spec {
     pub attachments: BTreeMap<String, Attachment>,
     pub associations: BTreeMap<String, Association>,
     pub bucket_grants: BTreeMap<String, BucketGrant>,
+    #[serde(skip)]
+    pub source: SourceNotes,
 }
 
 impl Spec {

@@ -59,12 +59,14 @@ fn read(
         Ok(root) => {
             let vars = Vars::declared_in(&root);
             let declared = declared_in(&root);
-            let reader =
-                Reader { context, problems: &problems, budget: &budget, schema: &schema::SCHEMA, vars, declared };
+            let (schema, notes) = (&*schema::SCHEMA, Default::default());
+            let reader = Reader { context, problems: &problems, budget: &budget, schema, vars, declared, notes };
             if let Some(spec) = whole_spec(&Field::root(&reader, root))
                 && problems.count() == 0
             {
-                return Ok(spec);
+                let is_used = |name| reader.vars.used.borrow().contains(name);
+                let has_placeholders = context.account.is_none() && (is_used("accountId") || is_used("region"));
+                return Ok(Spec { source: reader.notes.take().into_notes(text, has_placeholders), ..spec });
             }
         }
         Err(fatal) => fatal.report(&problems),
@@ -106,6 +108,7 @@ fn whole_spec(root: &Field) -> Option<Spec> {
         attachments: section(&top, Section::Attachments),
         associations: section(&top, Section::Associations),
         bucket_grants: section(&top, Section::BucketGrants),
+        source: Default::default(),
     };
     check_given_vars(root);
     coherence::check(&spec, root);

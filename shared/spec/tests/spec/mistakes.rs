@@ -87,7 +87,7 @@ roles: {app: {trust: ec2.amazonaws.com, HERE}}",
         &[
             ("inline_policies: {}", "did you mean `inlinePolicies`?"),
             ("ManagedPolicyArns: []", "did you mean `policies`?"),
-            ("colour: red", "the fields here are adopt, description"),
+            ("colour: red", "the fields here are acceptBoundary, adopt"),
             ("policies: [log]", "did you mean `logs`?"),
             ("policies: [policies.logs]", "write the key alone"),
             ("policies: [{arnOf: policies.logs}]", "write its key alone"),

@@ -33,8 +33,9 @@ fn the_first_spec_in_the_reference_is_sound() {
 #[test]
 fn every_field_reaches_the_model() {
     let spec = read(fixture("every-field.yaml"));
-    let (retire, on_drift) = (Retire::Manual, OnDrift::Ignore);
-    assert_eq!(spec.options, Options { deadline: 900, settle: 12, drain: Some(90), retire, allow_gap: true, on_drift });
+    let (drain, retire, on_drift) = (Some(90), Retire::Manual, OnDrift::Ignore);
+    let options = Options { deadline: 900, settle: 12, drain, retire, allow_gap: true, on_drift, strict: true };
+    assert_eq!(spec.options, options);
     let role = &spec.roles["app"];
     assert_eq!(
         json!(role.entity),

@@ -127,7 +127,7 @@ fn what_the_reader_accepts_the_schema_accepts() {
     for pointer in pointers(&document) {
         let value = document.pointer(&pointer).unwrap();
         let mut spellings = match value {
-            Value::Array(items) => vec![items[0].clone()],
+            Value::Array(items) => items.first().cloned().into_iter().collect(),
             Value::Object(_) => vec![json!(value.to_string())],
             Value::String(_) => vec![json!([value]), json!({"join": [value]})],
             _ => vec![json!(value.to_string()), json!({"join": [value]})],
@@ -150,6 +150,7 @@ fn the_reader_takes_each_word_that_the_schema_offers() {
     let mut lists = schema["definitions"].as_object().unwrap().iter().filter(|(_, form)| form["enum"].is_array());
     for (name, pointer) in [
         ("Effect", "/policies/read/document/Statement/0/Effect"),
+        ("FindingCode", "/policies/read/ignore/0"),
         ("HttpTokens", "/instances/web/metadataOptions/httpTokens"),
         ("OnDrift", "/options/onDrift"),
         ("Retire", "/options/retire"),

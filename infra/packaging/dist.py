@@ -64,6 +64,7 @@ def add_installation(package: Path, architecture: str) -> None:
     (package / "samconfig.toml").write_text(without_build((ROOT / "samconfig.toml").read_text()))
     for file in COPIED:
         shutil.copy(ROOT / file, package)
+    shutil.copy(ROOT / "shared/access/data/NOTICE", package)
 
 
 def add_docs(package: Path) -> None:

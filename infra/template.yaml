@@ -85,6 +85,21 @@ Parameters:
       ARNs of SSM parameters that `resolve:ssm:` images may name, besides AWS's public ones.
     AllowedPattern: " *(arn:.+|[*])? *"
     ConstraintDescription: "must be ARNs, such as arn:aws:ssm:*:*:parameter/images/*"
+  AssumableRoles:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of roles outside settle's path, in any account, that the default boundary lets roles assume. Every caller can
+      then act as those roles.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:iam::210987654321:role/reader-*"
+  ServiceLinkedRoles:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      Services whose linked role the default boundary lets roles create, such as ecs.amazonaws.com.
+    AllowedPattern: " *([a-z0-9*?-]+([.][a-z0-9*?-]+)+|[*])? *"
+    ConstraintDescription: "must be service principals, such as ecs.amazonaws.com"
   # END codegen: guardrail parameters
 
   Paused:
@@ -175,6 +190,12 @@ Rules:
           - !Not [{"Fn::Contains": [!Ref ImageParameters, ""]}]
           - {"Fn::EachMemberEquals": [!Ref ImageParameters, ""]}
         AssertDescription: ImageParameters has a comma with nothing before or after it
+  AssumableRolesHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref AssumableRoles, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref AssumableRoles, ""]}
+        AssertDescription: AssumableRoles has a comma with nothing before or after it
   # END codegen: guardrail rules
 
 Conditions:
@@ -188,6 +209,8 @@ Conditions:
   HasManagedBuckets: !Not [!Equals [!Join ["", !Ref ManagedBuckets], ""]]
   HasAdoptable: !Not [!Equals [!Join ["", !Ref Adoptable], ""]]
   HasImageParameters: !Not [!Equals [!Join ["", !Ref ImageParameters], ""]]
+  HasAssumableRoles: !Not [!Equals [!Join ["", !Ref AssumableRoles], ""]]
+  HasServiceLinkedRoles: !Not [!Equals [!Join ["", !Ref ServiceLinkedRoles], ""]]
   # END codegen: guardrail conditions
   HasTargetsAndPolicies: !And [!Condition HasAttachableTargets, !Condition HasAttachablePolicies]
   HasDriftSchedule: !Not [!Equals [!Ref DriftSchedule, ""]]
@@ -312,11 +335,36 @@ Resources:
           - Effect: Allow
             Action: iam:PassRole
             Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
-          - Effect: Deny
-            Action: [iam:PassRole, sts:AssumeRole]
+          - !If
+            - HasServiceLinkedRoles
+            - Effect: Allow
+              Action: iam:CreateServiceLinkedRole
+              Resource: !Sub arn:${AWS::Partition}:iam::*:role/aws-service-role/*
+              Condition: {StringLike: {"iam:AWSServiceName": !Ref ServiceLinkedRoles}}
+            - !Ref AWS::NoValue
+          - Sid: PassOnlyRolesBelowThePath
+            Effect: Deny
+            Action: iam:PassRole
             NotResource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+          - Sid: AssumeOnlyListedRoles
+            Effect: Deny
+            Action: sts:AssumeRole
+            NotResource: !If
+              - HasAssumableRoles
+              - !Split
+                - ","
+                - !Sub
+                  - arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*,${Listed}
+                  - Listed: !Join [",", !Ref AssumableRoles]
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+          # The roles of any installation, however wide AssumableRoles is.
+          - Sid: AssumeNoSystemRole
+            Effect: Deny
+            Action: sts:AssumeRole
+            Resource: !Sub arn:${AWS::Partition}:iam::*:role/settle-system/*
           # This installation's own resources.
-          - Effect: Deny
+          - Sid: ProtectTheInstallation
+            Effect: Deny
             Action: "*"
             Resource:
               - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-fn-*

@@ -11,6 +11,8 @@ BOUNDARY, OTHER_BOUNDARY = SYSTEM.arn("Boundary"), f"{IAM}:policy/team-boundary"
 ROLE, POLICY, PROFILE = (f"{IAM}:{kind}{PATH}shop" for kind in ("role", "policy", "instance-profile"))
 LEGACY_ROLE, LEGACY_POLICY, LEGACY_PROFILE = (f"{IAM}:{kind}/legacy" for kind in ("role", "policy", "instance-profile"))
 OUTSIDE_ROLE, NEIGHBOURS_ROLE = f"{IAM}:role/admin", f"{IAM}:role/settle/{STACK}-two/us-east-1/shop"
+PARTNERS_ROLE = "arn:aws:iam::210987654321:role/reader"
+LINKED_ROLE = f"{IAM}:role/aws-service-role/ecs.amazonaws.com/AWSServiceRoleForECS"
 ADMINISTRATOR, READER = "arn:aws:iam::aws:policy/AdministratorAccess", "arn:aws:iam::aws:policy/ReadOnlyAccess"
 FUNCTION, INSTANCE, BUCKET = arn("lambda", "function:orders"), arn("ec2", "instance/i-0abc"), "arn:aws:s3:::assets"
 IMAGE_PARAMETER, KEY = arn("ssm", "parameter/images/web"), arn("kms", "key/1234")
@@ -29,6 +31,8 @@ LISTED = {
     "ManagedBuckets": BUCKET,
     "Adoptable": f"{LEGACY_ROLE},{LEGACY_POLICY},{LEGACY_PROFILE}",
     "ImageParameters": IMAGE_PARAMETER,
+    "AssumableRoles": PARTNERS_ROLE,
+    "ServiceLinkedRoles": "ecs.amazonaws.com",
 }
 # As wide as the lists go.
 OPEN = dict.fromkeys(LISTED, "*") | {
@@ -144,6 +148,19 @@ UNLISTED = {
     ],
 }
 
+ASSUME_PARTNER = Request("workload", "sts:AssumeRole", PARTNERS_ROLE)
+CREATE_LINKED = Request(
+    "workload", "iam:CreateServiceLinkedRole", LINKED_ROLE, {"iam:AWSServiceName": "ecs.amazonaws.com"}
+)
+# With the two lists that open the boundary as in LISTED.
+THROUGH_THE_LISTED_HOLES = [
+    *(but(ASSUME_PARTNER, role) for role in (OUTSIDE_ROLE, f"{PARTNERS_ROLE}-two", OWN_ROLE)),
+    but(ASSUME_PARTNER, action="iam:PassRole"),
+    but(replace(ASSUME_PARTNER, resource=ROLE), NEIGHBOURS_ROLE),
+    but(CREATE_LINKED, LINKED_ROLE.replace("ecs.", "rds."), {"iam:AWSServiceName": "rds.amazonaws.com"}),
+    but(CREATE_LINKED, action="iam:DeleteServiceLinkedRole"),
+]
+
 # What only these parameters of LISTED allow.
 OPENED_BY = {
     ("AllowedBoundaries",): [
@@ -178,9 +195,16 @@ OPENED_BY = {
         *(replace(request, resource=LEGACY_PROFILE) for request in PROFILE_WRITES),
     ],
     ("ImageParameters",): [Request("launch-instance", "ssm:GetParameters", IMAGE_PARAMETER)],
+    ("AssumableRoles",): [ASSUME_PARTNER],
+    ("ServiceLinkedRoles",): [CREATE_LINKED],
 }
 
 WITH_EVERY_LIST_OPEN = [
+    but(replace(ASSUME_PARTNER, resource=OUTSIDE_ROLE), OWN_ROLE),
+    but(ASSUME_PARTNER, PARTNERS_ROLE.replace("role/", "role/settle-system/other/eu-west-1/")),
+    but(replace(ASSUME_PARTNER, resource=OUTSIDE_ROLE), action="iam:PassRole"),
+    *(but(CREATE_LINKED, role) for role in (OWN_ROLE, OUTSIDE_ROLE)),
+    but(CREATE_LINKED, action="iam:CreateRole"),
     *(but(request, request.resource.replace(FUNCTION, OWN_FUNCTION)) for request in FUNCTION_WRITES),
     *(but(request, context={"aws:ResourceTag/settle:system": "another"}) for request in FUNCTION_WRITES),
     but(Request("publish-version", "lambda:DeleteFunction", f"{FUNCTION}:3"), FUNCTION),

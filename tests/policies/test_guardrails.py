@@ -4,9 +4,19 @@ import json
 import re
 
 import pytest
-from cases import ALWAYS, LISTED, OPEN, OPENED_BY, UNDER_THE_BOUNDARY, UNLISTED, WITH_EVERY_LIST_OPEN, Contrast
+from cases import (
+    ALWAYS,
+    LISTED,
+    OPEN,
+    OPENED_BY,
+    THROUGH_THE_LISTED_HOLES,
+    UNDER_THE_BOUNDARY,
+    UNLISTED,
+    WITH_EVERY_LIST_OPEN,
+    Contrast,
+)
 from evaluator import ALLOWED, DENIED, Request, judge, writes_of
-from installation import INFRA, Installation
+from installation import ACCOUNT, INFRA, REGION, STACK, Installation
 
 
 @pytest.mark.parametrize("parameters", [{}, LISTED, OPEN], ids=["defaults", "listed", "open"])
@@ -25,6 +35,27 @@ def test_open_lists_reach_no_installation_and_delete_no_function() -> None:
 
 def test_a_workload_with_every_right_stays_inside_the_boundary() -> None:
     assert mistakes({}, UNDER_THE_BOUNDARY) == []
+
+
+def test_the_lists_that_open_the_boundary_let_through_what_they_name_and_no_more() -> None:
+    assert mistakes(LISTED, {"listed holes": THROUGH_THE_LISTED_HOLES}) == []
+
+
+def test_a_workload_can_assume_none_of_the_installations_roles_however_wide_the_lists() -> None:
+    installation = Installation(OPEN)
+    roles = [installation.arn(role) for role in installation.of_type("AWS::IAM::Role")]
+    assert len(roles) > 30
+    assert unexpected(OPEN, [Request("workload", "sts:AssumeRole", role) for role in roles], DENIED) == []
+
+
+def test_the_copy_of_the_boundary_for_offline_checks_is_the_templates() -> None:
+    installation = Installation({})
+    copy = (INFRA.parent / "shared/access/data/boundary.json").read_text()
+    values = {"Partition": "aws", "Account": ACCOUNT, "Region": REGION, "Stack": STACK}
+    for name, value in (values | {"Suffix": "GENERATED123", "ApiId": installation.name("Api")}).items():
+        copy = copy.replace(f"${{{name}}}", value)
+    real = json.dumps(installation.property("Boundary", "PolicyDocument"))
+    assert json.loads(copy) == json.loads(real.replace("0" * 36, "GENERATED123"))
 
 
 def test_a_workload_can_make_no_write_that_aws_lists_for_an_identity_service() -> None:

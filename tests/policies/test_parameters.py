@@ -5,8 +5,8 @@ from cases import LISTED, OPEN, OPENED_BY, READER
 from evaluator import ALLOWED, judge
 from installation import Installation
 
-# IAM gets these as resources, each of which must be an ARN or *. It gets the other list in a condition.
-RESOURCE_LISTS = [name for name in LISTED if name != "AttachablePolicies"]
+# IAM gets these as resources, each of which must be an ARN or *. It gets the other lists in a condition.
+RESOURCE_LISTS = [name for name in LISTED if name not in ("AttachablePolicies", "ServiceLinkedRoles")]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ pub enum Guardrail {
     ManagedBuckets,
     Adoptable,
     ImageParameters,
+    AssumableRoles,
+    ServiceLinkedRoles,
 }
 
 impl Guardrail {
@@ -109,6 +111,19 @@ pub const GUARDRAILS: &[Parameter] = &[
         "ARNs of SSM parameters that `resolve:ssm:` images may name, besides AWS's public ones.",
     )
     .of_resources(ARN, "must be ARNs, such as arn:aws:ssm:*:*:parameter/images/*"),
+    list(
+        AssumableRoles,
+        &[Iam],
+        "ARNs of roles outside settle's path, in any account, that the default boundary lets roles assume. Every \
+         caller can then act as those roles.",
+    )
+    .of_resources(ARN, "must be ARNs, such as arn:aws:iam::210987654321:role/reader-*"),
+    list(
+        ServiceLinkedRoles,
+        &[Iam],
+        "Services whose linked role the default boundary lets roles create, such as ecs.amazonaws.com.",
+    )
+    .constrained(" *([a-z0-9*?-]+([.][a-z0-9*?-]+)+|[*])? *", "must be service principals, such as ecs.amazonaws.com"),
 ];
 
 const fn list(guardrail: Guardrail, enforced_by: &'static [Enforcer], description: &'static str) -> Parameter {

@@ -32,6 +32,11 @@ roles:
     trust: [{arnOf: roles.worker}]
     policies: [data]
     maxSessionDuration: 2h
+    # A change that breaks either of these is refused before any write.
+    can:
+      - {action: s3:GetObject, resource: {join: ["arn:", {var: partition}, ":s3:::tenant-data/", {var: tenant}, "/*"]}}
+    cannot:
+      - {action: "s3:Delete*"}
 instanceProfiles:
   worker: {role: worker}
 instances:

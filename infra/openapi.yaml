@@ -96,6 +96,31 @@ paths:
         "200": {$ref: "#/components/responses/Plan"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/deployments/{name}/can:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+    post:
+      operationId: can
+      summary: Whether a role of the spec may do something once it is applied; changes nothing
+      parameters:
+        - {name: role, in: query, required: true, description: A key under `roles`., schema: {type: string}}
+        - {name: action, in: query, required: true, description: An action or a pattern., schema: {type: string}}
+        - {name: resource, in: query, description: "An ARN or a pattern. Default: any one.", schema: {type: string}}
+        - name: context
+          in: query
+          description: KEY=VALUE for a condition key of the request, or KEY alone for one that is absent.
+          schema: {type: array, items: {type: string}}
+        - $ref: "#/components/parameters/Var"
+      requestBody:
+        required: true
+        description: The spec.
+        content:
+          application/yaml: {schema: {type: object}}
+          application/json: {schema: {type: object}}
+      responses:
+        "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/deployments/{name}/drift:
     parameters:
       - $ref: "#/components/parameters/Name"
@@ -283,8 +308,40 @@ components:
       type: object
       properties:
         digest: {type: string, description: For `expect`.}
+        access: {type: array, items: {$ref: "#/components/schemas/AccessChange"}, description: Empty in a drift report.}
         warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
         steps: {type: array, items: {$ref: "#/components/schemas/PlannedStep"}}
+    AccessChange:
+      type: object
+      properties:
+        resource: {type: string, examples: [roles.app]}
+        gains: {$ref: "#/components/schemas/Permissions"}
+        loses: {$ref: "#/components/schemas/Permissions"}
+        blocked: {$ref: "#/components/schemas/Permissions", description: Newly allowed, and stopped by the boundary.}
+        newlyTrusted: {$ref: "#/components/schemas/Principals"}
+        noLongerTrusted: {$ref: "#/components/schemas/Principals"}
+        inapplicable: {type: integer, description: Actions that change only for resources of the wrong type.}
+        omitted: {type: integer, description: Entries that had no room.}
+        notCompared: {type: string, description: "Why the lists are not whole. An empty list then proves nothing."}
+    Permissions:
+      type: array
+      items:
+        type: object
+        properties:
+          action: {type: string}
+          resource: {type: string}
+          level: {enum: [list, read, tagging, unknown, write, permissions]}
+          exceptActions: {type: array, items: {type: string}}
+          exceptResources: {type: array, items: {type: string}}
+          condition: {type: string, description: Present if it holds only for some requests.}
+    Principals:
+      type: array
+      items: {type: object, properties: {principal: {type: string}, condition: {type: string}}}
+    Answer:
+      type: object
+      properties:
+        decision: {enum: [allowed, denied, depends]}
+        because: {type: array, items: {type: string}}
     PlannedStep:
       type: object
       properties:
@@ -314,7 +371,18 @@ components:
       properties: {name: {type: string}, arn: {type: string}}
     Warning:
       type: object
-      properties: {resource: {type: string}, message: {type: string}}
+      description: One with a `code` is a finding.
+      properties:
+        resource: {type: string}
+        message: {type: string}
+        code: {type: string, examples: [unknown-action]}
+        hint: {type: string}
+        path: {type: string, examples: ["policies.read.document.Statement[0].Action[1]"]}
+        place: {$ref: "#/components/schemas/Place"}
+    Place:
+      type: object
+      description: In the spec's text. A spec that came as an object has none.
+      properties: {line: {type: integer}, column: {type: integer}, offset: {type: integer}, length: {type: integer}}
     Fault:
       type: object
       properties:
@@ -339,6 +407,4 @@ components:
               path: {type: string, examples: ["roles.app.policies[2]"]}
               message: {type: string}
               hint: {type: string}
-              place:
-                type: object
-                properties: {line: {type: integer}, column: {type: integer}, offset: {type: integer}, length: {type: integer}}
+              place: {$ref: "#/components/schemas/Place"}

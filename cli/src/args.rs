@@ -18,7 +18,7 @@ Exit codes:
   1  failed or cancelled; nothing is left changed
   2  refused: bad usage, spec, request or plan
   3  stuck: the run lists what it left
-  4  changes (plan --detailed-exitcode) or drift
+  4  changes (plan --detailed-exitcode), drift, or not allowed (can)
   5  superseded by a newer request
   6  lost sight of the run, which goes on
   130  detached with Ctrl-C";
@@ -27,6 +27,14 @@ const PLAN_EXAMPLES: &str = "\
 Examples:
   settle plan settle.yaml --var stage=prod
   settle plan shop.yaml --json | jq -r .digest";
+
+const CAN_EXAMPLES: &str = "\
+It judges by the role's policies and boundary, as they will be once the spec is applied.
+
+Examples:
+  settle can shop.yaml app s3:GetObject arn:aws:s3:::shop-assets/logo.png
+  settle can shop.yaml app kms:Decrypt --context aws:RequestedRegion=eu-west-1
+  settle can shop.yaml app 'sqs:*' --offline";
 
 const APPLY_EXAMPLES: &str = "\
 The first Ctrl-C cancels the run, which rolls back. The second detaches.
@@ -70,12 +78,22 @@ pub enum Command {
         file: PathBuf,
     },
     /// Check a spec, offline and without credentials
-    Validate(SpecArgs),
+    Validate {
+        #[command(flatten)]
+        spec: SpecArgs,
+        #[command(flatten)]
+        strictness: Strictness,
+    },
+    /// Ask whether a role of a spec may do something; exit 4 unless it may
+    #[command(after_help = CAN_EXAMPLES)]
+    Can(CanArgs),
     /// Show what applying a spec would change
     #[command(after_help = PLAN_EXAMPLES)]
     Plan {
         #[command(flatten)]
         spec: SpecArgs,
+        #[command(flatten)]
+        strictness: Strictness,
         /// Exit 4 when there are changes
         #[arg(long)]
         detailed_exitcode: bool,
@@ -85,6 +103,8 @@ pub enum Command {
     Apply {
         #[command(flatten)]
         spec: SpecArgs,
+        #[command(flatten)]
+        strictness: Strictness,
         #[command(flatten)]
         approval: Approval,
     },
@@ -192,6 +212,31 @@ pub struct SpecArgs {
     /// The deployment's name, when the spec has none
     #[arg(long, value_parser = deployment_name)]
     pub name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Args)]
+pub struct Strictness {
+    /// Exit 2 if the spec has findings, and change nothing
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct CanArgs {
+    #[command(flatten)]
+    pub spec: SpecArgs,
+    /// A key under `roles`
+    pub role: String,
+    /// Such as s3:GetObject. A pattern asks about all that it matches
+    pub action: String,
+    /// An ARN, or a pattern for all that it matches [default: any one resource]
+    pub resource: Option<String>,
+    /// A condition key of the request; may be repeated. KEY alone says that it is absent
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub context: Vec<String>,
+    /// Take the default boundary, and read no policy from AWS; needs no credentials
+    #[arg(long)]
+    pub offline: bool,
 }
 
 #[derive(Debug, Args)]

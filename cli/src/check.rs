@@ -12,6 +12,9 @@ use settle_spec::{Account, Context, Spec, limits::MAX_SPEC_BYTES};
 
 use crate::{args::SpecArgs, failure::Failure, source::Source};
 
+/// The name under which a spec without one is checked. A request can supply the real name later.
+pub const UNNAMED: &str = "_";
+
 pub struct CheckedSpec {
     pub source: Source,
     pub vars: BTreeMap<String, String>,

@@ -4,7 +4,7 @@ version: 1
 name: every-field
 tags: {team: storefront}
 vars: {stage: dev}
-options: {deadline: 15m, settle: 12s, drain: 90, retire: manual, allowGap: true, onDrift: ignore}
+options: {deadline: 15m, settle: 12s, drain: 90, retire: manual, allowGap: true, onDrift: ignore, strict: true}
 policies:
   read:
     name: shop-read
@@ -14,6 +14,7 @@ policies:
     protect: true
     tags: {tier: data}
     description: Reads assets
+    ignore: [resource-mismatch]
     document:
       Version: "2012-10-17"
       Id: read
@@ -39,6 +40,10 @@ roles:
     tags: {tier: web}
     description: Serves the shop
     maxSessionDuration: 2h
+    acceptBoundary: true
+    ignore: [unknown-action, broad-grant]
+    can: [{action: s3:GetObject, resource: "arn:aws:s3:::assets-dev/logo.png", context: {aws:SecureTransport: true}}]
+    cannot: {action: iam:PassRole, resource: {arnOf: roles.app}, context: {iam:PassedToService: []}}
     permissionsBoundary: arn:aws:iam::123456789012:policy/web-boundary
     trust:
       - ec2.amazonaws.com

@@ -27,6 +27,7 @@ def fill() -> None:
     wrap(handlers, "CreatePolicy", create_policy)
     wrap(handlers, "CreatePolicyVersion", create_policy_version)
     wrap(handlers, "DeleteRole", delete_role)
+    wrap(vars(iam), "_autovivify_aws_managed_policy", unknown_managed_policy)
     for action in handlers:
         wrap(handlers, action, any_iam_call)
 
@@ -51,6 +52,15 @@ def wrap(table: Record, name: str, wrapper: Callable[..., Any]) -> None:
 
 def value(params: Params, name: str) -> str:
     return params.get(name, [""])[0]
+
+
+def unknown_managed_policy(original: Callable[[str], Record | None], arn: str) -> Record | None:
+    """MiniStack makes up any AWS managed policy that it lacks, and lets it allow everything. A plan would say so."""
+    policy = original(arn)
+    if policy:
+        statement = {"Effect": "Allow", "Action": "sandbox:PolicyNotEmulated", "Resource": "*"}
+        policy["Versions"]["v1"]["Document"] = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+    return policy
 
 
 def any_iam_call(original: Handler, params: Params) -> Reply:

@@ -3,13 +3,13 @@
 use reqwest::Method;
 use settle_core::{
     Kind,
-    api::{Action, RunView, Status},
+    api::{Action, PlanView, RunView, Status},
 };
 use settle_spec::Address;
 
-use super::reading::read_to_the_end;
+use super::{access::refuse_findings, reading::read_to_the_end};
 use crate::{
-    args::{Approval, SpecArgs, Submission, Target},
+    args::{Approval, SpecArgs, Strictness, Submission, Target},
     check::check,
     client::{Call, Client, Reply},
     failure::{Exit, Failure, Outcome},
@@ -21,13 +21,25 @@ use crate::{
 /// Only a queued run, and the runs that it superseded, are newer than the run under way.
 const RUNS_SEARCHED: usize = 100;
 
-pub async fn apply(args: &SpecArgs, approval: &Approval, target: &Target, output: &Output) -> Outcome {
+pub async fn apply(
+    args: &SpecArgs,
+    strictness: Strictness,
+    approval: &Approval,
+    target: &Target,
+    output: &Output,
+) -> Outcome {
     let checked = check(args, None)?;
     require_yes_or_terminal("apply", approval, output)?;
     let client = Client::connect(target).await?;
     let name = &client.name_of(&checked).await?;
     let change = Change { client, name, output };
     let preview = Call::plan(name).with_spec(&checked);
+    // Only the installation knows its boundary, so the findings are those of a plan.
+    if strictness.strict {
+        let plan = read_to_the_end::<PlanView>(&change.client, &preview, output).await;
+        let plan = plan.map_err(|error| Failure::from(error).with_source(&checked.source))?;
+        refuse_findings(strictness, &plan.view.warnings, &checked.source)?;
+    }
     let request = Call::new(Method::PUT, &["deployments", name]).with_spec(&checked);
     let outcome = change.approve_and_submit(Action::Apply, &preview, request, approval).await;
     outcome.map_err(|failure| failure.with_source(&checked.source))
@@ -116,7 +128,7 @@ impl Change<'_> {
     }
 
     async fn approved_digest(&self, action: Action, preview: &Call, expect: Option<&str>) -> Result<String, Failure> {
-        let plan = read_to_the_end(&self.client, preview, self.output).await?.view;
+        let plan = read_to_the_end::<PlanView>(&self.client, preview, self.output).await?.view;
         self.output.message(|sheet| render::plan(sheet, self.name, &plan));
         // This may repeat a request that has succeeded. The installation then accepts the earlier plan's digest.
         if let Some(expected) = expect.filter(|expected| *expected != plan.digest && !plan.steps.is_empty()) {

@@ -4,12 +4,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use settle_core::{
     Kind,
-    api::{DeploymentView, DriftCheck, RunView},
+    api::{DeploymentView, DriftCheck, PlanView, RunView},
 };
 
-use super::reading::read_to_the_end;
+use super::{access::refuse_findings, reading::read_to_the_end};
 use crate::{
-    args::{SpecArgs, StatusArgs, Target},
+    args::{SpecArgs, StatusArgs, Strictness, Target},
     check::check,
     client::{Call, Client, Reply},
     failure::{Exit, Failure, Outcome},
@@ -18,19 +18,26 @@ use crate::{
     render,
 };
 
-pub async fn plan(args: &SpecArgs, detailed_exitcode: bool, target: &Target, output: &Output) -> Outcome {
+pub async fn plan(
+    args: &SpecArgs,
+    strictness: Strictness,
+    detailed_exitcode: bool,
+    target: &Target,
+    output: &Output,
+) -> Outcome {
     let checked = check(args, None)?;
     let client = Client::connect(target).await?;
     let name = &client.name_of(&checked).await?;
-    let plan = read_to_the_end(&client, &Call::plan(name).with_spec(&checked), output).await;
+    let plan = read_to_the_end::<PlanView>(&client, &Call::plan(name).with_spec(&checked), output).await;
     let plan = plan.map_err(|error| Failure::from(error).with_source(&checked.source))?;
+    refuse_findings(strictness, &plan.view.warnings, &checked.source)?;
     output.result(&plan.json, |sheet| render::plan(sheet, name, &plan.view))?;
     Ok(if detailed_exitcode && !plan.view.steps.is_empty() { Exit::Changes } else { Exit::Success })
 }
 
 pub async fn drift(name: &str, target: &Target, output: &Output) -> Outcome {
     let client = Client::connect(target).await?;
-    let report = read_to_the_end(&client, &Call::get(&["deployments", name, "drift"]), output).await?;
+    let report = read_to_the_end::<PlanView>(&client, &Call::get(&["deployments", name, "drift"]), output).await?;
     output.result(&report.json, |sheet| render::drift(sheet, name, &report.view))?;
     Ok(if report.view.steps.is_empty() { Exit::Success } else { Exit::Changes })
 }

@@ -1,5 +1,6 @@
 //! What each command does.
 
+mod access;
 mod change;
 mod inspect;
 mod offline;
@@ -16,18 +17,23 @@ use crate::{
 pub async fn dispatch(command: Command, target: &Target, output: &Output) -> Outcome {
     match command {
         Command::Init { file } => offline::init(&file, output),
-        Command::Validate(spec) => offline::validate(&spec, output),
+        Command::Validate { spec, strictness } => access::validate(&spec, strictness, output),
+        Command::Can(args) => access::can(&args, target, output).await,
         Command::Schema => offline::schema(output),
         Command::Completions { shell } => offline::completions(shell, output),
 
-        Command::Plan { spec, detailed_exitcode } => inspect::plan(&spec, detailed_exitcode, target, output).await,
+        Command::Plan { spec, strictness, detailed_exitcode } => {
+            inspect::plan(&spec, strictness, detailed_exitcode, target, output).await
+        }
         Command::Drift(deployment) => inspect::drift(&deployment.name, target, output).await,
         Command::Status(args) => inspect::status(&args, target, output).await,
         Command::Runs { deployment, limit } => inspect::runs(&deployment.name, limit as usize, target, output).await,
         Command::List => inspect::list(target, output).await,
         Command::Info => inspect::info(target, output).await,
 
-        Command::Apply { spec, approval } => change::apply(&spec, &approval, target, output).await,
+        Command::Apply { spec, strictness, approval } => {
+            change::apply(&spec, strictness, &approval, target, output).await
+        }
         Command::Destroy { deployment, approval } => change::destroy(&deployment.name, &approval, target, output).await,
         Command::Retire { deployment, approval } => change::retire(&deployment.name, &approval, target, output).await,
         Command::Release { deployment, resources, force, submission } => {

@@ -13,15 +13,11 @@ use settle_sandbox::shell_word;
 use settle_spec::STARTER;
 
 use crate::{
-    args::{Cli, SpecArgs},
-    check::{CheckedSpec, check},
+    args::Cli,
     failure::{Exit, Failure, Outcome},
     output::Output,
-    render::{self, Tone, count},
+    render::{self, Tone},
 };
-
-/// The name under which a spec without one is checked. A request can supply the real name later.
-const UNNAMED: &str = "_";
 
 pub fn init(file: &Path, output: &Output) -> Outcome {
     if file == Path::new("-") {
@@ -40,23 +36,6 @@ pub fn init(file: &Path, output: &Output) -> Outcome {
     output.result(&json!({"file": label}), |sheet| {
         sheet.line(0, [Tone::Plain.of(format!("Wrote {label}. Edit it, then run:"))]);
         sheet.command(&format!("settle plan {}", shell_word(&label)));
-    })?;
-    Ok(Exit::Success)
-}
-
-pub fn validate(args: &SpecArgs, output: &Output) -> Outcome {
-    let CheckedSpec { source, spec, .. } = check(args, Some(UNNAMED))?;
-    let resources = spec.entities().count()
-        + spec.instances.len()
-        + spec.functions.len()
-        + spec.attachments.len()
-        + spec.associations.len()
-        + spec.bucket_grants.len();
-    let name = Some(spec.name.as_str()).filter(|name| *name != UNNAMED);
-    output.result(&json!({"valid": true, "name": name, "resources": resources}), |sheet| {
-        let name = name.unwrap_or("no name (apply needs --name)");
-        let verdict = format!(" {} is valid: {name}, {}", source.label, count(resources, "resource"));
-        sheet.line(0, [Tone::Good.of("✓"), Tone::Plain.of(verdict)]);
     })?;
     Ok(Exit::Success)
 }

@@ -1,6 +1,6 @@
 //! Asks for a plan or a drift report, which for a large spec takes the installation several requests.
 
-use settle_core::api::PlanView;
+use serde::de::DeserializeOwned;
 
 use crate::{
     client::{Call, CallError, Client, Reply},
@@ -9,7 +9,11 @@ use crate::{
 };
 
 /// Asks again for as long as the reads get further.
-pub async fn read_to_the_end(client: &Client, call: &Call, output: &Output) -> Result<Reply<PlanView>, CallError> {
+pub async fn read_to_the_end<T: DeserializeOwned>(
+    client: &Client,
+    call: &Call,
+    output: &Output,
+) -> Result<Reply<T>, CallError> {
     let mut most_reads = 0;
     let has_got_further = |error: &CallError| {
         let Some(progress) = error.fault.progress.filter(|progress| progress.reads > most_reads) else { return false };

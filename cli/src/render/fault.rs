@@ -49,8 +49,14 @@ pub fn fault(sheet: &mut Sheet, fault: &Fault, source: Option<&Source>) {
 }
 
 pub fn warnings(sheet: &mut Sheet, warnings: &[Warning]) {
-    for Warning { resource, message } in warnings {
-        let resource = if resource.is_empty() { String::new() } else { format!("{resource}: ") };
-        sheet.line(0, [Tone::Caution.of("warning: "), Tone::Strong.of(resource), Tone::Plain.of(message)]);
+    for warning in warnings {
+        let resource = if warning.resource.is_empty() { String::new() } else { format!("{}: ", warning.resource) };
+        let line = warning.place.map(|place| format!("line {}: ", place.line)).unwrap_or_default();
+        let code = Tone::Faint.of(warning.code.as_ref().map(|code| format!(" [{code}]")).unwrap_or_default());
+        let message = Tone::Plain.of(line + &warning.message);
+        sheet.line(0, [Tone::Caution.of("warning: "), Tone::Strong.of(resource), message, code]);
+        if let Some(hint) = &warning.hint {
+            sheet.line(2, [Tone::Active.of("hint: "), Tone::Plain.of(hint)]);
+        }
     }
 }

@@ -3,6 +3,7 @@
 use settle_core::api::{Change, PlanView, PlannedStep};
 
 use super::{
+    access,
     diff::diff,
     fault::warnings,
     sheet::{Sheet, Span, Tone},
@@ -28,6 +29,7 @@ pub fn plan(sheet: &mut Sheet, name: &str, plan: &PlanView) {
         sheet.line(0, [Tone::Good.of("No changes"), Tone::Plain.of(format!(" to {name}."))]);
     } else {
         sheet.line(0, [Tone::Strong.of(format!("Plan for {name}"))]);
+        access::changes(sheet, &plan.access);
         steps(sheet, plan, "Plan");
     }
     sheet.line(0, [Tone::Faint.of(format!("Digest: {}", plan.digest))]);

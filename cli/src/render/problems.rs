@@ -2,8 +2,9 @@
 
 use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents, Report,
-    SourceCode, SourceSpan, SpanContents,
+    Severity, SourceCode, SourceSpan, SpanContents,
 };
+use settle_core::api::Warning;
 use settle_spec::{Place, Problem, is_unprintable};
 
 use super::{
@@ -17,6 +18,17 @@ const PIPE_WIDTH: usize = 160;
 const GUTTER: usize = 12;
 
 pub fn problems(sheet: &mut Sheet, problems: &[Problem], source: Option<&Source>) {
+    excerpts(sheet, problems, source, Severity::Error);
+    let spec = source.map_or("the spec", |source| &source.label);
+    sheet.line(0, [Tone::Bad.of("error: "), Tone::Plain.of(format!("{spec} has {}", Problem::tally(problems)))]);
+}
+
+pub fn warnings_in_source(sheet: &mut Sheet, warnings: &[Warning], source: &Source) {
+    let problems: Vec<_> = warnings.iter().map(Warning::to_problem).collect();
+    excerpts(sheet, &problems, Some(source), Severity::Warning);
+}
+
+fn excerpts(sheet: &mut Sheet, problems: &[Problem], source: Option<&Source>, severity: Severity) {
     let width = sheet.screen.width.unwrap_or(PIPE_WIDTH);
     let theme = if sheet.screen.colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
     let handler = GraphicalReportHandler::new_themed(theme)
@@ -28,20 +40,18 @@ pub fn problems(sheet: &mut Sheet, problems: &[Problem], source: Option<&Source>
         .with_links(false);
     for problem in problems {
         let mut text = String::new();
-        if handler.render_report(&mut text, report(problem, source, width - GUTTER).as_ref()).is_err() {
+        if handler.render_report(&mut text, report(problem, source, severity, width - GUTTER).as_ref()).is_err() {
             text = printable(&problem.to_string()).into_owned();
         }
         sheet.push(text.trim_matches('\n'));
         sheet.gap();
     }
-    let spec = source.map_or("the spec", |source| &source.label);
-    sheet.line(0, [Tone::Bad.of("error: "), Tone::Plain.of(format!("{spec} has {}", Problem::tally(problems)))]);
 }
 
-fn report(problem: &Problem, source: Option<&Source>, room: usize) -> Report {
+fn report(problem: &Problem, source: Option<&Source>, severity: Severity, room: usize) -> Report {
     let excerpt = source.zip(problem.place).and_then(|(source, place)| Excerpt::new(source, place, room));
     let heading = Problem { hint: None, place: problem.place.filter(|_| excerpt.is_none()), ..problem.clone() };
-    let mut diagnostic = MietteDiagnostic::new(printable(&heading.to_string()));
+    let mut diagnostic = MietteDiagnostic::new(printable(&heading.to_string())).with_severity(severity);
     diagnostic.help = problem.hint.as_ref().map(|hint| printable(hint).into_owned());
     match excerpt {
         Some(excerpt) => {

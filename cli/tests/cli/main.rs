@@ -1,5 +1,6 @@
 //! The `settle` binary against a scripted API on loopback.
 
+mod access;
 mod changing;
 mod connecting;
 mod fixtures;

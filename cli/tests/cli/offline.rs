@@ -76,7 +76,10 @@ fn a_spec_may_come_on_stdin_and_without_a_name() {
     let world = World::new();
     world.write("unnamed.yaml", SPEC.replace("name: shop\n", ""));
     let ended = run(world.command("validate - --json").stdin(File::open(world.path("unnamed.yaml")).unwrap()));
-    assert_eq!(ended.exits(0).json(), serde_json::json!({"valid": true, "name": null, "resources": 1}));
+    assert_eq!(
+        ended.exits(0).json(),
+        serde_json::json!({"valid": true, "name": null, "resources": 1, "warnings": [], "actionCatalogue": settle_access::CATALOGUE_RELEASE})
+    );
 }
 
 #[test]

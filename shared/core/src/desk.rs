@@ -8,8 +8,8 @@ use crate::{
     env::Env,
     model::{
         Action, Blob, CoreResult, Deployment, Door, Error, Fault, Holding, IDEMPOTENCY_RETENTION, Kind,
-        MAX_IDEMPOTENCY_KEY, MAX_SWAPS, Phase, Progress, RUN_RETENTION, Reason, Rejection, Run, RunView, StackCall,
-        StackOwner, Status, Time, digest,
+        MAX_IDEMPOTENCY_KEY, MAX_SWAPS, Phase, Progress, RUN_RETENTION, Reason, Rejection, RequestedSpec, Run, RunView,
+        StackCall, StackOwner, Status, Time, digest,
     },
     ports::Expect,
     store::{self, Batch, Record, Reminder, Stored, Ticket},
@@ -123,7 +123,8 @@ pub(crate) async fn accept(env: &Env, request: Request, mut extras: Extras) -> R
         recall_removal(env, &mut deployment).await?;
         admit(env, &request, &run, &mut deployment)?;
         if let (Order::Apply(spec), None) = (&request.order, &run.spec) {
-            run.spec = Some(Blob::write(env, name, &run.id, &**spec, Some(now.plus(RUN_RETENTION))).await?);
+            let spec = RequestedSpec::new(Spec::clone(spec));
+            run.spec = Some(Blob::write(env, name, &run.id, &spec, Some(now.plus(RUN_RETENTION))).await?);
         }
         if enqueue(env, &mut run, deployment, receipt).await? {
             tracing::info!(run = run.id, deployment = name, action = ?run.action, door = ?run.door, "run accepted");

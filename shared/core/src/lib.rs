@@ -14,6 +14,7 @@ pub mod query;
 pub mod reaper;
 pub mod stack;
 
+mod access;
 mod classify;
 mod env;
 mod kinds;

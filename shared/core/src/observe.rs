@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use futures::{StreamExt, stream::FuturesUnordered};
 
 use crate::{
+    access,
     classify::Class,
     env::Env,
     kinds,
@@ -79,7 +80,8 @@ fn open_questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
         return Vec::new();
     }
     let claimants = kinds::sole_claims(scene.spec).into_iter().map(Question::Claimant);
-    let all: BTreeSet<_> = kinds::all().flat_map(|kind| kind.questions(scene, known)).chain(claimants).collect();
+    let of_kinds = kinds::all().flat_map(|kind| kind.questions(scene, known));
+    let all: BTreeSet<_> = of_kinds.chain(claimants).chain(access::observe::questions(scene, known)).collect();
     all.difference(&known.answered).cloned().collect()
 }
 

@@ -1,5 +1,6 @@
 //! Measures `settle` beside Terraform in one sandbox. docs/performance.md explains the method.
 
+mod access;
 mod chart;
 mod cost;
 mod faults;
@@ -48,6 +49,8 @@ enum Case {
     Functions,
     /// Many deployments, and large ones.
     Scale,
+    /// The speed of the access checks, and their findings on AWS's managed policies.
+    Access,
 }
 
 impl Args {
@@ -96,6 +99,9 @@ async fn main() -> anyhow::Result<()> {
     }
     if args.wants(Case::Scale) {
         scale::measure(report).await;
+    }
+    if args.wants(Case::Access) {
+        access::measure(report)?;
     }
     println!("\n{report}");
     Ok(())

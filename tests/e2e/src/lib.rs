@@ -57,6 +57,7 @@ mod command;
 mod deployment;
 mod existing;
 mod footprint;
+mod moto;
 mod sandbox;
 mod snapshot;
 
@@ -68,6 +69,7 @@ pub use command::Outcome;
 pub use deployment::{ActiveRule, Deployment, quick};
 pub use existing::{IMAGE, Named, READ_POLICY, trust};
 pub use footprint::{Footprint, item_bytes};
+pub use moto::python_with_moto;
 pub use sandbox::{Sandbox, repository, settle_binary};
 pub use settle_proxy::{AwsError, Call, Delay, Effect, Faults, Rule};
 pub use settle_sandbox::{ACCOUNT, REGION};

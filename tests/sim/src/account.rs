@@ -89,8 +89,9 @@ pub(crate) fn furnish(aws: &mut Aws) {
 
 fn shared_things(aws: &mut Aws) -> AwsResult<()> {
     let document = PolicyDocument(allow("logs:PutLogEvents"));
-    for arn in (0..20).map(aws_policy).chain([BOUNDARY.into()]) {
-        aws.policies.set(crate::aws::folded(&arn), 0, Some(Policy::new(arn, "", &document, Tags::new())));
+    let boundary = settle_access::default_boundary(&installation().account, "sim");
+    for (arn, document) in (0..20).map(|number| (aws_policy(number), &document)).chain([(BOUNDARY.into(), &boundary)]) {
+        aws.policies.set(crate::aws::folded(&arn), 0, Some(Policy::new(arn, "", document, Tags::new())));
     }
     create_outside_role(aws, "legacy", "/", &["ec2", "lambda"])?;
     aws.create_profile(&outside("legacy"))?;

@@ -14,6 +14,7 @@ use settle_core::{
     desk::{self, Order, Request},
     drift, query,
 };
+use settle_spec::Spec;
 
 use crate::{
     logs,
@@ -60,6 +61,10 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
             let order = order_to_plan(env, name, request, &parameters)?;
             return Ok(HttpResponse::ok(&query::preview(env, name, &order).await?));
         }
+        Call::Can => {
+            let ((role, question), spec) = (parameters.question()?, spec_in(env, name, request, &parameters)?);
+            return Ok(HttpResponse::ok(&query::can(env, name, &spec, role, &question).await?));
+        }
         Call::Cancel => {
             logs::set_run(name, run);
             return Ok(HttpResponse::accepted(&desk::cancel(env, name, run).await?));
@@ -71,11 +76,11 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
     };
     let mut submission = Request::new(name, order, Door::Api, caller);
     submission.idempotency_key = request.header("idempotency-key").map(Into::into);
-    submission.expect = parameters.expect;
+    submission.expect.clone_from(&parameters.expect);
     let run = if parameters.resources.is_empty() {
         desk::submit(env, submission).await?
     } else {
-        desk::release_resources(env, submission, parameters.resources).await?
+        desk::release_resources(env, submission, parameters.addresses()?).await?
     };
     logs::set_run(name, &run.id);
     Ok(HttpResponse::accepted(&run))
@@ -90,11 +95,14 @@ fn order_to_plan(env: &Env, name: &str, request: &HttpRequest, parameters: &Para
     }
 }
 
-/// The spec's own name must agree with the path's, which is the one that IAM saw.
 fn order_to_apply(env: &Env, name: &str, request: &HttpRequest, parameters: &Parameters) -> Result<Order, HttpError> {
+    Ok(Order::Apply(Box::new(spec_in(env, name, request, parameters)?)))
+}
+
+/// The spec's own name must agree with the path's, which is the one that IAM saw.
+fn spec_in(env: &Env, name: &str, request: &HttpRequest, parameters: &Parameters) -> Result<Spec, HttpError> {
     let context = settle_spec::Context { vars: parameters.vars.clone(), ..desk::context(env, Some(name)) };
-    let spec = settle_spec::parse(&request.body()?, &context).map_err(Rejection::from)?;
-    Ok(Order::Apply(Box::new(spec)))
+    Ok(settle_spec::parse(&request.body()?, &context).map_err(Rejection::from)?)
 }
 
 #[cfg(test)]

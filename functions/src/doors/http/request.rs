@@ -5,6 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::Value;
+use settle_access::{Context, Question};
 use settle_core::{Kind, limits::MAX_PAGE};
 use settle_spec::{Address, limits::MAX_SPEC_BYTES};
 
@@ -83,11 +84,13 @@ impl HttpRequest {
 #[derive(Default)]
 pub(super) struct Parameters {
     pub action: Option<String>,
+    pub context: Vec<String>,
     pub expect: Option<String>,
     pub force: bool,
     pub limit: usize,
     pub next_token: Option<String>,
-    pub resources: Vec<Address>,
+    pub resources: Vec<String>,
+    pub role: Option<String>,
     pub vars: BTreeMap<String, String>,
 }
 
@@ -96,7 +99,7 @@ impl Parameters {
     pub fn read(query: &str, known: &[&str]) -> Result<Self, HttpError> {
         let mut single = BTreeMap::new();
         let mut vars = BTreeMap::new();
-        let mut resources = Vec::new();
+        let (mut context, mut resources) = (Vec::new(), Vec::new());
         // A pre-signed URL carries its signature as X-Amz-* parameters.
         for (name, value) in form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| !name.starts_with("X-Amz-")) {
             if !known.contains(&&*name) {
@@ -109,8 +112,8 @@ impl Parameters {
                 vars.insert(key.to_owned(), value.to_owned());
                 continue;
             }
-            if name == "resource" {
-                resources.push(value.parse().map_err(|why: String| HttpError::invalid(why))?);
+            if name == "resource" || name == "context" {
+                if name == "resource" { &mut resources } else { &mut context }.push(value.into_owned());
                 continue;
             }
             let earlier = single.insert(name.to_string(), value.into_owned());
@@ -124,9 +127,25 @@ impl Parameters {
             force: single.remove("force").map_or(Ok(false), parse_force)?,
             limit: single.remove("limit").map_or(Ok(DEFAULT_LIMIT), parse_limit)?,
             next_token: single.remove("nextToken").filter(|token| !token.is_empty()),
+            role: single.remove("role"),
+            context,
             resources,
             vars,
         })
+    }
+
+    /// The resources of a release.
+    pub fn addresses(&self) -> Result<Vec<Address>, HttpError> {
+        self.resources.iter().map(|text| text.parse().map_err(|why: String| HttpError::invalid(why))).collect()
+    }
+
+    /// A role's key, and what is asked about it.
+    pub fn question(&self) -> Result<(&str, Question), HttpError> {
+        let (Some(role), Some(action), 0..=1) = (&self.role, &self.action, self.resources.len()) else {
+            return Err(HttpError::invalid("this route needs `role` and `action`, and takes one `resource` at most"));
+        };
+        let context = Context::of_assignments(&self.context).map_err(HttpError::invalid)?;
+        Ok((role, Question { action: action.clone(), resource: self.resources.first().cloned(), context }))
     }
 }
 

@@ -9,12 +9,13 @@ use std::{
 use regex_lite::Regex;
 
 /// The core's top-level modules. Each may import only from the rows below its own, and from its own row.
-const CORE_LAYERS: [&[&str]; 10] = [
+const CORE_LAYERS: [&[&str]; 11] = [
     &["reaper", "drift", "query", "stack"],
     &["desk"],
     &["engine"],
     &["planner", "observe"],
     &["kinds"],
+    &["access"],
     &["toolkit"],
     &["store"],
     &["env", "classify"],
@@ -23,7 +24,8 @@ const CORE_LAYERS: [&[&str]; 10] = [
 ];
 /// The only imports of one kind by another.
 const KIND_IMPORTS: [(&str, &str); 2] = [("role", "attachment"), ("instance", "association")];
-const CRATES: [&str; 9] = [
+const CRATES: [&str; 10] = [
+    "shared/access",
     "shared/core",
     "shared/spec",
     "shared/aws",

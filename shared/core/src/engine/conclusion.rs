@@ -273,5 +273,5 @@ fn tokens<'a>(steps: impl Iterator<Item = &'a Step>) -> BTreeSet<&'a String> {
 }
 
 fn warning(step: &Step, message: String) -> Warning {
-    Warning { resource: step.resource.to_string(), message }
+    Warning::new(&step.resource, message)
 }

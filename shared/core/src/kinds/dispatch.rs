@@ -2,6 +2,7 @@
 
 use super::{association, attachment, function, grant, instance, policy, profile, role, usage};
 use crate::{
+    access,
     classify::found,
     env::Env,
     model::{CoreResult, HeldResource, Holding, Op, Question, TOKEN_TAG},
@@ -20,6 +21,7 @@ pub async fn answer(reader: &mut Reader<'_>, question: &Question) -> CoreResult<
         Question::PolicyNames => policy::observe::read_names(reader).await,
         Question::PolicyExists(arn) => policy::observe::read(reader, arn).await,
         Question::PolicyWithDocument(arn) => policy::observe::read_with_document(reader, arn).await,
+        Question::PolicyText(arn) => access::observe::read(reader, arn).await,
         Question::Profile(name) => profile::observe::read(reader, name).await,
         Question::Instances => instance::observe::read(reader).await,
         Question::InstanceDetails => instance::observe::read_details(reader).await,

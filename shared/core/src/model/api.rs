@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use settle_access::{AccessChange, Answer, Decision, Level, Permission, Trusted};
+use settle_spec::{Finding, Place, Problem};
 
 use super::{fault::Fault, time::Time};
 
@@ -85,10 +87,39 @@ pub enum Door {
     Reaper,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// One with a `code` is a finding.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Warning {
     pub resource: String,
     pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    /// Such as `policies.read.document.Statement[0].Action[1]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+}
+
+impl Warning {
+    pub fn new(resource: impl ToString, message: impl Into<String>) -> Self {
+        Self { resource: resource.to_string(), message: message.into(), ..Self::default() }
+    }
+
+    /// The same, as a reason to refuse a spec.
+    pub fn to_problem(&self) -> Problem {
+        let code = self.code.as_ref().map(|code| format!(" [{code}]")).unwrap_or_default();
+        let path = self.path.as_ref().unwrap_or(&self.resource).clone();
+        Problem { path, message: self.message.clone() + &code, hint: self.hint.clone(), place: self.place }
+    }
+}
+
+impl From<Finding> for Warning {
+    fn from(Finding { resource, code, path, message, hint, place }: Finding) -> Self {
+        Self { code: Some(code.name()), hint: Some(hint), path: Some(path), place, ..Self::new(resource, message) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -169,6 +200,9 @@ pub struct Fleet {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanView {
     pub digest: String,
+    /// What changes for each role whose access changes. Empty in a drift report.
+    #[serde(default)]
+    pub access: Vec<AccessChange>,
     pub warnings: Vec<Warning>,
     pub steps: Vec<PlannedStep>,
 }
@@ -246,8 +280,8 @@ impl From<Fault> for Rejection {
     }
 }
 
-impl From<Vec<settle_spec::Problem>> for Rejection {
-    fn from(problems: Vec<settle_spec::Problem>) -> Self {
+impl From<Vec<Problem>> for Rejection {
+    fn from(problems: Vec<Problem>) -> Self {
         Fault::from(problems).into()
     }
 }

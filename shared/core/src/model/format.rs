@@ -17,8 +17,10 @@ pub type Format = u32;
 pub const FIRST_FORMAT: Format = 1;
 /// It added the index of uses, and what a holding remembers of a stuck run and of its functions.
 pub const SECOND_FORMAT: Format = 2;
+/// It added access checks.
+pub const THIRD_FORMAT: Format = 3;
 /// The highest format that this release can read.
-pub const NEWEST_FORMAT: Format = SECOND_FORMAT;
+pub const NEWEST_FORMAT: Format = THIRD_FORMAT;
 
 /// The format that introduced a section, together with its holdings, ops and questions.
 fn format_of_section(section: Section) -> Format {
@@ -73,7 +75,11 @@ fn format_of_sections(sections: impl Iterator<Item = Section>) -> Format {
 }
 
 pub fn format_of_spec(spec: &Spec) -> Format {
-    format_of_sections(spec.addresses().map(|address| address.section))
+    let checks_access = spec.options.strict
+        || spec.policies.values().any(|policy| !policy.ignore.is_empty())
+        || spec.roles.values().any(|role| role.has_assertions() || !role.ignore.is_empty() || role.accept_boundary);
+    let of_fields = if checks_access { THIRD_FORMAT } else { FIRST_FORMAT };
+    format_of_sections(spec.addresses().map(|address| address.section)).max(of_fields)
 }
 
 pub fn format_of_holdings(holdings: &[Holding]) -> Format {

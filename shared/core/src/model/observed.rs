@@ -31,6 +31,8 @@ pub enum Question {
     PolicyNames,
     PolicyExists(String),
     PolicyWithDocument(String),
+    /// The document alone, of a policy that the deployment does not own.
+    PolicyText(String),
     Profile(String),
     Instances,
     InstanceDetails,
@@ -62,6 +64,7 @@ pub struct Observed {
     pub policy_arns: Vec<String>,
     pub policies: BTreeMap<String, PolicyView>,
     pub documents: BTreeMap<String, PolicyDocument>,
+    pub policy_texts: BTreeMap<String, PolicyDocument>,
     pub profiles: BTreeMap<Target, ProfileView>,
     pub instances: BTreeMap<String, InstanceView>,
     pub instance_details: BTreeMap<String, InstanceDetails>,
@@ -102,6 +105,7 @@ impl Observed {
             policy_arns,
             policies,
             documents,
+            policy_texts,
             profiles,
             instances,
             functions,
@@ -135,6 +139,7 @@ impl Observed {
         attached.extend(part.attached);
         policies.extend(part.policies);
         documents.extend(part.documents);
+        policy_texts.extend(part.policy_texts);
         profiles.extend(part.profiles);
         instances.extend(part.instances);
         functions.extend(part.functions);

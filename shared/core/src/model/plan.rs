@@ -7,7 +7,7 @@ use serde_json::Value;
 use settle_spec::{Address, Seconds};
 
 use super::{
-    api::{Change, PlanView, PlannedStep, Warning},
+    api::{AccessChange, Change, PlanView, PlannedStep, Warning},
     aws::LaunchSettings,
     inventory::Holding,
     op::{Op, StepId},
@@ -40,6 +40,9 @@ pub struct Plan {
     /// It rests on reads that may be from before an adoption was undone, so a run must plan again later.
     #[serde(skip)]
     pub needs_fresher_reads: bool,
+    /// Only a preview works this out.
+    #[serde(skip)]
+    pub access: Vec<AccessChange>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -209,6 +212,6 @@ impl Plan {
     pub fn view(&self) -> PlanView {
         let steps = if self.changes_resources() { self.steps.as_slice() } else { &[] };
         let steps = self.change_of_options.iter().cloned().chain(steps.iter().map(Step::view)).collect();
-        PlanView { digest: self.digest.clone(), warnings: self.warnings.clone(), steps }
+        PlanView { digest: self.digest.clone(), access: self.access.clone(), warnings: self.warnings.clone(), steps }
     }
 }

@@ -1,7 +1,7 @@
 //! One attempt to apply, destroy, retire or release a deployment.
 
 use serde::{Deserialize, Serialize};
-use settle_spec::{Address, Spec};
+use settle_spec::{Address, SourceNotes, Spec};
 
 use super::{
     api::{Action, Door, Outputs, Phase, Status, Warning},
@@ -25,7 +25,7 @@ pub struct Run {
     pub requested_by: String,
     pub idempotency_key: Option<String>,
     pub requested_at: Time,
-    pub spec: Option<Blob<Spec>>,
+    pub spec: Option<Blob<RequestedSpec>>,
     pub approved_digest: Option<String>,
     pub stack: Option<StackCall>,
     /// What an [`Action::Sweep`] is to delete: resources that appeared after their run had rolled back.
@@ -35,6 +35,26 @@ pub struct Run {
     pub resources: Vec<Address>,
     #[serde(flatten)]
     pub progress: Progress,
+}
+
+/// A run's spec, with the notes that give its findings their lines.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RequestedSpec {
+    #[serde(flatten)]
+    pub spec: Spec,
+    #[serde(default, skip_serializing_if = "SourceNotes::is_empty")]
+    pub source: SourceNotes,
+}
+
+impl RequestedSpec {
+    /// The places of a very large spec would outweigh it. Its further findings have their paths alone.
+    const MAX_PLACES: usize = 1000;
+
+    pub fn new(mut spec: Spec) -> Self {
+        let mut source = std::mem::take(&mut spec.source);
+        source.places = source.places.into_iter().take(Self::MAX_PLACES).collect();
+        Self { spec, source }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

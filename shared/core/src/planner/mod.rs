@@ -12,7 +12,7 @@ mod retirement;
 pub use release::way_out_by_release;
 
 use crate::{
-    kinds,
+    access, kinds,
     model::{Observed, Plan},
     toolkit::{Draft, Refusal, Scene},
 };
@@ -37,5 +37,6 @@ pub fn plan(scene: &Scene<'_>, observed: &Observed) -> (Plan, Option<Refusal>) {
     release::hold_the_rest(&mut draft);
     retirement::plan(&mut draft);
     release::offer_for_problems(&mut draft);
+    access::review(&mut draft);
     draft.finish()
 }

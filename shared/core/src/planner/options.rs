@@ -29,8 +29,8 @@ pub fn change(scene: &Scene<'_>) -> Option<PlannedStep> {
     })
 }
 
-fn as_written(options: &Options) -> [(&'static str, Value); 6] {
-    let Options { deadline, settle, drain, retire, allow_gap, on_drift } = options;
+fn as_written(options: &Options) -> [(&'static str, Value); 7] {
+    let Options { deadline, settle, drain, retire, allow_gap, on_drift, strict } = options;
     let time = |seconds| json!(format!("{seconds}s"));
     [
         ("deadline", time(deadline)),
@@ -39,5 +39,6 @@ fn as_written(options: &Options) -> [(&'static str, Value); 6] {
         ("retire", json!(retire)),
         ("allowGap", json!(allow_gap)),
         ("onDrift", json!(on_drift)),
+        ("strict", json!(strict)),
     ]
 }

@@ -11,7 +11,7 @@ use self::lookup::{find_deployment, latest_run, summary};
 pub(crate) use self::plans::{DriftReport, drift_report};
 pub use self::{
     lists::{deployments, runs},
-    plans::{drift, preview},
+    plans::{can, drift, preview},
 };
 use crate::{
     desk::find_run,
@@ -46,6 +46,7 @@ pub fn info(env: &Env) -> Value {
         "paused": installation.paused,
         "guardrails": installation.guardrails,
         "limits": limits,
+        "actionCatalogue": settle_access::CATALOGUE_RELEASE,
     })
 }
 

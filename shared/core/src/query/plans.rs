@@ -1,10 +1,12 @@
 //! Previews and drift reports. If one invocation cannot read all that they need, the next goes on from there.
 
 use serde_json::Value;
+use settle_access::{Answer, Question};
 use settle_spec::Spec;
 
 use super::lookup::find_deployment;
 use crate::{
+    access,
     desk::{self, Order},
     env::Env,
     model::{
@@ -14,7 +16,7 @@ use crate::{
     observe::observe,
     planner,
     store::{KeptReads, Lifetime, Stored},
-    toolkit::{Goal, Refusal, Scene},
+    toolkit::{Goal, Purpose, Scene},
 };
 
 /// A caller who is still there asks again at once, and wants to know how things are now.
@@ -35,17 +37,30 @@ pub async fn preview(env: &Env, name: &str, order: &Order) -> Result<PlanView, R
         Order::Destroy | Order::Retire | Order::Release { .. } => (find_deployment(env, name).await?, &Spec::default()),
     };
     let inventory = deployment.read_inventory(env).await?;
-    match plan_now(env, &deployment, &inventory, order.action(), spec, FOR_A_CALLER).await? {
-        (_, Some(refusal), _) => Err(refusal.fault().into()),
-        (plan, None, _) => {
+    let scene = scene_for(Purpose::Preview, env, &deployment, &inventory, order.action(), spec);
+    match planner::plan(&scene, &read_all(env, &scene, &deployment, FOR_A_CALLER).await?.observed) {
+        (_, Some(refusal)) => Err(refusal.fault().into()),
+        (plan, None) => {
             let mut view = with_run_under_way(plan.view(), &deployment);
             if plan.needs_fresher_reads {
-                let message = "an adoption was just undone, and IAM may not show that yet. A run waits for it".into();
-                view.warnings.push(Warning { resource: "deployment".into(), message });
+                let message = "an adoption was just undone, and IAM may not show that yet. A run waits for it";
+                view.warnings.push(Warning::new("deployment", message));
             }
             Ok(view)
         }
     }
+}
+
+/// Whether the role with this key may do something once the spec is applied. A plan that is refused still tells.
+pub async fn can(env: &Env, name: &str, spec: &Spec, role: &str, question: &Question) -> Result<Answer, Rejection> {
+    desk::check(env, name, &Order::Apply(Box::new(spec.clone())))?;
+    question.check(spec, role).map_err(|problem| vec![problem])?;
+    let deployment = Deployment::load(env, name).await?;
+    let inventory = deployment.read_inventory(env).await?;
+    let scene = scene_for(Purpose::Question, env, &deployment, &inventory, Action::Apply, spec);
+    let observed = read_all(env, &scene, &deployment, FOR_A_CALLER).await?.observed;
+    let (plan, _) = planner::plan(&scene, &observed);
+    Ok(access::answer(&scene, &observed, &plan.holdings, role, question))
 }
 
 pub async fn drift(env: &Env, name: &str) -> Result<PlanView, Rejection> {
@@ -66,7 +81,9 @@ pub(crate) async fn drift_report(
     };
     let holdings = inventory.holdings.iter().filter(|holding| holding.is_live()).cloned().collect();
     let live = Inventory { spec: Some(spec.clone()), previous_spec: None, holdings };
-    let (plan, refusal, read_from) = plan_now(env, deployment, &live, Action::Apply, spec, lifetime).await?;
+    let scene = scene_for(Purpose::Drift, env, deployment, &live, Action::Apply, spec);
+    let reads = read_all(env, &scene, deployment, lifetime).await?;
+    let (plan, refusal) = planner::plan(&scene, &reads.observed);
     let mut view = plan.view();
     let problems = refusal.iter().flat_map(|refusal| &refusal.problems).map(|problem| PlannedStep {
         resource: problem.path.clone(),
@@ -77,38 +94,40 @@ pub(crate) async fn drift_report(
         reason: format!("an apply would be refused. {}", problem.hint.as_deref().unwrap_or_default()),
     });
     view.steps.splice(0..0, problems);
-    Ok(DriftReport { view, is_repairable: refusal.is_none(), read_from })
+    Ok(DriftReport { view, is_repairable: refusal.is_none(), read_from: reads.began_at })
 }
 
-/// The last value is when the first of its reads was made.
-async fn plan_now(
-    env: &Env,
-    deployment: &Stored<Deployment>,
-    inventory: &Inventory,
+fn scene_for<'a>(
+    purpose: Purpose,
+    env: &'a Env,
+    deployment: &'a Stored<Deployment>,
+    inventory: &'a Inventory,
     action: Action,
-    spec: &Spec,
-    lifetime: Lifetime,
-) -> CoreResult<(Plan, Option<Refusal>, Time)> {
-    let (name, goal) = (&deployment.key.sort, Goal::new(action, deployment.stack.is_some()));
-    let scene = Scene::new(env, name, deployment, goal, spec, inventory);
+    spec: &'a Spec,
+) -> Scene<'a> {
+    let goal = Goal::new(action, deployment.stack.is_some());
+    Scene { purpose, ..Scene::new(env, &deployment.key.sort, deployment, goal, spec, inventory) }
+}
+
+/// Makes the reads for a plan, beginning with those that an earlier invocation has kept.
+async fn read_all(env: &Env, scene: &Scene<'_>, deployment: &Deployment, lifetime: Lifetime) -> CoreResult<KeptReads> {
     // Each run changes the deployment's record when it is accepted and when it ends.
-    let question = digest(&(action, spec, &deployment.value, inventory.holdings.len(), lifetime), 32);
-    let mut kept = KeptReads::load(env, name, question, lifetime).await?;
-    if let Err(error) = observe(env, &scene, &mut kept.observed).await {
+    let asked = (format!("{:?}", scene.goal), scene.purpose, scene.spec, deployment, scene.holdings.len(), lifetime);
+    let mut kept = KeptReads::load(env, scene.deployment, digest(&asked, 32), lifetime).await?;
+    if let Err(error) = observe(env, scene, &mut kept.observed).await {
         if error.may_pass() && !kept.observed.answered.is_empty() {
             kept.save(env).await?;
         }
         return Err(error);
     }
     kept.discard(env).await?;
-    let (plan, refusal) = planner::plan(&scene, &kept.observed);
-    Ok((plan, refusal, kept.began_at))
+    Ok(kept)
 }
 
 fn with_run_under_way(mut view: PlanView, deployment: &Deployment) -> PlanView {
     if let Some(run) = &deployment.holder {
         let message = format!("run {run} is under way, and this does not account for it");
-        view.warnings.push(Warning { resource: "deployment".into(), message });
+        view.warnings.push(Warning::new("deployment", message));
     }
     view
 }

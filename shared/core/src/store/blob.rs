@@ -5,8 +5,6 @@ use std::{
     sync::{Arc, PoisonError},
 };
 
-use settle_spec::Spec;
-
 use super::{
     keys::{deployment_partition, key},
     record::{Batch, Record, Stored, decode},
@@ -14,8 +12,8 @@ use super::{
 use crate::{
     env::Env,
     model::{
-        Blob, CoreResult, Error, FIRST_FORMAT, Format, Inventory, Observed, Plan, Run, SECOND_FORMAT, Time, digest,
-        format_of_inventory, format_of_plan, format_of_spec, to_json,
+        Blob, CoreResult, Error, FIRST_FORMAT, Format, Inventory, Observed, Plan, RequestedSpec, Run, THIRD_FORMAT,
+        Time, digest, format_of_inventory, format_of_plan, format_of_spec, to_json,
     },
     ports::{Expect, Key},
 };
@@ -25,13 +23,13 @@ const CACHED: usize = 8;
 
 impl Record for Observed {
     fn format(&self) -> Format {
-        SECOND_FORMAT
+        THIRD_FORMAT
     }
 }
 
-impl Record for Spec {
+impl Record for RequestedSpec {
     fn format(&self) -> Format {
-        format_of_spec(self)
+        format_of_spec(&self.spec)
     }
 }
 

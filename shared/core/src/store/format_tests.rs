@@ -8,7 +8,7 @@ use std::{
 use futures::executor::block_on;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use settle_spec::{Account, Guardrails, Spec};
+use settle_spec::{Account, Guardrails};
 
 use super::{
     claims::SoleClaim,
@@ -22,8 +22,8 @@ use super::{
 use crate::{
     env::{Env, Installation},
     model::{
-        AttachmentClaim, AwsResult, Blob, Deployment, Entry, Format, Inventory, NEWEST_FORMAT, Observed, Plan, Run,
-        Time, Watch,
+        AttachmentClaim, AwsResult, Blob, Deployment, Entry, Format, Inventory, NEWEST_FORMAT, Observed, Plan,
+        RequestedSpec, Run, Time, Watch,
     },
     ports::{Host, Item, Key, Metric, Query, Table, Write},
 };
@@ -47,7 +47,7 @@ fn assert_no_field_is_lost(fixture: &str) {
             ("deployments", _) => rewrite::<Deployment>,
             ("deployment", "run") => rewrite::<Run>,
             ("deployment", "blob") => match field_that_names(item, &items) {
-                Some("spec") => rewrite::<Spec>,
+                Some("spec") => rewrite::<RequestedSpec>,
                 Some("plan") => rewrite::<Plan>,
                 Some("inventory") => rewrite::<Inventory>,
                 _ => rewrite::<Observed>,

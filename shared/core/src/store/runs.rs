@@ -11,7 +11,7 @@ use super::{
 use crate::{
     env::Env,
     model::{
-        Blob, CoreResult, Deployment, Format, Inventory, Plan, RUN_RETENTION, Run, SECOND_FORMAT, Time,
+        Blob, CoreResult, Deployment, Format, Inventory, Plan, RUN_RETENTION, RequestedSpec, Run, SECOND_FORMAT, Time,
         format_of_holdings,
     },
     ports::Key,
@@ -55,7 +55,8 @@ impl Run {
         Blob::read_or_default(&self.progress.plan, env).await
     }
 
-    pub async fn read_spec(&self, env: &Env) -> CoreResult<Arc<Spec>> {
-        Blob::read_or_default(&self.spec, env).await
+    pub async fn read_spec(&self, env: &Env) -> CoreResult<Spec> {
+        let RequestedSpec { spec, source } = Arc::unwrap_or_clone(Blob::read_or_default(&self.spec, env).await?);
+        Ok(Spec { source, ..spec })
     }
 }

@@ -277,7 +277,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn warn(&mut self, address: &Address, message: String) {
-        self.plan.warnings.push(Warning { resource: address.to_string(), message });
+        self.plan.warnings.push(Warning::new(address, message));
     }
 
     pub fn refuse(&mut self, kind: Kind, address: &Address, message: impl Into<String>, hint: impl Into<String>) {
@@ -337,7 +337,12 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn note_problem(&mut self, kind: Kind, problem: Problem, may_appear: bool) {
+    pub fn is_refused(&self) -> bool {
+        self.refusal.is_some()
+    }
+
+    /// `may_appear` says that a later read may put it right.
+    pub fn note_problem(&mut self, kind: Kind, problem: Problem, may_appear: bool) {
         let refusal = self.refusal.get_or_insert(Refusal { kind, problems: Vec::new(), may_appear });
         refusal.may_appear &= may_appear;
         if !refusal.problems.contains(&problem) {

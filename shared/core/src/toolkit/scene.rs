@@ -1,5 +1,6 @@
 //! The inputs of a plan, apart from what AWS shows.
 
+use serde::Serialize;
 use settle_spec::{Account, Address, Arn, Options, Spec};
 
 use crate::{
@@ -18,6 +19,7 @@ pub struct Scene<'a> {
     /// Whether reads may still be from before a run undid an adoption.
     pub has_just_undone_adoption: bool,
     pub goal: Goal,
+    pub purpose: Purpose,
     /// What a release is to forget, if not everything.
     pub to_release: &'a [Address],
     /// Empty unless the goal is to apply it.
@@ -37,6 +39,16 @@ pub enum Goal {
     Retire,
     Sweep,
     Release,
+}
+
+/// What a plan is made for. That decides how much of the roles' access is read and checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Purpose {
+    Run,
+    Preview,
+    Drift,
+    /// To say whether a role can do something.
+    Question,
 }
 
 impl<'a> Scene<'a> {
@@ -59,12 +71,18 @@ impl<'a> Scene<'a> {
             unsettled_since: deployment.unsettled_since,
             has_just_undone_adoption: deployment.adoption_undone_at.is_some_and(|at| env.now() < at.plus(READ_LAG)),
             goal,
+            purpose: Purpose::Run,
             to_release: &[],
             spec,
             committed_spec: inventory.spec.as_ref(),
             options: committed.unwrap_or(spec).options.clone(),
             holdings: &inventory.holdings,
         }
+    }
+
+    /// A finding is no drift, unless it would refuse the repair.
+    pub fn needs_findings(&self) -> bool {
+        self.purpose != Purpose::Drift || self.spec.options.strict
     }
 
     /// What `pick` finds in the holdings, such as `Holding::role`.

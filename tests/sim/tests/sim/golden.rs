@@ -90,7 +90,12 @@ fn drift() {
         damage_every_kind(sim);
         let report = sim.drift(NAME).await.unwrap();
         let order = sim.order(NAME, &spec);
-        assert_eq!(report, sim.plan(NAME, &order).await.unwrap(), "drift is the plan of the committed spec");
+        let plan = sim.plan(NAME, &order).await.unwrap();
+        assert_eq!(
+            (report.digest, report.warnings, report.steps),
+            (plan.digest, plan.warnings, plan.steps),
+            "drift is the plan of the committed spec"
+        );
         carry_out(sim, order).await
     });
 }

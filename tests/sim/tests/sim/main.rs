@@ -1,5 +1,6 @@
 //! The simulation's tests. Every one of them also has the seven promises checked throughout.
 
+mod access;
 mod changes;
 mod door_support;
 mod drift_checks;

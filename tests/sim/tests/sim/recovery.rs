@@ -153,7 +153,9 @@ fn a_create_that_lands_after_its_rollback_is_swept_away() {
     for action in ["iam:CreateRole", "iam:CreatePolicy", "iam:CreateInstanceProfile", "ec2:RunInstances"] {
         story(async |sim| {
             always(sim, Mishap::LandVeryLate, action);
-            let spec = with(&fleet(), json!({"options.deadline": "20s", "instances.web.instanceProfile": null}));
+            // So short a deadline that the rollback has given up waiting before the first call lands.
+            let options = json!({"deadline": "3s", "settle": "0s"});
+            let spec = with(&fleet(), json!({"options": options, "instances.web.instanceProfile": null}));
             let before = facts(sim);
             ends(sim, NAME, sim.order(NAME, &spec), Status::Failed).await;
             sim.come_to_rest().await;

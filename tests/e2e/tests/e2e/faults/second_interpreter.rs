@@ -1,12 +1,8 @@
 //! The deployed state machine on moto's interpreter, which checks paths, payloads and retry settings that the
-//! sandbox's ignores. The first run installs moto beside the emulator, in settle's cache.
-
-use std::fs::{self, File};
-use std::path::PathBuf;
-use std::process::Command;
+//! sandbox's ignores.
 
 use serde_json::{Value, json};
-use settle_e2e::{ActiveRule, Deployment, Effect, Outcome, Rule, Sandbox, Snapshot, repository};
+use settle_e2e::{ActiveRule, Deployment, Effect, Outcome, Rule, Sandbox, Snapshot, python_with_moto, repository};
 
 use super::{SERVER, SERVER_CENSUS, assert_says};
 
@@ -43,27 +39,4 @@ async fn a_success_and_a_rollback_run_on_motos_interpreter() {
         server.assert_back_to(&Snapshot::new()).await;
     };
     tokio::join!(success, rollback);
-}
-
-fn python_with_moto() -> PathBuf {
-    let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let environment = cache.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache")).join("settle/moto");
-    let (python, installed) = (environment.join("bin/python"), environment.join("requirements.txt"));
-    let requirements = repository("tests/moto/requirements.txt");
-    fs::create_dir_all(&environment).unwrap();
-    let turn = File::create(environment.with_extension("lock")).unwrap();
-    turn.lock().unwrap();
-    if !python.exists() || fs::read(&installed).ok() != fs::read(&requirements).ok() {
-        let system = std::env::var_os("SETTLE_PYTHON").unwrap_or("python3".into());
-        run(Command::new(system).args(["-m", "venv", "--clear"]).arg(&environment));
-        let pip = ["-m", "pip", "install", "--no-compile", "--no-input", "--disable-pip-version-check", "-r"];
-        run(Command::new(&python).args(pip).arg(&requirements));
-        fs::copy(requirements, installed).unwrap();
-    }
-    python
-}
-
-fn run(command: &mut Command) {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
 }

@@ -238,6 +238,7 @@ Globals:
         SETTLE_STACK_ID: !Ref AWS::StackId
         SETTLE_TABLE: !Ref Table
         SETTLE_BUS: !Ref Bus
+        SETTLE_LOG_GROUP: !Ref FunctionLogs
         # By name, because the state machine refers to the functions.
         SETTLE_STATE_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}
         SETTLE_PAUSED: !Ref Paused
@@ -514,6 +515,31 @@ Resources:
               Resource: !Ref ManagedBuckets
             - !Ref AWS::NoValue
 
+  ReadAlarmsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: The alarms that a bake watches.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # CloudWatch shows composite alarms only to a caller that may read all alarms.
+          - Effect: Allow
+            Action: [cloudwatch:DescribeAlarms, cloudwatch:DescribeAlarmHistory]
+            Resource: "*"
+
+  ReadLogsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What the functions have logged.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: logs:FilterLogEvents
+            Resource: !GetAtt FunctionLogs.Arn
+
   PassToEc2Policy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -651,6 +677,7 @@ Resources:
       Policies:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
+        - !Ref ReadAlarmsPolicy
 
   PlanFunction:
     Type: AWS::Serverless::Function
@@ -661,6 +688,7 @@ Resources:
       Policies:
         - !Ref BasePolicy
         - !Ref PlannerPolicy
+        - !Ref ReadAlarmsPolicy
 
   FinishFunction:
     Type: AWS::Serverless::Function
@@ -1481,6 +1509,8 @@ Resources:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
         - !Ref PlannerPolicy
+        - !Ref ReadAlarmsPolicy
+        - !Ref ReadLogsPolicy
   # END codegen: function http
 
   Api:
@@ -1561,7 +1591,7 @@ Resources:
             RuleName: requests
             EventBusName: !Ref Bus
             Pattern:
-              detail-type: [Apply Requested, Destroy Requested]
+              detail-type: [Apply Requested, Destroy Requested, Rollback Requested, Repair Requested]
             DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
 
   DeadLetters:

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use settle_sandbox::{SandboxCommand, shell_word};
 use settle_spec::Address;
 
@@ -26,7 +26,21 @@ Exit codes:
 const PLAN_EXAMPLES: &str = "\
 Examples:
   settle plan settle.yaml --var stage=prod
-  settle plan shop.yaml --json | jq -r .digest";
+  settle plan shop.yaml --json | jq -r .digest
+  settle plan shop.yaml --var-file prod.yaml --format markdown
+  settle plan --destroy shop";
+
+const OUTPUTS_EXAMPLES: &str = "\
+Examples:
+  settle outputs shop
+  settle outputs shop roles.app.arn
+  settle outputs shop instances.web.ids";
+
+const DRIFT_EXAMPLES: &str = "\
+Examples:
+  settle drift shop
+  settle drift shop --repair
+  settle drift --all --json";
 
 const CAN_EXAMPLES: &str = "\
 It judges by the role's policies and boundary, as they will be once the spec is applied.
@@ -89,15 +103,9 @@ pub enum Command {
     Can(CanArgs),
     /// Show what applying a spec would change
     #[command(after_help = PLAN_EXAMPLES)]
-    Plan {
-        #[command(flatten)]
-        spec: SpecArgs,
-        #[command(flatten)]
-        strictness: Strictness,
-        /// Exit 4 when there are changes
-        #[arg(long)]
-        detailed_exitcode: bool,
-    },
+    Plan(PlanArgs),
+    /// Print a spec as the one document that the doors take, with its files and vars written in
+    Render(SpecArgs),
     /// Make the account match a spec
     #[command(after_help = APPLY_EXAMPLES)]
     Apply {
@@ -105,6 +113,20 @@ pub enum Command {
         spec: SpecArgs,
         #[command(flatten)]
         strictness: Strictness,
+        #[command(flatten)]
+        bake: BakeArgs,
+        #[command(flatten)]
+        approval: Approval,
+    },
+    /// Plan and apply a deployment's earlier spec
+    Rollback {
+        #[command(flatten)]
+        deployment: Deployment,
+        /// The run whose spec to apply [default: the last with another spec than today's]
+        #[arg(long, value_name = "RUN", value_parser = run_id)]
+        to: Option<String>,
+        #[command(flatten)]
+        bake: BakeArgs,
         #[command(flatten)]
         approval: Approval,
     },
@@ -118,6 +140,41 @@ pub enum Command {
     /// Show a deployment's latest run
     #[command(after_help = STATUS_EXAMPLES)]
     Status(StatusArgs),
+    /// Print a deployment's names, ARNs and ids, or one bare value
+    #[command(after_help = OUTPUTS_EXAMPLES)]
+    Outputs {
+        #[command(flatten)]
+        deployment: Deployment,
+        /// Such as roles.app.arn
+        path: Option<String>,
+    },
+    /// Print the spec that was applied, without its user data
+    Show {
+        #[command(flatten)]
+        deployment: Deployment,
+        /// The run whose spec to print [default: the last that committed one]
+        #[arg(long, value_name = "ID", value_parser = run_id)]
+        run: Option<String>,
+    },
+    /// Show how the specs of two runs differ
+    Diff {
+        #[command(flatten)]
+        deployment: Deployment,
+        /// The run to compare from
+        #[arg(value_name = "RUN", value_parser = run_id)]
+        from: String,
+        /// The run to compare to [default: the last that committed a spec]
+        #[arg(value_name = "LATER_RUN", value_parser = run_id)]
+        to: Option<String>,
+    },
+    /// Show what the functions logged for a run
+    Logs {
+        #[command(flatten)]
+        deployment: Deployment,
+        /// Show this run instead of the latest
+        #[arg(long, value_name = "ID", value_parser = run_id)]
+        run: Option<String>,
+    },
     /// List a deployment's runs, newest first
     Runs {
         #[command(flatten)]
@@ -139,7 +196,7 @@ pub enum Command {
         #[arg(long)]
         no_wait: bool,
     },
-    /// Delete what `retire: manual` kept
+    /// Delete now what `options.retire` has kept
     Retire {
         #[command(flatten)]
         deployment: Deployment,
@@ -160,7 +217,8 @@ pub enum Command {
         submission: Submission,
     },
     /// Show how the account differs from the last applied spec; exit 4 if it does
-    Drift(Deployment),
+    #[command(after_help = DRIFT_EXAMPLES)]
+    Drift(DriftArgs),
     /// Show the installation's version, guardrails and limits
     Info,
     /// Print the spec's JSON Schema, for editors
@@ -209,6 +267,9 @@ pub struct SpecArgs {
     /// Set one of the spec's vars; may be repeated. Only a var that is part of `name` makes another deployment
     #[arg(long = "var", value_name = "KEY=VALUE", value_parser = assignment)]
     pub vars: Vec<(String, String)>,
+    /// Take vars from a YAML or JSON file; may be repeated. A later file outranks an earlier one, and --var all files
+    #[arg(long = "var-file", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub var_files: Vec<PathBuf>,
     /// The deployment's name, when the spec has none
     #[arg(long, value_parser = deployment_name)]
     pub name: Option<String>,
@@ -219,6 +280,57 @@ pub struct Strictness {
     /// Exit 2 if the spec has findings, and change nothing
     #[arg(long)]
     pub strict: bool,
+}
+
+#[derive(Clone, Copy, Debug, Args)]
+pub struct BakeArgs {
+    /// Go without the spec's bake, as when its alarm is firing and this is the cure
+    #[arg(long)]
+    pub skip_bake: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    pub spec: SpecArgs,
+    /// Plan `settle destroy`; give the deployment's name in place of a file
+    #[arg(long, conflicts_with_all = ["retire", "vars", "var_files", "name", "strict", "skip_bake"])]
+    pub destroy: bool,
+    /// Plan `settle retire`; give the deployment's name in place of a file
+    #[arg(long, conflicts_with_all = ["vars", "var_files", "name", "strict", "skip_bake"])]
+    pub retire: bool,
+    #[command(flatten)]
+    pub strictness: Strictness,
+    #[command(flatten)]
+    pub bake: BakeArgs,
+    /// How to write the plan; markdown is for a pull request's comment
+    #[arg(long, value_enum, default_value_t = PlanFormat::Text)]
+    pub format: PlanFormat,
+    /// Exit 4 when there are changes
+    #[arg(long)]
+    pub detailed_exitcode: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum PlanFormat {
+    Text,
+    Markdown,
+}
+
+#[derive(Debug, Args)]
+#[command(group = clap::ArgGroup::new("of_repair").args(["expect", "yes", "no_wait", "idempotency_key"]).multiple(true).requires("repair"))]
+pub struct DriftArgs {
+    /// The deployment's name
+    #[arg(value_parser = deployment_name, required_unless_present = "all")]
+    pub name: Option<String>,
+    /// Check every deployment
+    #[arg(long, conflicts_with_all = ["name", "repair"])]
+    pub all: bool,
+    /// Apply the last applied spec again, also for a stack's deployment
+    #[arg(long)]
+    pub repair: bool,
+    #[command(flatten)]
+    pub approval: Approval,
 }
 
 #[derive(Debug, Args)]
@@ -288,7 +400,7 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.to_owned(), value.to_owned()))
 }
 
-fn deployment_name(text: &str) -> Result<String, String> {
+pub fn deployment_name(text: &str) -> Result<String, String> {
     if [".yaml", ".yml", ".json"].iter().any(|extension| text.ends_with(extension)) {
         return Err("this takes a deployment's name, not a file; `settle list` shows the names".into());
     }

@@ -10,14 +10,19 @@ use crate::{
     services, tasks, watchers,
 };
 
-pub const DOOR: Binary = Binary { program: Program::Door, handler_for: door_handler, clients: READERS_AND_MESSAGING };
+pub const DOOR: Binary = Binary {
+    program: Program::Door,
+    handler_for: door_handler,
+    clients: &[READERS_AND_MESSAGING, &[(Logs, services::logs)]],
+};
 pub const CONTROL: Binary =
-    Binary { program: Program::Control, handler_for: control_handler, clients: READERS_AND_MESSAGING };
-pub const IAM: Binary = worker(Program::Iam, &[(IamWriter, services::iam)]);
-pub const EC2: Binary = worker(Program::Ec2, &[(Ec2Writer, services::ec2), (IamReader, services::iam_reader)]);
-pub const LAMBDA: Binary =
-    worker(Program::Lambda, &[(LambdaWriter, services::lambda), (IamReader, services::iam_reader)]);
-pub const S3: Binary = worker(Program::S3, &[(S3Writer, services::s3), (IamReader, services::iam_reader)]);
+    Binary { program: Program::Control, handler_for: control_handler, clients: &[READERS_AND_MESSAGING] };
+pub const IAM: Binary = worker(Program::Iam, &[&[(IamWriter, services::iam)]]);
+pub const EC2: Binary = worker(Program::Ec2, &[&[(Ec2Writer, services::ec2)], IAM_READER]);
+pub const LAMBDA: Binary = worker(Program::Lambda, &[&[(LambdaWriter, services::lambda)], IAM_READER]);
+pub const S3: Binary = worker(Program::S3, &[&[(S3Writer, services::s3)], IAM_READER]);
+
+const IAM_READER: &[Client] = &[(IamReader, services::iam_reader)];
 
 const READERS_AND_MESSAGING: &[Client] = &[
     (IamReader, services::iam_reader),
@@ -27,9 +32,10 @@ const READERS_AND_MESSAGING: &[Client] = &[
     (Workflow, services::workflow),
     (Events, services::events),
     (StackReplies, services::stack_replies),
+    (Alarms, services::alarms),
 ];
 
-const fn worker(program: Program, clients: &'static [Client]) -> Binary {
+const fn worker(program: Program, clients: &'static [&'static [Client]]) -> Binary {
     Binary { program, handler_for: operation_handler, clients }
 }
 
@@ -61,7 +67,7 @@ fn operation_handler(row: &catalog::Function) -> Option<Handler> {
 pub struct Binary {
     program: Program,
     handler_for: fn(&catalog::Function) -> Option<Handler>,
-    clients: &'static [Client],
+    clients: &'static [&'static [Client]],
 }
 
 /// A service as the table names it, and the code that connects it.
@@ -83,7 +89,8 @@ impl Binary {
         let handler = (self.handler_for)(row).ok_or_else(|| format!("{binary} has no handler for {name}"))?;
         let mut services = Vec::new();
         for wanted in &row.services {
-            let Some((_, connect)) = self.clients.iter().find(|(service, _)| service == wanted) else {
+            let Some((_, connect)) = self.clients.iter().copied().flatten().find(|(service, _)| service == wanted)
+            else {
                 return Err(format!("{binary} has no {wanted:?}, which {name} needs"));
             };
             services.push(*connect);
@@ -116,7 +123,7 @@ mod tests {
     #[test]
     fn a_binary_links_no_client_that_its_functions_leave_unused() {
         for binary in BINARIES {
-            let linked: BTreeSet<_> = binary.clients.iter().map(|(service, _)| *service).collect();
+            let linked: BTreeSet<_> = binary.clients.concat().iter().map(|(service, _)| *service).collect();
             let used: BTreeSet<_> = binary.rows().into_iter().flat_map(|row| row.services).collect();
             assert_eq!(linked, used, "{:?}", binary.program);
         }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use settle_aws::{
-    Connection, Ec2Adapter, EventsAdapter, IamAdapter, LambdaAdapter, RepliesAdapter, S3Adapter, WorkflowAdapter,
+    AlarmsAdapter, Connection, Ec2Adapter, EventsAdapter, IamAdapter, LambdaAdapter, LogsAdapter, RepliesAdapter,
+    S3Adapter, WorkflowAdapter,
 };
 use settle_core::Env;
 
@@ -68,4 +69,12 @@ pub fn events(env: &mut Env, connection: &Connection, settings: &Settings) {
 
 pub fn stack_replies(env: &mut Env, _: &Connection, _: &Settings) {
     env.stack_replies = Some(Arc::new(RepliesAdapter));
+}
+
+pub fn alarms(env: &mut Env, connection: &Connection, _: &Settings) {
+    env.alarms = Some(Arc::new(AlarmsAdapter::new(connection)));
+}
+
+pub fn logs(env: &mut Env, connection: &Connection, settings: &Settings) {
+    env.logs = Some(Arc::new(LogsAdapter::new(connection, &settings.log_group)));
 }

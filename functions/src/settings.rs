@@ -12,6 +12,7 @@ pub struct Settings {
     pub(crate) table: String,
     pub(crate) bus: String,
     pub(crate) state_machine: String,
+    pub(crate) log_group: String,
     /// The ARN pattern of the roles of this installation's functions.
     pub(crate) own_roles: String,
     /// Where a reply to CloudFormation may go besides AWS's own bucket. Only the sandbox sets it.
@@ -26,6 +27,7 @@ impl Settings {
             table: variables.required("SETTLE_TABLE")?,
             bus: variables.required("SETTLE_BUS")?,
             state_machine: variables.required("SETTLE_STATE_MACHINE")?,
+            log_group: variables.text("SETTLE_LOG_GROUP").into(),
             own_roles: variables.required("SETTLE_OWN_ROLES")?,
             extra_reply_origins: variables.list("SETTLE_EXTRA_REPLY_ORIGINS"),
         })

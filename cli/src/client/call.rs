@@ -1,9 +1,12 @@
 //! A request to the API, before it is signed.
 
+use std::collections::BTreeMap;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 
-use crate::check::CheckedSpec;
+use crate::{args::BakeArgs, check::CheckedSpec};
+use serde_json::json;
 
 /// What SigV4 escapes. A form's `+` for a space would be signed one way and read another.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -14,13 +17,14 @@ pub struct Call {
     /// Below `/v1`.
     pub(super) path_and_query: String,
     pub(super) body: Option<String>,
+    pub(super) content_type: &'static str,
     pub(super) idempotency_key: Option<String>,
 }
 
 impl Call {
     pub fn new(method: Method, path: &[&str]) -> Self {
         let path_and_query = path.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED))).collect();
-        Self { method, path_and_query, body: None, idempotency_key: None }
+        Self { method, path_and_query, body: None, content_type: "application/yaml", idempotency_key: None }
     }
 
     pub fn get(path: &[&str]) -> Self {
@@ -53,11 +57,18 @@ impl Call {
     }
 
     /// Sends the spec as it was written, because only the server can resolve the built-in vars.
-    pub fn with_spec(mut self, checked: &CheckedSpec) -> Self {
-        for (key, value) in &checked.vars {
-            self = self.with_query("var", Some(&format!("{key}={value}")));
+    pub fn with_spec(self, checked: &CheckedSpec) -> Self {
+        let CheckedSpec { source, vars, .. } = checked;
+        if source.included.is_empty() && vars.is_empty() {
+            return Self { body: Some(source.text.to_string()), ..self };
         }
-        Self { body: Some(checked.source.text.to_string()), ..self }
+        let files: BTreeMap<_, _> = source.included.iter().map(|(path, file)| (path, &*file.text)).collect();
+        let envelope = json!({"spec": &*source.text, "vars": vars, "files": files});
+        Self { body: Some(envelope.to_string()), content_type: "application/json", ..self }
+    }
+
+    pub fn with_bake(self, bake: BakeArgs) -> Self {
+        self.with_query("skipBake", bake.skip_bake.then_some("true"))
     }
 
     pub fn with_idempotency_key(self, key: String) -> Self {

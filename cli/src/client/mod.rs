@@ -151,7 +151,7 @@ impl Client {
         let url = format!("{}{}", self.endpoint, call.path_and_query);
         let mut headers = vec![("accept", "application/json")];
         headers.extend(call.idempotency_key.as_deref().map(|key| ("idempotency-key", key)));
-        headers.extend(call.body.as_ref().map(|_| ("content-type", "application/yaml")));
+        headers.extend(call.body.as_ref().map(|_| ("content-type", call.content_type)));
         let body = call.body.as_deref().unwrap_or_default();
         let signature = self.signer.sign(call.method.as_str(), &url, &headers, body.as_bytes()).await?;
 

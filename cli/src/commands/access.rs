@@ -43,13 +43,13 @@ pub fn validate(args: &SpecArgs, strictness: Strictness, output: &Output) -> Out
     Ok(Exit::Success)
 }
 
-fn left_to_the_plan(Problem { path, message, hint, place }: Problem) -> Warning {
+fn left_to_the_plan(Problem { path, message, hint, place, file }: Problem) -> Warning {
     let role = path.split('.').take(2).collect::<Vec<_>>().join(".");
     let hint = format!(
         "the plan decides this, with the installation's own policies. If it fails there, {}",
         hint.unwrap_or_default()
     );
-    Warning { hint: Some(hint), path: Some(path), place, ..Warning::new(role, format!("offline, {message}")) }
+    Warning { hint: Some(hint), path: Some(path), place, file, ..Warning::new(role, format!("offline, {message}")) }
 }
 
 pub fn refuse_findings(strictness: Strictness, warnings: &[Warning], source: &Source) -> Result<(), Failure> {

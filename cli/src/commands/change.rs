@@ -7,9 +7,9 @@ use settle_core::{
 };
 use settle_spec::Address;
 
-use super::{access::refuse_findings, reading::read_to_the_end};
+use super::{access::refuse_findings, history::spec_of, reading::read_to_the_end};
 use crate::{
-    args::{Approval, SpecArgs, Strictness, Submission, Target},
+    args::{Approval, BakeArgs, SpecArgs, Strictness, Submission, Target},
     check::check,
     client::{Call, Client, Reply},
     failure::{Exit, Failure, Outcome},
@@ -24,6 +24,7 @@ const RUNS_SEARCHED: usize = 100;
 pub async fn apply(
     args: &SpecArgs,
     strictness: Strictness,
+    bake: BakeArgs,
     approval: &Approval,
     target: &Target,
     output: &Output,
@@ -33,16 +34,43 @@ pub async fn apply(
     let client = Client::connect(target).await?;
     let name = &client.name_of(&checked).await?;
     let change = Change { client, name, output };
-    let preview = Call::plan(name).with_spec(&checked);
+    let preview = Call::plan(name).with_spec(&checked).with_bake(bake);
     // Only the installation knows its boundary, so the findings are those of a plan.
     if strictness.strict {
         let plan = read_to_the_end::<PlanView>(&change.client, &preview, output).await;
         let plan = plan.map_err(|error| Failure::from(error).with_source(&checked.source))?;
         refuse_findings(strictness, &plan.view.warnings, &checked.source)?;
     }
-    let request = Call::new(Method::PUT, &["deployments", name]).with_spec(&checked);
+    let request = Call::new(Method::PUT, &["deployments", name]).with_spec(&checked).with_bake(bake);
     let outcome = change.approve_and_submit(Action::Apply, &preview, request, approval).await;
     outcome.map_err(|failure| failure.with_source(&checked.source))
+}
+
+pub async fn rollback(
+    name: &str,
+    to: Option<&str>,
+    bake: BakeArgs,
+    approval: &Approval,
+    target: &Target,
+    output: &Output,
+) -> Outcome {
+    let change = Change { client: Client::connect(target).await?, name, output };
+    let preview = Call::plan(name).with_query("action", Some("rollback")).with_query("to", to).with_bake(bake);
+    let run = spec_of(&change.client, name, to.or(Some("previous"))).await?.run.unwrap_or_default();
+    output.message(|sheet| sheet.line(0, [Tone::Plain.of(format!("Going back to the spec of run {run}."))]));
+    // The caller has no file of this spec, so its plan is shown even where nobody is asked.
+    if approval.submission.yes || !output.can_ask() {
+        change.show_plan(&preview).await?;
+    }
+    require_yes_or_terminal("rollback", approval, output)?;
+    let request = Call::post(&["deployments", name, "rollback"]).with_query("to", to).with_bake(bake);
+    change.approve_and_submit(Action::Apply, &preview, request, approval).await
+}
+
+pub async fn repair(name: &str, approval: &Approval, target: &Target, output: &Output) -> Outcome {
+    let change = Change { client: Client::connect(target).await?, name, output };
+    let preview = Call::plan(name).with_query("action", Some("repair"));
+    change.approve_and_submit(Action::Apply, &preview, Call::post(&["deployments", name, "repair"]), approval).await
 }
 
 pub async fn destroy(name: &str, approval: &Approval, target: &Target, output: &Output) -> Outcome {
@@ -127,9 +155,14 @@ impl Change<'_> {
         self.submit(request.with_query("expect", digest.as_deref()), &approval.submission).await
     }
 
-    async fn approved_digest(&self, action: Action, preview: &Call, expect: Option<&str>) -> Result<String, Failure> {
+    async fn show_plan(&self, preview: &Call) -> Result<PlanView, Failure> {
         let plan = read_to_the_end::<PlanView>(&self.client, preview, self.output).await?.view;
         self.output.message(|sheet| render::plan(sheet, self.name, &plan));
+        Ok(plan)
+    }
+
+    async fn approved_digest(&self, action: Action, preview: &Call, expect: Option<&str>) -> Result<String, Failure> {
+        let plan = self.show_plan(preview).await?;
         // This may repeat a request that has succeeded. The installation then accepts the earlier plan's digest.
         if let Some(expected) = expect.filter(|expected| *expected != plan.digest && !plan.steps.is_empty()) {
             let fault = Kind::Conflict.fault(format!("the plan's digest is {}, not {expected}", plan.digest));

@@ -1,46 +1,20 @@
-//! The commands that ask and change nothing.
+//! `status`, `runs`, `list` and `info`.
 
 use serde::Deserialize;
 use serde_json::Value;
 use settle_core::{
     Kind,
-    api::{DeploymentView, DriftCheck, PlanView, RunView},
+    api::{DeploymentView, DriftCheck, RunView},
 };
 
-use super::{access::refuse_findings, reading::read_to_the_end};
 use crate::{
-    args::{SpecArgs, StatusArgs, Strictness, Target},
-    check::check,
+    args::{StatusArgs, Target},
     client::{Call, Client, Reply},
     failure::{Exit, Failure, Outcome},
     follow::{Follower, OnInterrupt},
     output::Output,
     render,
 };
-
-pub async fn plan(
-    args: &SpecArgs,
-    strictness: Strictness,
-    detailed_exitcode: bool,
-    target: &Target,
-    output: &Output,
-) -> Outcome {
-    let checked = check(args, None)?;
-    let client = Client::connect(target).await?;
-    let name = &client.name_of(&checked).await?;
-    let plan = read_to_the_end::<PlanView>(&client, &Call::plan(name).with_spec(&checked), output).await;
-    let plan = plan.map_err(|error| Failure::from(error).with_source(&checked.source))?;
-    refuse_findings(strictness, &plan.view.warnings, &checked.source)?;
-    output.result(&plan.json, |sheet| render::plan(sheet, name, &plan.view))?;
-    Ok(if detailed_exitcode && !plan.view.steps.is_empty() { Exit::Changes } else { Exit::Success })
-}
-
-pub async fn drift(name: &str, target: &Target, output: &Output) -> Outcome {
-    let client = Client::connect(target).await?;
-    let report = read_to_the_end::<PlanView>(&client, &Call::get(&["deployments", name, "drift"]), output).await?;
-    output.result(&report.json, |sheet| render::drift(sheet, name, &report.view))?;
-    Ok(if report.view.steps.is_empty() { Exit::Success } else { Exit::Changes })
-}
 
 pub async fn status(args: &StatusArgs, target: &Target, output: &Output) -> Outcome {
     let client = Client::connect(target).await?;
@@ -87,7 +61,7 @@ pub async fn info(target: &Target, output: &Output) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn latest_run(client: &Client, name: &str) -> Result<String, Failure> {
+pub async fn latest_run(client: &Client, name: &str) -> Result<String, Failure> {
     let runs = client.list::<RunView>(&["deployments", name, "runs"], 1).await?;
     runs.view.into_iter().next().map(|run| run.id).ok_or_else(|| {
         Failure::refused(Kind::Invalid.fault(format!("{name} has no runs")).hint("`settle list` shows the deployments"))

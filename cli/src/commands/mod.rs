@@ -2,8 +2,12 @@
 
 mod access;
 mod change;
+mod drift;
+mod history;
 mod inspect;
 mod offline;
+mod outputs;
+mod plan;
 mod reading;
 
 use settle_core::Kind;
@@ -19,20 +23,34 @@ pub async fn dispatch(command: Command, target: &Target, output: &Output) -> Out
         Command::Init { file } => offline::init(&file, output),
         Command::Validate { spec, strictness } => access::validate(&spec, strictness, output),
         Command::Can(args) => access::can(&args, target, output).await,
+        Command::Render(spec) => offline::render(&spec, output),
         Command::Schema => offline::schema(output),
         Command::Completions { shell } => offline::completions(shell, output),
 
-        Command::Plan { spec, strictness, detailed_exitcode } => {
-            inspect::plan(&spec, strictness, detailed_exitcode, target, output).await
+        Command::Plan(args) => plan::plan(&args, target, output).await,
+        Command::Drift(args) => match &args.name {
+            Some(name) if args.repair => change::repair(name, &args.approval, target, output).await,
+            Some(name) => drift::one(name, target, output).await,
+            None => drift::all(target, output).await,
+        },
+        Command::Outputs { deployment, path } => {
+            outputs::outputs(&deployment.name, path.as_deref(), target, output).await
         }
-        Command::Drift(deployment) => inspect::drift(&deployment.name, target, output).await,
+        Command::Show { deployment, run } => history::show(&deployment.name, run.as_deref(), target, output).await,
+        Command::Diff { deployment, from, to } => {
+            history::diff(&deployment.name, &from, to.as_deref(), target, output).await
+        }
+        Command::Logs { deployment, run } => history::logs(&deployment.name, run, target, output).await,
         Command::Status(args) => inspect::status(&args, target, output).await,
         Command::Runs { deployment, limit } => inspect::runs(&deployment.name, limit as usize, target, output).await,
         Command::List => inspect::list(target, output).await,
         Command::Info => inspect::info(target, output).await,
 
-        Command::Apply { spec, strictness, approval } => {
-            change::apply(&spec, strictness, &approval, target, output).await
+        Command::Apply { spec, strictness, bake, approval } => {
+            change::apply(&spec, strictness, bake, &approval, target, output).await
+        }
+        Command::Rollback { deployment, to, bake, approval } => {
+            change::rollback(&deployment.name, to.as_deref(), bake, &approval, target, output).await
         }
         Command::Destroy { deployment, approval } => change::destroy(&deployment.name, &approval, target, output).await,
         Command::Retire { deployment, approval } => change::retire(&deployment.name, &approval, target, output).await,

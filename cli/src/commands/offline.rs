@@ -13,7 +13,8 @@ use settle_sandbox::shell_word;
 use settle_spec::STARTER;
 
 use crate::{
-    args::Cli,
+    args::{Cli, SpecArgs},
+    check::{UNNAMED, check},
     failure::{Exit, Failure, Outcome},
     output::Output,
     render::{self, Tone},
@@ -37,6 +38,11 @@ pub fn init(file: &Path, output: &Output) -> Outcome {
         sheet.line(0, [Tone::Plain.of(format!("Wrote {label}. Edit it, then run:"))]);
         sheet.command(&format!("settle plan {}", shell_word(&label)));
     })?;
+    Ok(Exit::Success)
+}
+
+pub fn render(args: &SpecArgs, output: &Output) -> Outcome {
+    output.verbatim(&render::json(&check(args, Some(UNNAMED))?.render(args.name.clone())?))?;
     Ok(Exit::Success)
 }
 

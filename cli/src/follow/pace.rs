@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use settle_core::api::{RunView, StepStatus};
+use settle_core::api::{BAKE, RunView, StepStatus};
 
 /// A run without changes is over within its first second, so that second is polled faster.
 const FIRST_SECOND: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(75);
 const USUAL_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+/// The installation itself looks at a long bake only every 45 s.
+const LONGEST_PAUSE_IN_A_BAKE: Duration = Duration::from_secs(10);
 /// The pause grows to a fiftieth of the time without progress, so the end of a long wait is seen at most that late.
 const QUIET_DIVISOR: u32 = 50;
 /// Each poll reads all of a run's steps, so a large run is polled less often until only its last steps are open.
@@ -24,7 +26,8 @@ pub fn pause_before_poll(run: &RunView, age: Duration, quiet: Duration) -> Durat
         0..=LAST_STEPS => USUAL_PAUSE,
         _ => USUAL_PAUSE * (1 + run.steps.len() / STEPS_PER_EXTRA_PAUSE) as u32,
     };
-    shortest.max(quiet / QUIET_DIVISOR).min(LONGEST_PAUSE)
+    let is_baking = run.steps.iter().any(|step| step.resource == BAKE && step.status == StepStatus::Waiting);
+    shortest.max(quiet / QUIET_DIVISOR).min(if is_baking { LONGEST_PAUSE_IN_A_BAKE } else { LONGEST_PAUSE })
 }
 
 /// Another attempt by a step that is still waiting does not count.

@@ -51,7 +51,8 @@ pub fn fault(sheet: &mut Sheet, fault: &Fault, source: Option<&Source>) {
 pub fn warnings(sheet: &mut Sheet, warnings: &[Warning]) {
     for warning in warnings {
         let resource = if warning.resource.is_empty() { String::new() } else { format!("{}: ", warning.resource) };
-        let line = warning.place.map(|place| format!("line {}: ", place.line)).unwrap_or_default();
+        let file = warning.file.as_ref().map(|file| format!("{file}, ")).unwrap_or_default();
+        let line = warning.place.map(|place| format!("{file}line {}: ", place.line)).unwrap_or_default();
         let code = Tone::Faint.of(warning.code.as_ref().map(|code| format!(" [{code}]")).unwrap_or_default());
         let message = Tone::Plain.of(line + &warning.message);
         sheet.line(0, [Tone::Caution.of("warning: "), Tone::Strong.of(resource), message, code]);

@@ -1,7 +1,7 @@
 //! Deployments, runs, and the installation itself.
 
 use serde_json::Value;
-use settle_core::api::{DeploymentView, DriftCheck, RunView};
+use settle_core::api::{DeploymentView, DriftCheck, KeptView, LogLine, RunView};
 
 use super::{
     fault::fault,
@@ -59,7 +59,37 @@ pub fn deployment_notes(sheet: &mut Sheet, deployment: &DeploymentView, last_che
     if !deployment.retiring.is_empty() {
         sheet.gap();
         sheet.line(0, [Tone::Strong.of("Replaced, and still in place")]);
-        sheet.list(2, &deployment.retiring);
+        for id in &deployment.retiring {
+            let kept = deployment.kept.iter().find(|kept| kept.id == *id);
+            sheet.line(2, [Tone::Plain.of(id), Tone::Faint.of(kept.map(kept_until).unwrap_or_default())]);
+        }
+    }
+}
+
+fn kept_until(kept: &KeptView) -> String {
+    let until = kept.until.map_or_else(|| "it is retired".into(), timestamp);
+    let used = kept.last_used.map(|at| format!("; put off, since it was used at {}", timestamp(at)));
+    format!("  kept until {until}{}", used.unwrap_or_default())
+}
+
+/// One line for each value, by its path.
+pub fn outputs(sheet: &mut Sheet, outputs: &Value) {
+    let fields = fields_without(outputs, &[]).into_iter();
+    sheet.pairs(0, &fields.map(|(path, values)| (path, values.join(", "))).collect::<Vec<_>>());
+}
+
+pub fn logs(sheet: &mut Sheet, lines: &[LogLine]) {
+    for line in lines {
+        let tone = match line.level.as_str() {
+            "ERROR" => Tone::Bad,
+            "WARN" => Tone::Caution,
+            _ => Tone::Plain,
+        };
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let fields = line.fields.iter().filter(|(name, _)| *name != "requestId");
+        let fields: String = fields.map(|(name, value)| format!(" {name}={}", text(value))).collect();
+        let origin = format!("{} {} {} ", line.time, line.level, line.function.as_deref().unwrap_or("-"));
+        sheet.line(0, [Tone::Faint.of(origin), tone.of(&line.message), Tone::Faint.of(fields)]);
     }
 }
 

@@ -40,14 +40,23 @@ pub fn drift(sheet: &mut Sheet, name: &str, report: &PlanView) {
         warnings(sheet, &report.warnings);
         sheet.line(0, [Tone::Good.of("No drift"), Tone::Plain.of(format!(" in {name}."))]);
     } else {
-        sheet.line(0, [Tone::Strong.of(format!("{name} has drifted. Applying its spec again would do this:"))]);
+        sheet.line(0, [Tone::Strong.of(format!("{name} has drifted. `settle drift {name} --repair` would do this:"))]);
         steps(sheet, report, "Repair");
     }
 }
 
 fn steps(sheet: &mut Sheet, plan: &PlanView, title: &str) {
-    let resources = by_resource(&plan.steps, |step| &step.resource);
-    for (resource, steps) in &resources {
+    steps_by_resource(sheet, &plan.steps);
+    sheet.gap();
+    warnings(sheet, &plan.warnings);
+    sheet.gap();
+    sheet.line(0, [Tone::Strong.of(format!("{title}: ")), Tone::Plain.of(totals(&plan.steps))]);
+    // The destructive changes are repeated here, because the top of a long plan scrolls away.
+    destructive_totals(sheet, 2, &plan.steps);
+}
+
+pub(super) fn steps_by_resource(sheet: &mut Sheet, steps: &[PlannedStep]) {
+    for (resource, steps) in &by_resource(steps, |step| &step.resource) {
         sheet.gap();
         let labels = destructive_changes(steps).into_iter().flat_map(|change| [Tone::Plain.of("  "), label(change)]);
         sheet.line(0, [Tone::Strong.of(*resource)].into_iter().chain(labels));
@@ -57,16 +66,15 @@ fn steps(sheet: &mut Sheet, plan: &PlanView, title: &str) {
             above = Some(current);
         }
     }
-    sheet.gap();
-    warnings(sheet, &plan.warnings);
-    sheet.gap();
-    sheet.line(0, [Tone::Strong.of(format!("{title}: ")), Tone::Plain.of(totals(&plan.steps))]);
-    // The destructive changes are repeated here, because the top of a long plan scrolls away.
+}
+
+pub(super) fn destructive_totals(sheet: &mut Sheet, indent: usize, steps: &[PlannedStep]) {
+    let resources = by_resource(steps, |step| &step.resource);
     for change in CHANGES {
         let affected = resources.iter().filter(|(_, steps)| destructive_changes(steps).contains(&change));
         let names: Vec<_> = affected.map(|(resource, _)| *resource).collect();
         if !names.is_empty() {
-            sheet.line(2, [label(change), Tone::Plain.of(format!(" {}", names.join(", ")))]);
+            sheet.line(indent, [label(change), Tone::Plain.of(format!(" {}", names.join(", ")))]);
         }
     }
 }
@@ -82,7 +90,7 @@ fn step(sheet: &mut Sheet, step: &PlannedStep, above: Option<&PlannedStep>) {
     }
 }
 
-fn totals(steps: &[PlannedStep]) -> String {
+pub(super) fn totals(steps: &[PlannedStep]) -> String {
     let total = |change: Change| {
         // One step may terminate several instances.
         let size = |step: &PlannedStep| step.before["ids"].as_array().map_or(1, Vec::len);

@@ -49,8 +49,12 @@ fn excerpts(sheet: &mut Sheet, problems: &[Problem], source: Option<&Source>, se
 }
 
 fn report(problem: &Problem, source: Option<&Source>, severity: Severity, room: usize) -> Report {
+    let source = source.and_then(|source| source.of_file(problem.file.as_ref()));
     let excerpt = source.zip(problem.place).and_then(|(source, place)| Excerpt::new(source, place, room));
-    let heading = Problem { hint: None, place: problem.place.filter(|_| excerpt.is_none()), ..problem.clone() };
+    let mut heading = Problem { hint: None, ..problem.clone() };
+    if excerpt.is_some() {
+        (heading.place, heading.file) = (None, None);
+    }
     let mut diagnostic = MietteDiagnostic::new(printable(&heading.to_string())).with_severity(severity);
     diagnostic.help = problem.hint.as_ref().map(|hint| printable(hint).into_owned());
     match excerpt {
@@ -74,7 +78,7 @@ struct Excerpt {
 
 impl Excerpt {
     fn new(source: &Source, place: Place, room: usize) -> Option<Self> {
-        let (head, tail) = source.text.split_at_checked(place.offset)?;
+        let (head, tail) = source.text.split_at_checked(place.offset).filter(|_| !source.text.is_empty())?;
         let (earlier_lines, before) = head.split_at(head.rfind('\n').map_or(0, |newline| newline + 1));
         let line_above = earlier_lines.lines().next_back();
         // `before` and `rest` are the problem's line, split where the problem starts.

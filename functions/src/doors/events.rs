@@ -1,6 +1,4 @@
-//! `Apply Requested` and `Destroy Requested` on the installation's bus.
-
-use std::collections::BTreeMap;
+//! Requests on the installation's bus, such as `Apply Requested`.
 
 use aws_lambda_events::eventbridge::EventBridgeEvent;
 use serde::Deserialize;
@@ -8,8 +6,10 @@ use serde_json::{Value, json, value::RawValue};
 use settle_core::{
     Env, Fault, Kind, Time,
     api::{Door, Reason, Rejection},
-    desk::{self, Order, Request},
+    desk::{self, ApplyOptions, Order, Request},
+    history::{self, Revision},
 };
+use settle_spec::Inputs;
 
 use crate::{
     logs,
@@ -21,15 +21,15 @@ pub fn handle<'a>(function: &'a Function, event: &'a str) -> Reply<'a> {
     Box::pin(async move {
         let env = &function.env;
         let event: Event = parse(event).map_err(Failure::unreadable)?;
-        match request(env, &event) {
-            Ok(request) => {
+        match request(env, &event).await {
+            Ok((request, options)) => {
                 let deployment = request.deployment.clone();
-                match desk::submit(env, request).await {
+                match desk::submit_with(env, request, options).await {
                     Ok(run) => logs::set_run(&run.deployment, &run.id),
                     Err(rejection) => reject(env, &event, Some(deployment), rejection).await?,
                 }
             }
-            Err(fault) => reject(env, &event, None, fault.into()).await?,
+            Err(rejection) => reject(env, &event, None, rejection).await?,
         }
         Ok(json!({}))
     })
@@ -43,25 +43,43 @@ struct Detail {
     name: Option<String>,
     spec: Option<Value>,
     #[serde(default)]
-    vars: BTreeMap<String, String>,
+    vars: Value,
+    /// The run whose spec a rollback applies.
+    to: Option<String>,
+    #[serde(default)]
+    skip_bake: bool,
     idempotency_key: Option<String>,
     sequence: Option<i64>,
     expect: Option<String>,
 }
 
-fn request(env: &Env, event: &Event) -> Result<Request, Fault> {
+async fn request(env: &Env, event: &Event) -> Result<(Request, ApplyOptions), Rejection> {
     let invalid = |why: &str| Kind::Invalid.fault(format!("the detail of {:?}: {why}", event.detail_type));
     let detail: Detail = parse(event.detail.get()).map_err(|why| invalid(&why))?;
-    let (name, order) = match (event.detail_type.as_str(), detail.spec, detail.name) {
-        ("Apply Requested", Some(spec), name) => {
-            let context = settle_spec::Context { vars: detail.vars, ..desk::context(env, name.as_deref()) };
-            let spec = settle_spec::parse_value(&spec, &context)?;
+    let stored = match (event.detail_type.as_str(), detail.to) {
+        ("Rollback Requested", to) => Some(to.map_or(Revision::Previous, Revision::OfRun)),
+        (_, Some(_)) => return Err(invalid("only Rollback Requested takes `to`").into()),
+        ("Repair Requested", None) => Some(Revision::Committed),
+        (_, None) => None,
+    };
+    let (name, order) = match (event.detail_type.as_str(), detail.spec, detail.name, &stored) {
+        ("Apply Requested", Some(spec), name, _) => {
+            let inputs = Inputs { vars: settle_spec::vars_from_value(&detail.vars)?, read_file: None };
+            let spec = settle_spec::parse_value_with(&spec, &desk::context(env, name.as_deref()), &inputs)?;
             (spec.name.clone(), Order::Apply(Box::new(spec)))
         }
-        ("Apply Requested", None, _) => return Err(invalid("`spec` is missing")),
-        ("Destroy Requested", None, Some(name)) => (name, Order::Destroy),
-        ("Destroy Requested", ..) => return Err(invalid("it takes `name`, and no `spec`")),
-        _ => return Err(invalid("the detail types are Apply Requested and Destroy Requested")),
+        ("Apply Requested", None, ..) => return Err(invalid("`spec` is missing").into()),
+        ("Destroy Requested", None, Some(name), _) => (name, Order::Destroy),
+        (_, None, Some(name), Some(revision)) => {
+            let spec = history::spec_to_apply(env, &name, revision).await?;
+            (name, Order::Apply(Box::new(spec)))
+        }
+        ("Destroy Requested", ..) | (.., Some(_)) => return Err(invalid("it takes `name`, and no `spec`").into()),
+        _ => {
+            let why =
+                "the detail types are Apply Requested, Destroy Requested, Rollback Requested and Repair Requested";
+            return Err(invalid(why).into());
+        }
     };
     // An event names no principal. EventBridge sets the account, but the sender chooses the source.
     let sender = format!("events:{}:{}", event.account.as_deref().unwrap_or_default(), event.source);
@@ -70,7 +88,7 @@ fn request(env: &Env, event: &Event) -> Result<Request, Fault> {
     request.sequence = detail.sequence;
     request.sent_at = event.time.and_then(|time| time.timestamp_millis().try_into().ok()).map(Time);
     request.expect = detail.expect;
-    Ok(request)
+    Ok((request, ApplyOptions { skip_bake: detail.skip_bake, stored }))
 }
 
 /// Publishes the rejection. If the sender is not at fault it fails instead, so that the request is not lost.
@@ -117,11 +135,11 @@ mod tests {
             .to_string()
     }
 
-    #[test]
-    fn an_event_becomes_a_request_whose_key_defaults_to_the_events_id() {
+    #[tokio::test]
+    async fn an_event_becomes_a_request_whose_key_defaults_to_the_events_id() {
         let (function, _) = function();
-        let request = |text: String| request(&function.env, &parse(&text).unwrap()).unwrap();
-        let apply = request(event("Apply Requested", json!({"spec": "name: shop", "sequence": 7, "expect": "ab"})));
+        let request = async |text: String| request(&function.env, &parse(&text).unwrap()).await.unwrap().0;
+        let apply = request(event("Apply Requested", json!({"spec": "name: shop", "sequence": 7, "expect": "ab"}))).await;
         assert!(matches!(apply.order, Order::Apply(spec) if spec.name == "shop"));
         assert_eq!(
             (apply.idempotency_key.unwrap(), apply.sequence, apply.expect.unwrap()),
@@ -130,7 +148,7 @@ mod tests {
         assert_eq!(apply.sent_at.unwrap().to_string(), "2026-03-01T10:00:00.000Z");
         assert_eq!(apply.requested_by, "events:123456789012:ci");
 
-        let destroy = request(event("Destroy Requested", json!({"name": "shop", "idempotencyKey": "mine"})));
+        let destroy = request(event("Destroy Requested", json!({"name": "shop", "idempotencyKey": "mine"}))).await;
         assert!(matches!(destroy.order, Order::Destroy));
         assert_eq!([destroy.deployment, destroy.idempotency_key.unwrap()], ["shop", "mine"]);
     }
@@ -142,6 +160,10 @@ mod tests {
             ("Apply Requested", json!({"spec": {"name": "shop", "rolez": {}}}), "rolez"),
             ("Apply Requested", json!({"spec": {"name": "shop"}, "sequense": 1}), "sequense"),
             ("Destroy Requested", json!({"name": "shop", "sequence": "one"}), "sequence"),
+            ("Apply Requested", json!({"spec": {"name": "shop"}, "vars": {"stage": {}}}), "vars.stage"),
+            ("Apply Requested", json!({"spec": {"name": "shop"}, "to": "a1"}), "only Rollback Requested takes `to`"),
+            ("Rollback Requested", json!({"name": "shop"}), "there is no deployment shop"),
+            ("Repair Requested", json!({"name": "shop", "spec": {}}), "no `spec`"),
         ] {
             let (function, cloud) = function();
             handle(&function, &event(detail_type, detail)).await.unwrap();

@@ -76,6 +76,7 @@ impl<'a> Review<'a> {
             message: settle_spec::shortened(&format!("{verdict}: {}", answer.because.join("; ")), 1000),
             hint: Some(hint.into()),
             place: self.spec.source.places.get(&claim.path).copied(),
+            file: self.spec.source.files.get(&claim.path).cloned(),
         })
     }
 

@@ -30,7 +30,7 @@ impl Question {
     pub fn check(&self, spec: &Spec, role: &str) -> Result<(), Problem> {
         const LONGEST: usize = 2048;
         let refuse = |message: String, hint: String| {
-            Err(Problem { path: String::new(), message, hint: Some(hint), place: None })
+            Err(Problem { path: String::new(), message, hint: Some(hint), place: None, file: None })
         };
         if !spec.roles.contains_key(role) {
             let keys = shortened(&Vec::from_iter(spec.roles.keys().map(String::as_str)).join(", "), 200);

@@ -116,6 +116,10 @@ pub enum Service {
     Events,
     /// Answers to CloudFormation. They go to a pre-signed URL, and so need no permission.
     StackReplies,
+    /// CloudWatch's alarms, to read.
+    Alarms,
+    /// The log group of the installation's functions, to read.
+    Logs,
 }
 
 /// A managed policy that is written by hand in the template.
@@ -125,6 +129,8 @@ pub enum SharedPolicy {
     PassToEc2,
     StartRuns,
     Publish,
+    ReadAlarms,
+    ReadLogs,
 }
 
 impl SharedPolicy {

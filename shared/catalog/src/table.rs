@@ -49,8 +49,12 @@ pub fn functions() -> Vec<Function> {
 
 fn tasks() -> Vec<Function> {
     vec![
-        Function::task("advance", Control).connects([Workflow]).attaches([StartRuns]),
-        Function::task("plan", Control).memory(WHOLE_SPEC_MB).connects(PLANNER_READERS).attaches([Planner]),
+        Function::task("advance", Control).connects([Workflow, Alarms]).attaches([StartRuns, ReadAlarms]),
+        Function::task("plan", Control)
+            .memory(WHOLE_SPEC_MB)
+            .connects(PLANNER_READERS)
+            .connects([Alarms])
+            .attaches([Planner, ReadAlarms]),
         Function::task("finish", Control).connects([Workflow, Events, StackReplies]).attaches([StartRuns, Publish]),
     ]
 }
@@ -327,7 +331,7 @@ fn usage_operations() -> Vec<Function> {
 fn doors() -> Vec<Function> {
     let door = |name| Function::triggered(name, Door).memory(WHOLE_SPEC_MB).connects([Workflow]).attaches([StartRuns]);
     vec![
-        door("http").connects(PLANNER_READERS).attaches([Planner]),
+        door("http").connects(PLANNER_READERS).connects([Alarms, Logs]).attaches([Planner, ReadAlarms, ReadLogs]),
         door("events").connects([Events]).attaches([Publish]),
         door("cloudformation").connects([StackReplies]),
     ]

@@ -6,6 +6,7 @@ use settle_spec::{Address, Context, Spec, limits::MAX_RESOURCES, shortened};
 use crate::{
     engine,
     env::Env,
+    history::Revision,
     model::{
         Action, Blob, CoreResult, Deployment, Door, Error, Fault, Holding, IDEMPOTENCY_RETENTION, Kind,
         MAX_IDEMPOTENCY_KEY, MAX_SWAPS, Phase, Progress, RUN_RETENTION, Reason, Rejection, RequestedSpec, Run, RunView,
@@ -40,6 +41,25 @@ pub enum Order {
     },
 }
 
+/// What a door may add to a request to apply.
+#[derive(Clone, Debug, Default)]
+pub struct ApplyOptions {
+    pub skip_bake: bool,
+    /// Where the order's spec is from, if it is a stored one. To apply the committed spec again is a repair.
+    pub stored: Option<Revision>,
+}
+
+impl ApplyOptions {
+    fn is_repair(&self) -> bool {
+        self.stored == Some(Revision::Committed)
+    }
+
+    /// A repair must not wait for the alarm that the drift has set off.
+    pub(crate) fn skips_bake(&self) -> bool {
+        self.skip_bake || self.is_repair()
+    }
+}
+
 /// What only the core's own callers add to a request.
 #[derive(Default)]
 pub(crate) struct Extras {
@@ -49,6 +69,8 @@ pub(crate) struct Extras {
     pub resources: Vec<Address>,
     /// The request holds only while the deployment's record is as it was when it was read.
     pub revision: Option<Expect>,
+    pub options: ApplyOptions,
+    pub retires_only_due: bool,
 }
 
 /// Remembers which run an idempotency key stands for.
@@ -80,7 +102,11 @@ pub fn context(env: &Env, name: Option<&str>) -> Context {
 }
 
 pub async fn submit(env: &Env, request: Request) -> Result<RunView, Rejection> {
-    let run = accept(env, request, Extras::default()).await?;
+    submit_with(env, request, ApplyOptions::default()).await
+}
+
+pub async fn submit_with(env: &Env, request: Request, options: ApplyOptions) -> Result<RunView, Rejection> {
+    let run = accept(env, request, Extras { options, ..Extras::default() }).await?;
     Ok(engine::view(env, &run).await?)
 }
 
@@ -103,7 +129,11 @@ pub(crate) async fn accept(env: &Env, request: Request, mut extras: Extras) -> R
     if !extras.resources.is_empty() {
         body = digest(&(body, &extras.resources), 32);
     }
-    let revision = extras.revision.take();
+    // What a revision stands for changes when its run commits, and a repeat of the request is still the same one.
+    if let Some(stored) = &extras.options.stored {
+        body = digest(&(stored, request.sequence, &request.expect), 32);
+    }
+    let (revision, is_repair) = (extras.revision.take(), extras.options.is_repair());
     let mut run = new_run(env, &request, extras, now);
     for attempt in 0..MAX_SWAPS {
         // An attempt whose reply was lost may have been stored.
@@ -121,7 +151,10 @@ pub(crate) async fn accept(env: &Env, request: Request, mut extras: Extras) -> R
             return Err(Kind::Conflict.fault(format!("{name} has changed since it was read")).into());
         }
         recall_removal(env, &mut deployment).await?;
-        admit(env, &request, &run, &mut deployment)?;
+        if is_repair {
+            require_still_committed(env, &request, &deployment).await?;
+        }
+        admit(env, &request, &run, is_repair, &mut deployment)?;
         if let (Order::Apply(spec), None) = (&request.order, &run.spec) {
             let spec = RequestedSpec::new(Spec::clone(spec));
             run.spec = Some(Blob::write(env, name, &run.id, &spec, Some(now.plus(RUN_RETENTION))).await?);
@@ -132,6 +165,17 @@ pub(crate) async fn accept(env: &Env, request: Request, mut extras: Extras) -> R
         }
     }
     Err(Error::Contended.into())
+}
+
+/// A repair that came after another run would bring back the spec that this run has replaced.
+async fn require_still_committed(env: &Env, request: &Request, deployment: &Deployment) -> Result<(), Rejection> {
+    let committed = deployment.read_inventory(env).await?;
+    let is_committed = matches!(&request.order, Order::Apply(spec) if committed.spec.as_ref() == Some(spec));
+    if is_committed && deployment.holder.is_none() {
+        return Ok(());
+    }
+    let fault = Kind::Conflict.fault(format!("another run is changing {}", request.deployment));
+    Err(fault.hint("Check for drift again once it is over.").into())
 }
 
 /// The first release kept no time of a removal, but its last run has it.
@@ -172,6 +216,9 @@ fn new_run(env: &Env, request: &Request, extras: Extras, now: Time) -> Stored<Ru
         stack: extras.stack,
         strays: extras.strays,
         resources: extras.resources,
+        skips_bake: extras.options.skips_bake()
+            && matches!(&request.order, Order::Apply(spec) if spec.options.bake.is_some()),
+        retires_only_due: extras.retires_only_due,
         progress: Progress::default(),
         id,
     };
@@ -194,7 +241,13 @@ async fn look_up_key(env: &Env, request: &Request, body: &str, run: &str) -> Res
 }
 
 /// Checks the request against the deployment's record, and notes it there.
-fn admit(env: &Env, request: &Request, run: &Run, deployment: &mut Stored<Deployment>) -> Result<(), Rejection> {
+fn admit(
+    env: &Env,
+    request: &Request,
+    run: &Run,
+    is_repair: bool,
+    deployment: &mut Stored<Deployment>,
+) -> Result<(), Rejection> {
     let name = &request.deployment;
     let conflict = |message: String, hint: &str| Err(Kind::Conflict.fault(message).hint(hint).into());
     if env.installation.paused {
@@ -212,7 +265,9 @@ fn admit(env: &Env, request: &Request, run: &Run, deployment: &mut Stored<Deploy
     }
     match (&run.stack, &deployment.stack) {
         (Some(call), _) => admit_stack(call, name, &run.id, deployment)?,
-        (None, Some(owner)) if !is_internal && !matches!(request.order, Order::Release { force: true }) => {
+        (None, Some(owner))
+            if !is_internal && !is_repair && !matches!(request.order, Order::Release { force: true }) =>
+        {
             let message = format!("{name} belongs to {} in the stack {}", owner.logical_id, owner.stack_id);
             let or_else =
                 if run.action == Action::Release { " To release it all the same, add `--force`." } else { "" };
@@ -311,7 +366,7 @@ fn end_unstarted(batch: &mut Batch<'_>, run: &mut Stored<Run>, status: Status, n
     Reminder::to_announce(run).set(batch);
 }
 
-/// Starts the execution of a run that only needs ending and announcing. Such a run need not wait its turn.
+/// Starts the execution of a run that need not wait its turn, since it only has to end.
 async fn start_at_once(env: &Env, run: &Run) {
     if let Err(error) = store::start_execution(env, &run.execution()).await {
         tracing::warn!(run = run.id, %error, "the run's end is left to the reaper");
@@ -337,6 +392,14 @@ pub(crate) async fn stop_run(env: &Env, name: &str, id: &str, fault: Fault) -> R
             }
             _ => run.progress.fault.get_or_insert_with(|| fault.clone()),
         };
+        // A baking execution may sleep for most of a minute, so a new one takes over.
+        let is_baking = run.is_baking();
+        if is_baking {
+            let (plan, fault) =
+                (run.read_plan(env).await?, run.progress.fault.clone().unwrap_or_else(|| fault.clone()));
+            engine::begin_rollback(&mut run, &plan, fault, env.now());
+            run.progress.epoch += 1;
+        }
         let mut batch = Batch::new(env);
         if run.progress.ticket.is_some() {
             batch.put(&run);
@@ -349,7 +412,7 @@ pub(crate) async fn stop_run(env: &Env, name: &str, id: &str, fault: Fault) -> R
             batch.put(&deployment);
         }
         if batch.commit().await? {
-            if run.progress.started_at.is_none() {
+            if run.progress.started_at.is_none() || is_baking {
                 start_at_once(env, &run).await;
             }
             return Ok(run.value);

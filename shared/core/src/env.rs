@@ -11,7 +11,8 @@ use settle_spec::{Account, Guardrails};
 use crate::{
     model::{Scope, Time},
     ports::{
-        Ec2, Ec2Reader, Events, Host, Iam, IamReader, Lambda, LambdaReader, S3, S3Reader, StackReplies, Table, Workflow,
+        Alarms, Ec2, Ec2Reader, Events, Host, Iam, IamReader, Lambda, LambdaReader, Logs, S3, S3Reader, StackReplies,
+        Table, Workflow,
     },
 };
 
@@ -47,6 +48,8 @@ pub struct Env {
     pub workflow: Option<Arc<dyn Workflow>>,
     pub events: Option<Arc<dyn Events>>,
     pub stack_replies: Option<Arc<dyn StackReplies>>,
+    pub alarms: Option<Arc<dyn Alarms>>,
+    pub logs: Option<Arc<dyn Logs>>,
     /// Where the ports of IAM, EC2, Lambda and S3 lead.
     pub(crate) scope: Scope,
     pub(crate) blobs: Arc<Mutex<BlobCache>>,
@@ -80,6 +83,8 @@ impl Env {
             workflow: None,
             events: None,
             stack_replies: None,
+            alarms: None,
+            logs: None,
             scope: Scope::Home,
             blobs: Arc::default(),
         }
@@ -98,5 +103,5 @@ impl Env {
 
     services!(iam: Iam, ec2: Ec2, lambda: Lambda, s3: S3);
     services!(iam_reader: IamReader, ec2_reader: Ec2Reader, lambda_reader: LambdaReader, s3_reader: S3Reader);
-    services!(workflow: Workflow, events: Events, stack_replies: StackReplies);
+    services!(workflow: Workflow, events: Events, stack_replies: StackReplies, alarms: Alarms, logs: Logs);
 }

@@ -9,6 +9,7 @@
 pub mod desk;
 pub mod drift;
 pub mod engine;
+pub mod history;
 pub mod ports;
 pub mod query;
 pub mod reaper;

@@ -81,7 +81,8 @@ fn open_questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     }
     let claimants = kinds::sole_claims(scene.spec).into_iter().map(Question::Claimant);
     let of_kinds = kinds::all().flat_map(|kind| kind.questions(scene, known));
-    let all: BTreeSet<_> = of_kinds.chain(claimants).chain(access::observe::questions(scene, known)).collect();
+    let mut all: BTreeSet<_> = of_kinds.chain(claimants).chain(access::observe::questions(scene, known)).collect();
+    all.extend(scene.bake().filter(|bake| !bake.alarms.is_empty()).map(|_| Question::Alarms));
     all.difference(&known.answered).cloned().collect()
 }
 

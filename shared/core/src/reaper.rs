@@ -1,5 +1,7 @@
 //! Finishes what a dead execution left. Status events are best effort, so a schedule does the same work.
 
+use settle_spec::Seconds;
+
 use crate::{
     desk::{self, Extras, Order, Request},
     engine::{self, stack_reply},
@@ -14,6 +16,7 @@ use crate::{
 };
 
 const REMINDERS_PER_SWEEP: usize = 500;
+const RETIREMENT_RETRY: Seconds = 60;
 
 pub async fn on_execution_closed(env: &Env, execution: &Execution) -> AwsResult<()> {
     let run = store::get::<Run>(env, &Run::key(&execution.deployment, &execution.run)).await;
@@ -101,6 +104,11 @@ async fn handle_reminder(env: &Env, reminder: Stored<Reminder>) -> CoreResult<()
                 Reminder { due, duty, ..reminder.value.clone() }.set(&mut batch);
             }
         }
+        (Duty::Retire, _) => {
+            if !retire_what_is_due(env, &reminder.deployment).await? {
+                Reminder { due: env.now().plus(RETIREMENT_RETRY), ..reminder.value.clone() }.set(&mut batch);
+            }
+        }
         (_, None) => {}
     }
     batch.delete(reminder.key.clone());
@@ -148,4 +156,18 @@ async fn sweep_strays(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> C
             Ok(rejection.reason == Reason::NotFound)
         }
     }
+}
+
+/// Starts a run to delete what has been kept long enough. Returns `false` if that must be tried again.
+async fn retire_what_is_due(env: &Env, name: &str) -> CoreResult<bool> {
+    let deployment = Deployment::load(env, name).await?;
+    if deployment.read_inventory(env).await?.next_retirement().is_none_or(|due| env.now() < due) {
+        return Ok(true);
+    }
+    let request = Request::new(name, Order::Retire, Door::Reaper, "options.retire");
+    let extras = Extras { retires_only_due: true, revision: Some(deployment.expect), ..Extras::default() };
+    let accepted = desk::accept(env, request, extras).await;
+    Ok(accepted
+        .inspect_err(|rejection| tracing::info!(deployment = name, %rejection, "the retirement is put off"))
+        .is_ok())
 }

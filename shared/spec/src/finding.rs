@@ -15,6 +15,9 @@ pub struct Finding {
     pub hint: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
+    /// The included file that `place` is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
 }
 
 /// What a finding is about. There will be more.

@@ -61,6 +61,18 @@ objects! {
         join: Box<Many<T>>,
     }
 
+    pub struct File {
+        /// A path, relative to the spec. The `settle` command reads it.
+        file: Text,
+    }
+
+    pub struct ConditionTest {
+        /// A condition key, which may be computed here.
+        key: Text,
+        /// What it is compared with.
+        value: Many<PolicyText>,
+    }
+
     pub struct ArnOf {
         /// A role, policy or instance profile of this spec, such as roles.app.
         arn_of: Text,
@@ -92,6 +104,16 @@ pub struct OwnedForm {
     retain: Option<Flag>,
     /// Refuse a plan that would delete or replace it. Default false.
     protect: Option<Flag>,
+    #[schemars(flatten)]
+    moved: MovedForm,
+}
+
+#[derive(JsonSchema)]
+#[allow(dead_code)]
+#[schemars(rename_all = "camelCase")]
+pub struct MovedForm {
+    /// The key that this entry had before. The resource is kept, under the new key.
+    moved_from: Option<Many<Text>>,
 }
 
 iam_objects! {
@@ -120,7 +142,7 @@ iam_objects! {
         /// Every resource but these.
         not_resource: Option<Many<PolicyText>>,
         /// Tests by operator and key, such as {StringEquals: {"aws:RequestedRegion": eu-west-1}}.
-        condition: Keyed<BTreeMap<String, Many<PolicyText>>>,
+        condition: Keyed<ConditionTests>,
     }
 
     pub struct Principal {
@@ -143,7 +165,11 @@ alternatives! {
     pub enum Computed { Var(Var), Join(Join<Text>) }
     pub enum PolicyText { Text(Text), ArnOf(ArnOf), Join(Join<PolicyText>) }
     pub enum Trusted { Principal(PolicyText), Oidc(Oidc) }
-    pub enum AnyDocument { Object(Box<Document>), Json(String), Computed(Computed) }
+    pub enum AnyDocument { Object(Box<Document>), Json(String), Computed(Computed), File(File) }
+    pub enum Documents { ByName(BTreeMap<String, AnyDocument>), File(File) }
+    pub enum TextOrFile { Text(Text), File(File) }
+    pub enum Variable { Text(Text), List(Vec<serde_json::Value>) }
+    enum ConditionTests { ByKey(BTreeMap<String, Many<PolicyText>>), List(Vec<ConditionTest>) }
     enum AnyPrincipal { ByKind(Principal), Anyone(String) }
     pub enum Number { Whole(u32), Digits(#[schemars(pattern(r"^\d+$"))] String), Computed(Computed) }
     pub enum Flag {
@@ -156,7 +182,10 @@ alternatives! {
     pub enum Duration { Seconds(u32), Time(String), Computed(Computed) }
 
     #[schemars(rename = "OneOrMore{T}")]
-    pub enum Many<T> { List(Vec<T>), One(T) }
+    pub enum Many<T> { List(Vec<Item<T>>), One(Item<T>) }
+
+    #[schemars(inline)]
+    pub enum Item<T> { One(T), ListVariable(Var) }
 
     #[schemars(rename = "{T}Choice")]
     pub enum Choice<T> { Word(T), Computed(Computed) }

@@ -14,6 +14,7 @@ mod document;
 mod finding;
 mod form;
 mod guardrails;
+mod inputs;
 pub mod limits;
 mod model;
 mod options;
@@ -24,6 +25,7 @@ mod read;
 mod sections;
 mod shorten;
 mod source_notes;
+mod sources;
 mod spec;
 mod text;
 mod tree;
@@ -36,9 +38,10 @@ pub use canonical::texts;
 pub use document::{Document, PolicyDocument};
 pub use finding::{Finding, FindingCode};
 pub use guardrails::{GuardList, Guardrails};
+pub use inputs::{Inputs, ReadFile, VarValue, VarValues, parse_vars, vars_from_value};
 pub use limits::Seconds;
 pub use model::{Account, Entity, Lifecycle, Naming, Reference, Tags};
-pub use options::{OnDrift, Options, Retire};
+pub use options::{Bake, OnDrift, Options, Retire};
 pub use place::Place;
 pub use problem::{Problem, escape_unprintable_in_json, is_unprintable};
 pub use read::{Context, policy::is_action};
@@ -56,7 +59,7 @@ pub use shorten::shortened;
 pub use source_notes::SourceNotes;
 pub use spec::{
     Spec,
-    read::{check_name, parse, parse_value},
+    read::{check_name, parse, parse_value, parse_value_with, parse_with, render},
     schema::schema,
 };
 pub use text::decode;

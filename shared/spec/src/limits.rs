@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 pub type Seconds = u32;
 
+/// A spec with the files that it includes. Its variables may have as much again.
 pub const MAX_SPEC_BYTES: usize = 2 * 1024 * 1024;
 /// Maps and lists inside one another.
 pub const MAX_DEPTH: usize = 32;
@@ -21,6 +22,10 @@ pub const MAX_INSTANCES: usize = 300;
 pub const MAX_ASSERTIONS: usize = 100;
 pub const MAX_DEADLINE: Seconds = 3600;
 pub const MAX_DRAIN: Seconds = 3600;
+pub const MAX_BAKE: Seconds = 3600;
+/// As many as one DescribeAlarms call takes.
+pub const MAX_ALARMS: usize = 100;
+pub const MAX_RETIRE: Seconds = 30 * 86_400;
 /// A deployment's name, and each key.
 pub const MAX_NAME_LENGTH: usize = 40;
 /// AWS allows 50 on a resource, and `settle` adds four of its own.
@@ -51,7 +56,10 @@ pub fn all() -> Value {
         "resources": MAX_RESOURCES,
         "instances": MAX_INSTANCES,
         "assertions": MAX_ASSERTIONS,
-    "deadlineSeconds": MAX_DEADLINE,
+        "deadlineSeconds": MAX_DEADLINE,
+        "bakeSeconds": MAX_BAKE,
+        "alarms": MAX_ALARMS,
+        "retireSeconds": MAX_RETIRE,
         "drainSeconds": MAX_DRAIN,
         "nameLength": MAX_NAME_LENGTH,
         "tags": MAX_TAGS,

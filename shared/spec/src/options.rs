@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    form::{Choice, Duration, Flag, objects},
-    limits::{MAX_DEADLINE, MAX_DRAIN, Seconds},
-    read::field::Field,
+    arn::Arn,
+    form::{Choice, Duration, Flag, Many, Text, alternatives, objects},
+    limits::{MAX_ALARMS, MAX_BAKE, MAX_DEADLINE, MAX_DRAIN, MAX_RETIRE, Seconds},
+    problem::quoted,
+    read::{field::Field, names},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +24,18 @@ pub struct Options {
     pub on_drift: OnDrift,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
+    /// With [`Retire::Manual`]: what is kept is retired by itself this much later.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retire_after: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bake: Option<Bake>,
+}
+
+/// How long a run holds before its commit, and which CloudWatch alarms roll it back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bake {
+    pub time: Seconds,
+    pub alarms: Vec<String>,
 }
 
 impl Default for Options {
@@ -34,6 +48,8 @@ impl Default for Options {
             allow_gap: false,
             on_drift: OnDrift::Report,
             strict: false,
+            retire_after: None,
+            bake: None,
         }
     }
 }
@@ -64,8 +80,10 @@ objects! {
         settle: Option<Duration>,
         /// The wait before a function's old role goes. Default auto: the function's timeout.
         drain: Option<Duration>,
-        /// auto (default) deletes what was replaced; manual keeps it until `settle retire`.
-        retire: Option<Choice<Retire>>,
+        /// auto (default) deletes what was replaced; manual keeps it until `settle retire`; a time such as 6h keeps it that long, at most 30 days.
+        retire: Option<RetireForm>,
+        /// Hold before the commit and watch alarms. One that fires rolls the run back.
+        bake: Option<BakeForm>,
         /// Allow a change that cannot make before it breaks. Default false.
         allow_gap: Option<Flag>,
         /// What to do when AWS no longer matches the spec. Default report.
@@ -73,6 +91,19 @@ objects! {
         /// Refuse a run that has findings, before any write. Default false.
         strict: Option<Flag>,
     }
+
+    #[schemars(rename = "Bake")]
+    struct BakeForm {
+        /// How long to watch, at most 1h. It does not count against `deadline`.
+        time: Duration,
+        /// Names of CloudWatch alarms, metric or composite, in the installation's account and region.
+        alarms: Option<Many<Text>>,
+    }
+}
+
+alternatives! {
+    #[schemars(inline)]
+    enum RetireForm { Mode(Choice<Retire>), After(Duration) }
 }
 
 pub(crate) fn read(field: &Field) -> Option<Options> {
@@ -90,19 +121,59 @@ pub(crate) fn read(field: &Field) -> Option<Options> {
         );
     }
     let drain = options.get("drain").filter(|field| field.word().is_some_and(|word| word != "auto"));
+    let is_time =
+        |field: &Field| field.word().is_some_and(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+    let (retire, retire_after) = match options.get("retire") {
+        Some(field) if is_time(&field) => (Some(Retire::Manual), field.duration(1..=MAX_RETIRE)),
+        field => (field.and_then(|field| field.choice()), None),
+    };
     Some(Options {
         deadline: deadline.unwrap_or_default(),
         settle: settle.unwrap_or_default(),
         drain: drain.and_then(|field| field.duration(0..=MAX_DRAIN)),
-        retire: options.optional("retire", Field::choice).unwrap_or_default(),
+        retire: retire.unwrap_or_default(),
+        retire_after,
+        bake: options.optional("bake", bake),
         allow_gap: options.flag("allowGap"),
         on_drift: options.optional("onDrift", Field::choice).unwrap_or_default(),
         strict: options.flag("strict"),
     })
 }
 
+fn bake(field: &Field) -> Option<Bake> {
+    let bake = field.object::<BakeForm>()?;
+    let time = bake.required("time", "say how long to watch, as in `time: 5m`", |field| field.duration(1..=MAX_BAKE));
+    let alarms = bake.set("alarms", alarm_name);
+    if alarms.len() > MAX_ALARMS {
+        let message = format!("this lists {} alarms; the limit is {MAX_ALARMS}", alarms.len());
+        bake.get("alarms")?.report(message, "combine some in a composite alarm");
+    }
+    Some(Bake { time: time?, alarms })
+}
+
+fn alarm_name(field: &Field) -> Option<String> {
+    let word = field.word()?;
+    let mut name = word.as_str();
+    if let Some(arn) = Arn::parse(&word).filter(|arn| arn.service == "cloudwatch") {
+        names::check_account(field, arn.account)?;
+        if let Some(ours) = field.reader.context.account.as_ref().filter(|ours| ours.region != arn.region) {
+            let message = format!("the alarm is in {}, but the installation is in {}", quoted(arn.region), ours.region);
+            return field.refuse(message, "only alarms of the installation's own region can be watched");
+        }
+        name = arn.resource.strip_prefix("alarm:").unwrap_or_default();
+    }
+    if !(1..=255).contains(&name.chars().count()) || name.contains(char::is_control) {
+        return field
+            .refuse(format!("{} is not an alarm's name", quoted(&word)), "a name has 1 to 255 printable characters");
+    }
+    Some(name.into())
+}
+
 pub(crate) fn write(options: &Options) -> Value {
     let mut fields = json!(options);
     fields["drain"] = options.drain.map_or(json!("auto"), Value::from);
+    if let Some(seconds) = fields.as_object_mut().and_then(|fields| fields.remove("retireAfter")) {
+        fields["retire"] = seconds;
+    }
     fields
 }

@@ -22,6 +22,16 @@ impl Path {
         Self(Some(Rc::new((self.clone(), Part::Index(index)))))
     }
 
+    pub fn depth(&self) -> usize {
+        self.0.as_deref().map_or(0, |(parent, _)| parent.depth() + 1)
+    }
+
+    /// Whether it leads to an entry of a map that stands under `key`.
+    pub fn is_entry_of(&self, key: &str) -> bool {
+        let parent = self.0.as_deref().and_then(|(parent, _)| parent.0.as_deref());
+        matches!(parent, Some((_, Part::Key(own))) if **own == *key)
+    }
+
     pub fn is_root(&self) -> bool {
         self.0.is_none()
     }

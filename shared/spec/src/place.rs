@@ -22,6 +22,8 @@ pub(crate) struct Position {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Span {
+    /// 0 is the spec itself, and the files that it includes count from 1.
+    pub file: usize,
     pub start: Position,
     pub end: Position,
 }

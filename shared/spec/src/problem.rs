@@ -13,8 +13,9 @@ use crate::{
     address::Address,
     limits::MAX_PROBLEMS,
     path::Path,
-    place::{Place, Span, places_of},
+    place::{Place, Span},
     shorten::shortened,
+    sources::Sources,
 };
 
 /// Something wrong with a spec.
@@ -28,11 +29,14 @@ pub struct Problem {
     pub hint: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
+    /// The included file that `place` is in, as the spec names it. `None` is the spec itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
 }
 
 impl Problem {
     pub fn at(address: &Address, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { path: address.to_string(), message: message.into(), hint: Some(hint.into()), place: None }
+        Self { path: address.to_string(), message: message.into(), hint: Some(hint.into()), place: None, file: None }
     }
 
     /// Such as `2 problems`. The entry that ends a cut list stands for the rest, and is not counted as one.
@@ -51,7 +55,7 @@ impl Problem {
 
     /// A problem of the whole document.
     pub(crate) fn whole(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { path: String::new(), message: message.into(), hint: Some(hint.into()), place: None }
+        Self { path: String::new(), message: message.into(), hint: Some(hint.into()), place: None, file: None }
     }
 }
 
@@ -84,7 +88,7 @@ impl Problems {
         let hint = (!hint.is_empty()).then(|| printable(hint));
         found.first.insert(
             position,
-            Problem { path: printable(&path.to_string()), message: printable(message), hint, place: None },
+            Problem { path: printable(&path.to_string()), message: printable(message), hint, place: None, file: None },
         );
         if found.first.len() > MAX_PROBLEMS {
             found.first.pop_last();
@@ -95,13 +99,16 @@ impl Problems {
         self.0.borrow().count
     }
 
-    /// In the order of `text`, which the spans refer to.
-    pub fn into_list(self, text: &str) -> Vec<Problem> {
+    /// In the order of `sources`, which the spans refer to.
+    pub fn into_list(self, sources: &Sources) -> Vec<Problem> {
         let Found { distinct, first, .. } = self.0.into_inner();
         let more = (distinct.len() > MAX_PROBLEMS).then(|| Problem::and_more(distinct.len() - MAX_PROBLEMS));
-        let places = places_of(first.keys().filter_map(|(span, _)| *span), text);
-        let placed =
-            |((span, _), problem): ((Option<Span>, _), _)| Problem { place: span.map(|span| places[&span]), ..problem };
+        let places = sources.places_of(first.keys().filter_map(|(span, _)| *span));
+        let placed = |((span, _), problem): ((Option<Span>, _), _)| Problem {
+            place: span.map(|span| places[&span]),
+            file: sources.file_of(span),
+            ..problem
+        };
         first.into_iter().map(placed).chain(more).collect()
     }
 }
@@ -113,6 +120,9 @@ pub(crate) fn quoted(text: &str) -> String {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(file) = &self.file {
+            write!(f, "{}, ", Printable(file))?;
+        }
         if let Some(place) = self.place {
             write!(f, "line {}, column {}: ", place.line, place.column)?;
         }

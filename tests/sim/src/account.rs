@@ -142,3 +142,7 @@ fn things_of(aws: &mut Aws, tenant: &str) -> AwsResult<()> {
 fn outside(name: &str) -> NewEntity {
     NewEntity { name: name.into(), path: "/".into(), tags: Tags::new() }
 }
+
+pub fn alarm_of(tenant: &str) -> String {
+    format!("{tenant}-errors")
+}

@@ -4,7 +4,7 @@ use serde_json::Value;
 use settle_core::{
     Kind,
     api::{Door, PlanView, Reason, Rejection, RunView},
-    desk::{self, Order, Request},
+    desk::{self, ApplyOptions, Order, Request},
     query,
 };
 use settle_spec::Spec;
@@ -38,8 +38,13 @@ impl Sim {
 
     /// Sends the request again, with backoff, until it gets an answer that is final.
     pub async fn submit(&self, request: &Request) -> Result<RunView, Rejection> {
+        self.submit_with(request, &ApplyOptions::default()).await
+    }
+
+    pub async fn submit_with(&self, request: &Request, options: &ApplyOptions) -> Result<RunView, Rejection> {
         for attempt in 0..TRIES {
-            match self.invoke(Actor::outside_runs("http"), async |env| desk::submit(&env, request.clone()).await).await
+            let submit = async |env| desk::submit_with(&env, request.clone(), options.clone()).await;
+            match self.invoke(Actor::outside_runs("http"), submit).await
             {
                 Ok(Err(Rejection { reason: Reason::Unavailable, .. })) | Err(_) => {}
                 Ok(answer) => {

@@ -151,6 +151,7 @@ impl Process {
         env.s3_reader = Some(port.clone());
         env.workflow = Some(port.clone());
         env.events = Some(port.clone());
+        env.alarms = Some(port.clone());
         env.stack_replies = Some(port);
         env
     }

@@ -17,6 +17,8 @@ pub enum Sabotage {
     Settle,
     /// Promise 2: a stored plan loses the undo of each edit in place.
     Undo,
+    /// Promise 2: a stored plan loses its bake.
+    Bake,
     /// Promise 3: Lambda reports a timeout of zero.
     Drain,
     /// Promise 4: a stored run loses its deadline.
@@ -46,6 +48,7 @@ impl World {
         let edit = match self.sabotage {
             Some(Sabotage::Settle) => drop_pauses,
             Some(Sabotage::Undo) => drop_undos,
+            Some(Sabotage::Bake) => drop_bake,
             Some(Sabotage::Deadline) => drop_deadline,
             Some(Sabotage::Cancel) => drop_cancel,
             _ => return,
@@ -80,6 +83,12 @@ fn drop_pauses(record: &mut Value) {
 fn drop_undos(record: &mut Value) {
     for step in steps_before_commit(record).filter(|step| step["change"] == "update") {
         step["undo"] = Value::Null;
+    }
+}
+
+fn drop_bake(record: &mut Value) {
+    if record.get("steps").is_some() {
+        record["bake"] = Value::Null;
     }
 }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use futures::future::join_all;
 
 use settle_core::{
-    api::{RunView, Status},
+    Kind,
+    api::{Action, Door, RunView, Status},
     desk::Order,
     limits::RECENT,
 };
@@ -13,7 +14,7 @@ use settle_spec::Retire;
 
 use crate::{
     Broken, Mishap, Rule, Sabotage, Shape, Sim, World,
-    account::TENANTS,
+    account::{TENANTS, alarm_of},
     aftermath,
     aws::{Fields, Millis},
     simulate, sleep,
@@ -138,7 +139,7 @@ pub(crate) fn order_to_apply(sim: &Sim, tenant: &str, shape: &Shape) -> Order {
     sim.order(tenant, &document)
 }
 
-/// Now and then a cancel, a stopped execution, a neighbour or a lasting denial, some time into the run.
+/// Now and then a cancel, a stopped execution, a neighbour, an alarm or a lasting denial, some time into the run.
 fn interfere(sim: &Sim, run: &RunView) {
     let some_time = || sim.random(0..pick(sim, &[2_000, 20_000, 70_000]));
     if one_in(sim, 7) {
@@ -154,6 +155,14 @@ fn interfere(sim: &Sim, run: &RunView) {
     if one_in(sim, 5) {
         let run = run.clone();
         sim.later(0, |sim| async move { deny_until_over(&sim, &run).await });
+    }
+    if one_in(sim, 3) {
+        let (alarm, lasts) = (alarm_of(&run.deployment), pick(sim, &[500, 20_000]));
+        sim.later(some_time(), |sim| async move {
+            sim.world().aws.set_alarm(&alarm, true);
+            sleep(lasts).await;
+            sim.world().aws.set_alarm(&alarm, false);
+        });
     }
     while one_in(sim, 4) {
         sim.later(some_time(), Sim::neighbour);
@@ -203,6 +212,12 @@ impl World {
         for run in &self.audit.ended {
             tally.count(format!("run {:?}", run.status), 1);
             tally.count(format!("door {:?}", run.door), 1);
+            if run.error.as_ref().is_some_and(|fault| fault.kind == Kind::Alarm) {
+                tally.count("run ended by an alarm".into(), 1);
+            }
+            if run.action == Action::Retire && run.door == Door::Reaper {
+                tally.count("run retiring by time".into(), 1);
+            }
         }
         for (function, action) in &self.usage.permissions {
             tally.count(format!("call {function} {action}"), 1);

@@ -8,12 +8,24 @@ use crate::{
     aws::{Aws, Subject},
 };
 
-pub const GENES: usize = 80;
+pub const GENES: usize = 84;
+
+/// The keys that some specs rename.
+pub(crate) const RENAMED: [(&str, &str); 8] = [
+    ("policies", "read"),
+    ("roles", "app"),
+    ("instanceProfiles", "hosts"),
+    ("instances", "web"),
+    ("functions", "api"),
+    ("attachments", "role"),
+    ("associations", "old"),
+    ("bucketGrants", "assets"),
+];
 
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub genes: Vec<u8>,
-    /// Leaves out what makes the result depend on earlier specs, or on other deployments: adoption, `retire: manual`,
+    /// Leaves out what makes the result depend on earlier specs, or on other deployments: adoption, `retire`, renames,
     /// a changing list of aliases, a profile of fixed name, another tenant's resources, and a short deadline.
     pub is_plain: bool,
 }
@@ -44,6 +56,7 @@ impl Shape {
         draft.association(&account::existing_instances(aws, tenant));
         draft.grant();
         draft.adoption();
+        draft.renames();
         without_nulls(draft.spec)
     }
 }
@@ -63,7 +76,8 @@ impl Draft<'_> {
         self.spec["options"] = json!({
             "settle": self.pick(json!(["8s", "8s", "12s"])),
             "onDrift": self.pick(json!(["report", "repair"])),
-            "retire": self.pick_unless_plain(json!(["auto", "auto", "auto", "auto", "manual"])),
+            "retire": self.pick_unless_plain(json!(["auto", "auto", "auto", "auto", "manual", "90s"])),
+            "bake": self.pick(json!([null, null, null, {"time": "20s", "alarms": [account::alarm_of(self.tenant)]}])),
             "deadline": self.pick_unless_plain(json!(["10m", "10m", "3m", "3m", "25s"])),
         });
     }
@@ -169,6 +183,21 @@ impl Draft<'_> {
         self.spec["instanceProfiles"]["old"] = json!({"name": name("profile"), "adopt": true, "role": "old"});
     }
 
+    /// A later spec without these renames takes the resources back to their first keys.
+    fn renames(&mut self) {
+        if self.pick_unless_plain(json!([false, false, false, true])) == false {
+            return;
+        }
+        refer_to_renamed_keys(&mut self.spec);
+        for (section, key) in RENAMED {
+            let Some(mut entry) = self.spec.get_mut(section).and_then(|it| it.as_object_mut()?.remove(key)) else {
+                continue;
+            };
+            entry["movedFrom"] = json!(key);
+            self.spec[section][renamed(key)] = entry;
+        }
+    }
+
     fn some_role(&mut self) -> Value {
         let (app, aux) = (self.key("roles", "app"), self.key("roles", "aux"));
         self.pick(json!([app.or(aux), app.or(aux), aux.or(app)]))
@@ -222,6 +251,19 @@ impl Draft<'_> {
 
     fn gene(&mut self) -> usize {
         usize::from(*self.genes.next().expect("GENES covers every choice"))
+    }
+}
+
+pub(crate) fn renamed(key: &str) -> String {
+    format!("{key}2")
+}
+
+fn refer_to_renamed_keys(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(refer_to_renamed_keys),
+        Value::Object(fields) => fields.values_mut().for_each(refer_to_renamed_keys),
+        Value::String(key) if ["read", "app", "roles.app", "hosts"].contains(&key.as_str()) => *key = renamed(key),
+        _ => {}
     }
 }
 

@@ -109,6 +109,9 @@ impl World {
     fn new(seed: u64, trace: bool) -> Self {
         let mut aws = Aws::new(ChaCha8Rng::seed_from_u64(seed));
         account::furnish(&mut aws);
+        for tenant in account::TENANTS {
+            aws.set_alarm(&account::alarm_of(tenant), false);
+        }
         let mut audit = Audit::default();
         audit.theirs.extend(aws.facts().into_iter().filter(|fact| fact.contains(account::SHARED)));
         Self {

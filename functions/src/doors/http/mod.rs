@@ -1,5 +1,6 @@
 //! API Gateway's HTTP API, in payload format 2.0.
 
+mod body;
 mod request;
 mod response;
 mod routes;
@@ -11,8 +12,10 @@ pub use routes::{ROUTES, Route};
 use settle_core::{
     Env,
     api::{Door, Rejection},
-    desk::{self, Order, Request},
-    drift, query,
+    desk::{self, ApplyOptions, Order, Request},
+    drift,
+    history::{self, Revision},
+    query,
 };
 use settle_spec::Spec;
 
@@ -46,6 +49,12 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
     let parameters = Parameters::read(&request.raw_query_string, route.parameters)?;
     let page = parameters.next_token.as_deref();
     let limit = parameters.limit;
+    let stored = match (route.call, parameters.action.as_deref()) {
+        (Call::Rollback, _) | (Call::Plan, Some("rollback")) => Some(parameters.revision_to_apply()),
+        (Call::Repair, _) | (Call::Plan, Some("repair")) => Some(Revision::Committed),
+        _ => None,
+    };
+    let options = ApplyOptions { skip_bake: parameters.skip_bake, stored };
     let order = match route.call {
         Call::Info => return Ok(HttpResponse::ok(&query::info(env))),
         Call::Deployments => return Ok(HttpResponse::ok(&query::deployments(env, page, limit).await?)),
@@ -57,9 +66,11 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
         Call::Runs => return Ok(HttpResponse::ok(&query::runs(env, name, page, limit).await?)),
         Call::Run => return Ok(HttpResponse::ok(&query::run(env, name, run).await?)),
         Call::Drift => return Ok(HttpResponse::ok(&query::drift(env, name).await?)),
+        Call::Spec => return Ok(HttpResponse::ok(&query::spec(env, name, &parameters.revision_to_show()).await?)),
+        Call::Logs => return Ok(HttpResponse::ok(&query::logs(env, name, run, page).await?)),
         Call::Plan => {
-            let order = order_to_plan(env, name, request, &parameters)?;
-            return Ok(HttpResponse::ok(&query::preview(env, name, &order).await?));
+            let order = order_to_plan(env, name, request, &parameters, &options).await?;
+            return Ok(HttpResponse::ok(&query::preview_with(env, name, &order, &options).await?));
         }
         Call::Can => {
             let ((role, question), spec) = (parameters.question()?, spec_in(env, name, request, &parameters)?);
@@ -69,7 +80,9 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
             logs::set_run(name, run);
             return Ok(HttpResponse::accepted(&desk::cancel(env, name, run).await?));
         }
-        Call::Apply => order_to_apply(env, name, request, &parameters)?,
+        Call::Apply | Call::Rollback | Call::Repair => {
+            order_to_apply(env, name, request, &parameters, &options).await?
+        }
         Call::Destroy => Order::Destroy,
         Call::Retire => Order::Retire,
         Call::Release => Order::Release { force: parameters.force },
@@ -78,7 +91,7 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
     submission.idempotency_key = request.header("idempotency-key").map(Into::into);
     submission.expect.clone_from(&parameters.expect);
     let run = if parameters.resources.is_empty() {
-        desk::submit(env, submission).await?
+        desk::submit_with(env, submission, options).await?
     } else {
         desk::release_resources(env, submission, parameters.addresses()?).await?
     };
@@ -86,23 +99,43 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
     Ok(HttpResponse::accepted(&run))
 }
 
-fn order_to_plan(env: &Env, name: &str, request: &HttpRequest, parameters: &Parameters) -> Result<Order, HttpError> {
+async fn order_to_plan(
+    env: &Env,
+    name: &str,
+    request: &HttpRequest,
+    parameters: &Parameters,
+    options: &ApplyOptions,
+) -> Result<Order, HttpError> {
     match parameters.action.as_deref() {
-        None | Some("apply") => order_to_apply(env, name, request, parameters),
+        action if parameters.to.is_some() && action != Some("rollback") => {
+            Err(HttpError::invalid("`to` goes only with action=rollback"))
+        }
+        None | Some("apply" | "rollback" | "repair") => order_to_apply(env, name, request, parameters, options).await,
         Some("destroy") => Ok(Order::Destroy),
         Some("retire") => Ok(Order::Retire),
-        Some(other) => Err(HttpError::invalid(format!("`action` must be apply, destroy or retire, not {other:?}"))),
+        Some(other) => Err(HttpError::invalid(format!(
+            "`action` must be apply, destroy, retire, rollback or repair, not {other:?}"
+        ))),
     }
 }
 
-fn order_to_apply(env: &Env, name: &str, request: &HttpRequest, parameters: &Parameters) -> Result<Order, HttpError> {
-    Ok(Order::Apply(Box::new(spec_in(env, name, request, parameters)?)))
+async fn order_to_apply(
+    env: &Env,
+    name: &str,
+    request: &HttpRequest,
+    parameters: &Parameters,
+    options: &ApplyOptions,
+) -> Result<Order, HttpError> {
+    Ok(Order::Apply(Box::new(match &options.stored {
+        Some(revision) => history::spec_to_apply(env, name, revision).await?,
+        None => spec_in(env, name, request, parameters)?,
+    })))
 }
 
 /// The spec's own name must agree with the path's, which is the one that IAM saw.
 fn spec_in(env: &Env, name: &str, request: &HttpRequest, parameters: &Parameters) -> Result<Spec, HttpError> {
     let context = settle_spec::Context { vars: parameters.vars.clone(), ..desk::context(env, Some(name)) };
-    Ok(settle_spec::parse(&request.body()?, &context).map_err(Rejection::from)?)
+    body::read_spec(&request.body()?, &context)
 }
 
 #[cfg(test)]

@@ -6,8 +6,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::Value;
 use settle_access::{Context, Question};
-use settle_core::{Kind, limits::MAX_PAGE};
-use settle_spec::{Address, limits::MAX_SPEC_BYTES};
+use settle_core::{Kind, history::Revision, limits::MAX_PAGE};
+use settle_spec::Address;
 
 use super::response::HttpError;
 
@@ -72,11 +72,6 @@ impl HttpRequest {
             true => Cow::Owned(BASE64_STANDARD.decode(text).map_err(|_| HttpError::invalid("the body is not base64"))?),
             false => Cow::Borrowed(text.as_bytes()),
         };
-        if bytes.len() > MAX_SPEC_BYTES {
-            let fault =
-                Kind::Invalid.fault(format!("the spec has {} bytes; the limit is {MAX_SPEC_BYTES}", bytes.len()));
-            return Err(HttpError::new(413, fault.hint("split it into several deployments")));
-        }
         Ok(bytes)
     }
 }
@@ -91,6 +86,9 @@ pub(super) struct Parameters {
     pub next_token: Option<String>,
     pub resources: Vec<String>,
     pub role: Option<String>,
+    pub run: Option<String>,
+    pub skip_bake: bool,
+    pub to: Option<String>,
     pub vars: BTreeMap<String, String>,
 }
 
@@ -124,7 +122,10 @@ impl Parameters {
         Ok(Self {
             action: single.remove("action"),
             expect: single.remove("expect"),
-            force: single.remove("force").map_or(Ok(false), parse_force)?,
+            force: parse_flag("force", single.remove("force"))?,
+            skip_bake: parse_flag("skipBake", single.remove("skipBake"))?,
+            run: single.remove("run"),
+            to: single.remove("to"),
             limit: single.remove("limit").map_or(Ok(DEFAULT_LIMIT), parse_limit)?,
             next_token: single.remove("nextToken").filter(|token| !token.is_empty()),
             role: single.remove("role"),
@@ -132,6 +133,19 @@ impl Parameters {
             resources,
             vars,
         })
+    }
+
+    /// The spec that a rollback applies.
+    pub fn revision_to_apply(&self) -> Revision {
+        self.to.clone().map_or(Revision::Previous, Revision::OfRun)
+    }
+
+    pub fn revision_to_show(&self) -> Revision {
+        match self.run.as_deref() {
+            None => Revision::Committed,
+            Some("previous") => Revision::Previous,
+            Some(id) => Revision::OfRun(id.into()),
+        }
     }
 
     /// The resources of a release.
@@ -149,8 +163,9 @@ impl Parameters {
     }
 }
 
-fn parse_force(text: String) -> Result<bool, HttpError> {
-    text.parse().map_err(|_| HttpError::invalid("`force` must be true or false"))
+fn parse_flag(name: &str, text: Option<String>) -> Result<bool, HttpError> {
+    text.map_or(Ok(false), |text| text.parse())
+        .map_err(|_| HttpError::invalid(format!("`{name}` must be true or false")))
 }
 
 fn parse_limit(text: String) -> Result<usize, HttpError> {

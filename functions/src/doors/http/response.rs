@@ -85,7 +85,7 @@ fn status_of(kind: Kind) -> u16 {
     match kind {
         Kind::Invalid => 400,
         Kind::Denied => 403,
-        Kind::Conflict | Kind::Cancelled | Kind::Quota => 409,
+        Kind::Conflict | Kind::Cancelled | Kind::Quota | Kind::Alarm => 409,
         // These credentials are the function's own: the caller's have passed the gateway.
         Kind::Credentials | Kind::Internal => 500,
         Kind::Capacity | Kind::Deadline => 503,

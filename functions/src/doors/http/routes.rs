@@ -21,16 +21,20 @@ pub const ROUTES: &[Route] = &[
     route("GET", "/v1/info", &[], Call::Info),
     route("GET", "/v1/deployments", &["limit", "nextToken"], Call::Deployments),
     route("GET", "/v1/deployments/{name}", &[], Call::Deployment),
-    route("PUT", "/v1/deployments/{name}", &["expect", "var"], Call::Apply),
+    route("PUT", "/v1/deployments/{name}", &["expect", "skipBake", "var"], Call::Apply),
     route("DELETE", "/v1/deployments/{name}", &["expect"], Call::Destroy),
-    route("POST", "/v1/deployments/{name}/plan", &["action", "var"], Call::Plan),
+    route("POST", "/v1/deployments/{name}/plan", &["action", "skipBake", "to", "var"], Call::Plan),
     route("POST", "/v1/deployments/{name}/can", &["role", "action", "resource", "context", "var"], Call::Can),
     route("GET", "/v1/deployments/{name}/drift", &[], Call::Drift),
+    route("POST", "/v1/deployments/{name}/repair", &["expect"], Call::Repair),
+    route("POST", "/v1/deployments/{name}/rollback", &["expect", "skipBake", "to"], Call::Rollback),
+    route("GET", "/v1/deployments/{name}/spec", &["run"], Call::Spec),
     route("POST", "/v1/deployments/{name}/retire", &["expect"], Call::Retire),
     route("POST", "/v1/deployments/{name}/release", &["force", "resource"], Call::Release),
     route("GET", "/v1/deployments/{name}/runs", &["limit", "nextToken"], Call::Runs),
     route("GET", "/v1/deployments/{name}/runs/{id}", &[], Call::Run),
     route("POST", "/v1/deployments/{name}/runs/{id}/cancel", &[], Call::Cancel),
+    route("GET", "/v1/deployments/{name}/runs/{id}/logs", &["nextToken"], Call::Logs),
 ];
 
 const fn route(method: &'static str, path: &'static str, parameters: &'static [&'static str], call: Call) -> Route {
@@ -52,6 +56,10 @@ pub(super) enum Call {
     Runs,
     Run,
     Cancel,
+    Logs,
+    Repair,
+    Rollback,
+    Spec,
 }
 
 /// `name` and `run` are empty where the route has none.

@@ -82,6 +82,8 @@ fn service_for(action: &str) -> Service {
         "s3" => Service::S3Writer,
         "states" => Service::Workflow,
         "events" => Service::Events,
+        "cloudwatch" if is_read => Service::Alarms,
+        "logs" if call == "FilterLogEvents" => Service::Logs,
         _ => panic!("no service makes the call {action}"),
     }
 }
@@ -93,6 +95,6 @@ fn included_reader(service: Service) -> Option<Service> {
         Ec2Writer => Some(Ec2Reader),
         LambdaWriter => Some(LambdaReader),
         S3Writer => Some(S3Reader),
-        IamReader | Ec2Reader | LambdaReader | S3Reader | Workflow | Events | StackReplies => None,
+        IamReader | Ec2Reader | LambdaReader | S3Reader | Workflow | Events | StackReplies | Alarms | Logs => None,
     }
 }

@@ -39,7 +39,7 @@ impl Review<'_> {
             remarks.retain(|remark| !self.ignores(&document.resource, remark.code));
             findings.extend(remarks.into_iter().map(|remark| remark.into_finding(&document, &self.spec.source)));
         }
-        findings.sort_by_key(|finding| finding.place.map(|place| place.offset));
+        findings.sort_by_key(|finding| (finding.file.clone(), finding.place.map(|place| place.offset)));
         findings.truncate(MAX_PROBLEMS);
         findings
     }
@@ -74,7 +74,8 @@ impl Review<'_> {
         let findings = claims.filter_map(|claim| {
             let (message, hint) = spelling::complaint(&claim.question.action)?;
             let (resource, place) = (Section::Roles.at(claim.role), self.spec.source.places.get(&claim.path).copied());
-            Some(Finding { resource, code: FindingCode::UnknownAction, path: claim.path, message, hint, place })
+            let file = self.spec.source.files.get(&claim.path).cloned();
+            Some(Finding { resource, code: FindingCode::UnknownAction, path: claim.path, message, hint, place, file })
         });
         findings.take(MAX_PROBLEMS).collect()
     }
@@ -92,6 +93,7 @@ impl Review<'_> {
                 message: format!("{boundary} could not be read, so what it takes away is not known"),
                 hint: "check that the policy exists, and that settle may call iam:GetPolicyVersion on it".into(),
                 place: None,
+                file: None,
             })
         })
     }

@@ -87,6 +87,7 @@ impl Remark {
             resource: document.resource.clone(),
             code: self.code,
             place: source.places.get(&path).copied(),
+            file: source.files.get(&path).cloned(),
             path,
             // A run keeps its findings in one item of the table.
             message: shortened(&self.message, 400),

@@ -1,6 +1,7 @@
 mod convert;
 
 use aws_sdk_iam::{Client, types::PolicyScopeType};
+use settle_core::Time;
 use settle_core::ports::{
     AwsError, AwsResult, Iam, IamReader, NewEntity, PolicyVersion, PolicyView, PrincipalView, ProfileView, Quotas,
     RoleSettings, RoleView, Taggable,
@@ -15,6 +16,7 @@ use crate::{
     connection::{Connection, Patience},
     error::{Raw, required},
     pages::all_pages,
+    time::time_of,
 };
 
 pub struct IamAdapter {
@@ -59,6 +61,11 @@ impl IamReader for IamAdapter {
         const ACTION: &str = "iam:GetRole";
         let reply = self.reads.get_role().role_name(role).send().await.raw(ACTION)?;
         convert::role(required(reply.role, ACTION, "role")?, ACTION)
+    }
+
+    async fn role_last_used(&self, role: &str) -> AwsResult<Option<Time>> {
+        let reply = self.reads.get_role().role_name(role).send().await.raw("iam:GetRole")?;
+        Ok(reply.role().and_then(|role| role.role_last_used()?.last_used_date()).map(time_of))
     }
 
     async fn profiles_of_role(&self, role: &str) -> AwsResult<Vec<String>> {

@@ -5,7 +5,7 @@ use settle_spec::{OnDrift, Spec};
 
 use super::history::History;
 use crate::{
-    desk::{self, Extras, Order, Request},
+    desk::{self, ApplyOptions, Extras, Order, Request},
     env::Env,
     model::{
         CoreResult, Deployment, Door, DriftCheck, DriftResult, Error, Fault, Kind, MAX_EVENT_BYTES, MAX_REPAIRS,
@@ -106,8 +106,9 @@ async fn repair(
     let mut request = Request::new(&spec.name, Order::Apply(Box::new(spec.clone())), Door::Drift, "onDrift: repair");
     // Two checks that follow the same run start one repair, and no later check has this key.
     request.idempotency_key = Some(format!("drift-after-{}", deployment.latest_run.as_deref().unwrap_or_default()));
-    let run =
-        desk::accept(env, request, Extras { revision: Some(deployment.expect.clone()), ..Extras::default() }).await?;
+    let options = ApplyOptions { skip_bake: true, stored: None };
+    let extras = Extras { revision: Some(deployment.expect.clone()), options, ..Extras::default() };
+    let run = desk::accept(env, request, extras).await?;
     history.repairs.push(now);
     Ok(Some(run.id))
 }

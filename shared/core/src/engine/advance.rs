@@ -1,6 +1,9 @@
 //! Decides what the state machine does next.
 
+use settle_spec::Bake;
+
 use super::{
+    bake::{self, Verdict},
     phases::{begin_rollback, cleanup_deadline, enter_phase, mark_committed, owned_run},
     schedule::Schedule,
 };
@@ -75,12 +78,16 @@ async fn next_wave(env: &Env, run: &mut Stored<Run>, input: &Advance) -> CoreRes
     let (phase, now) = (run.progress.phase, env.now());
     let schedule = Schedule::of(phase, &plan, &journal, run.progress.committed_at);
     let (work, next_change) = (schedule.wave(now), schedule.next_change(now));
-    let is_over = work.is_empty() && next_change.is_none();
+    // A clock that is behind must not take a baking run back to its last pause.
+    let is_over = run.is_baking() || (work.is_empty() && next_change.is_none());
     if phase == Phase::Make {
         let late = (run.is_late(now) && !is_over).then(|| schedule.out_of_time(&plan, now));
         if let Some(fault) = run.progress.fault.as_ref().or(schedule.fault()).cloned().or(late) {
             begin_rollback(run, &plan, fault, now);
             return save_and_enter(env, run).await;
+        }
+        if let Some(bake) = plan.bake.as_ref().filter(|_| is_over) {
+            return hold_for_bake(env, run, &plan, bake, input.tally).await;
         }
     }
     // The steps after a long wait must still have time, so the deadline moves on before it gets close.
@@ -112,6 +119,29 @@ async fn next_wave(env: &Env, run: &mut Stored<Run>, input: &Advance) -> CoreRes
     let longest = if phase == Phase::Make { LONGEST_FORWARD_WAIT } else { u32::MAX };
     let seconds = now.seconds_until(wake_at).clamp(1, longest);
     Ok(Some(Directive { next: Next::Wait, work, seconds, tally }))
+}
+
+/// Every step before the commit is done, so the deadline no longer matters.
+async fn hold_for_bake(
+    env: &Env,
+    run: &mut Stored<Run>,
+    plan: &Plan,
+    bake: &Bake,
+    tally: Tally,
+) -> CoreResult<Option<Directive>> {
+    let is_new = !run.is_baking();
+    let since = *run.progress.bake_started_at.get_or_insert(env.now());
+    if is_new && !run.save(env).await? {
+        return Ok(None);
+    }
+    match bake::look(env, bake, run.progress.started_at.unwrap_or(since), since).await {
+        Verdict::LookAgainIn(seconds) => Ok(Some(Directive { next: Next::Wait, work: Vec::new(), seconds, tally })),
+        Verdict::Passed => Ok(Some(Next::Commit.into())),
+        Verdict::Failed(fault) => {
+            begin_rollback(run, plan, fault, env.now());
+            save_and_enter(env, run).await
+        }
+    }
 }
 
 fn estimate_history(before: Tally, journal: &Journal, items: usize) -> Tally {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use settle_spec::Spec;
 
-use super::{announce::announce, conclusion::conclude, phases::owned_run};
+use super::{announce::announce, conclusion::conclude, phases::owned_run, retention};
 use crate::{
     env::Env,
     kinds,
@@ -69,6 +69,7 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> CoreResult<bool> 
             }
         }
     }
+    retention::set_times(run, &mut new, now);
     release_claims(env, run, &spec, &old.holdings, &plan, &new.holdings).await?;
     schedule_tombstone_checks(env, run, &conclusion.tombstones).await?;
 
@@ -102,6 +103,9 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> CoreResult<bool> 
     batch.put(run);
     batch.delete(store::key(LINE, run.progress.ticket.clone().unwrap_or_default()));
     Reminder::to_announce(run).set(&mut batch);
+    if let Some(due) = new.next_retirement() {
+        Reminder::new(run, due, Duty::Retire).set(&mut batch);
+    }
     for blob in unused {
         blob.delete(&mut batch);
     }

@@ -2,11 +2,13 @@
 
 mod advance;
 mod announce;
+mod bake;
 mod conclusion;
 mod finish;
 mod phases;
 mod planning;
 mod report;
+mod retention;
 mod retry;
 mod schedule;
 pub(crate) mod stack_reply;

@@ -37,6 +37,8 @@ pub async fn plan(env: &Env, execution: Execution) -> Result<Directive, TaskErro
             let expires_at = Some(now.plus(RUN_RETENTION));
             run.progress.plan = Some(Blob::write(env, &run.deployment, &run.id, &plan, expires_at).await?);
             run.progress.phase = Phase::Make;
+            run.progress.deadline =
+                run.progress.deadline.map(|at| at.plus(plan.drain_before_commit.unwrap_or_default()));
             if plan.steps.is_empty() {
                 mark_committed(&mut run, &plan, now);
                 next = Some(Next::Finish.into());
@@ -53,7 +55,8 @@ pub async fn plan(env: &Env, execution: Execution) -> Result<Directive, TaskErro
 /// The outer error asks the state machine for another try. The inner one ends the run.
 async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Fault>, TaskError> {
     let deployment = Deployment::load(env, &run.deployment).await?;
-    let (mut inventory, spec) = (deployment.read_inventory(env).await?, run.read_spec(env).await?);
+    let spec = run.read_spec(env).await?;
+    let (mut inventory, moves) = planner::follow_moves(&spec, deployment.read_inventory(env).await?);
     // A sweep adds its strays to the inventory, so that the planner retires them like anything else.
     for stray in &run.strays {
         let is_held = |holding: &Holding| holding.token == stray.token || holding.target() == stray.target();
@@ -63,9 +66,14 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
         }
     }
     let stack_decides = deployment.stack.is_some() && run.stack.as_ref().is_none_or(|call| !call.is_delete());
-    let goal = Goal::new(run.action, stack_decides);
+    let goal = if run.retires_only_due { Goal::RetireDue } else { Goal::new(run.action, stack_decides) };
     let (name, resources) = (run.deployment.clone(), run.resources.clone());
-    let scene = Scene { to_release: &resources, ..Scene::new(env, &name, &deployment, goal, &spec, &inventory) };
+    let scene = Scene {
+        to_release: &resources,
+        moves: &moves,
+        skips_bake: run.skips_bake,
+        ..Scene::new(env, &name, &deployment, goal, &spec, &inventory)
+    };
 
     // The inventory shows up a stale read of what a run committed, but not of what a rollback restored. So wait.
     let lag = scene.options.settle.min(SHORT_GRACE);

@@ -3,7 +3,7 @@
 use super::schedule::{Node, Schedule, State};
 use crate::{
     env::Env,
-    model::{CoreResult, Entry, Journal, Phase, Plan, Run, RunView, Stage, Step, StepStatus, StepView, Time},
+    model::{BAKE, CoreResult, Entry, Journal, Phase, Plan, Run, RunView, Stage, Step, StepStatus, StepView, Time},
 };
 
 pub(crate) async fn view(env: &Env, run: &Run) -> CoreResult<RunView> {
@@ -74,7 +74,29 @@ fn steps(run: &Run, plan: &Plan, journal: &Journal, now: Time) -> Vec<StepView> 
         waiting_for: None,
         waiting_since: None,
     });
-    plan.steps.iter().enumerate().map(view).chain(options).collect()
+    plan.steps.iter().enumerate().map(view).chain(options).chain(bake_view(run, plan)).collect()
+}
+
+fn bake_view(run: &Run, plan: &Plan) -> Option<StepView> {
+    let (step, progress) = (plan.bake_step()?, &run.progress);
+    let has_failed = progress.fault.as_ref().is_some_and(|fault| fault.resource.as_deref() == Some(BAKE));
+    Some(StepView {
+        status: match progress.committed_at {
+            Some(_) => StepStatus::Done,
+            None if has_failed => StepStatus::Failed,
+            None if run.is_baking() => StepStatus::Waiting,
+            None if run.is_going_forward() => StepStatus::Pending,
+            None => StepStatus::Skipped,
+        },
+        attempts: 0,
+        started_at: progress.bake_started_at,
+        ended_at: progress.bake_started_at.and(progress.committed_at.or(progress.ended_at)),
+        waiting_for: progress.bake_started_at.map(|_| step.summary.clone()),
+        waiting_since: progress.bake_started_at,
+        resource: step.resource,
+        action: step.action,
+        summary: step.summary,
+    })
 }
 
 fn forward_view(step: &Step, node: Option<&Node<'_>>, run_started_at: Time, now: Time) -> StepView {

@@ -55,7 +55,7 @@ impl<'a> Schedule<'a> {
         let is_in_phase = |stage| (stage == Stage::Make) == before_commit;
         for (id, step) in plan.steps.iter().enumerate().filter(|(_, step)| is_in_phase(step.stage)) {
             // A call does not wait for the origin, or a skewed clock could hold it up.
-            let origin = origin.filter(|_| step.op.is_none()).unwrap_or_default();
+            let origin = origin.max(step.not_before).filter(|_| step.op.is_none()).unwrap_or_default();
             schedule.add(id, step.op.as_ref(), journal.forward.get(&id), &step.waits_for, origin, step.hold);
         }
         schedule

@@ -30,6 +30,8 @@ pub async fn answer(reader: &mut Reader<'_>, question: &Question) -> CoreResult<
         Question::Function(name) => function::observe::read(reader, name).await,
         Question::Bucket(name) => grant::observe::read::<grant::Bucket>(reader, name).await,
         Question::Claimant(target) => reader.read_claimant(target).await,
+        Question::Alarms => reader.read_alarms().await,
+        Question::RoleLastUsed(name) => role::observe::read_last_use(reader, name).await,
     }
 }
 

@@ -9,6 +9,9 @@ use settle_spec::{Finding, Place, Problem};
 
 use super::{fault::Fault, time::Time};
 
+/// The `resource` of the step, and of the errors, that belong to the bake.
+pub const BAKE: &str = "options.bake";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunView {
@@ -101,6 +104,9 @@ pub struct Warning {
     pub path: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
+    /// The included file that `place` is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
 }
 
 impl Warning {
@@ -112,13 +118,26 @@ impl Warning {
     pub fn to_problem(&self) -> Problem {
         let code = self.code.as_ref().map(|code| format!(" [{code}]")).unwrap_or_default();
         let path = self.path.as_ref().unwrap_or(&self.resource).clone();
-        Problem { path, message: self.message.clone() + &code, hint: self.hint.clone(), place: self.place }
+        Problem {
+            path,
+            message: self.message.clone() + &code,
+            hint: self.hint.clone(),
+            place: self.place,
+            file: self.file.clone(),
+        }
     }
 }
 
 impl From<Finding> for Warning {
-    fn from(Finding { resource, code, path, message, hint, place }: Finding) -> Self {
-        Self { code: Some(code.name()), hint: Some(hint), path: Some(path), place, ..Self::new(resource, message) }
+    fn from(Finding { resource, code, path, message, hint, place, file }: Finding) -> Self {
+        Self {
+            code: Some(code.name()),
+            hint: Some(hint),
+            path: Some(path),
+            place,
+            file,
+            ..Self::new(resource, message)
+        }
     }
 }
 
@@ -227,9 +246,43 @@ pub struct DeploymentView {
     pub outputs: Outputs,
     /// Replaced resources that are still in place, by ARN or id.
     pub retiring: Vec<String>,
+    /// Those of them that are kept on purpose.
+    #[serde(default)]
+    pub kept: Vec<KeptView>,
     /// The CloudFormation stack that owns it.
     pub stack_id: Option<String>,
     pub latest_run: Option<RunView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KeptView {
+    pub resource: String,
+    /// As in `retiring`.
+    pub id: String,
+    /// When it is retired by itself. Null if that takes `settle retire` or its stack.
+    pub until: Option<Time>,
+    /// The use of a role that put its retirement off.
+    pub last_used: Option<Time>,
+}
+
+/// A spec as a run had it, without user data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SpecView {
+    /// Null for the committed spec.
+    pub run: Option<String>,
+    pub spec: Value,
+}
+
+/// One line that a function logged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LogLine {
+    pub time: Time,
+    pub level: String,
+    pub function: Option<String>,
+    pub message: String,
+    /// Whatever else the line says.
+    pub fields: BTreeMap<String, Value>,
 }
 
 /// How a deployment's last automatic drift check ended.

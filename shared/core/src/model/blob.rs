@@ -13,6 +13,13 @@ pub struct Blob<T> {
     pub content: PhantomData<fn() -> T>,
 }
 
+impl<T> Blob<T> {
+    /// Two blobs with the same digest hold the same value.
+    pub fn content_digest(&self) -> &str {
+        self.name.rsplit('-').next().unwrap_or_default()
+    }
+}
+
 impl<T> Clone for Blob<T> {
     fn clone(&self) -> Self {
         Self { deployment: self.deployment.clone(), name: self.name.clone(), ..*self }

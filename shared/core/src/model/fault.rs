@@ -53,6 +53,8 @@ pub enum Kind {
     Deadline,
     Cancelled,
     Internal,
+    /// An alarm under `options.bake` ended the run.
+    Alarm,
 }
 
 /// Keeps a run within the table's item size, whatever AWS or a function's reply says.

@@ -17,7 +17,7 @@ pub type Format = u32;
 pub const FIRST_FORMAT: Format = 1;
 /// It added the index of uses, and what a holding remembers of a stuck run and of its functions.
 pub const SECOND_FORMAT: Format = 2;
-/// It added access checks.
+/// It added access checks, `movedFrom`, the bake and retirement by time.
 pub const THIRD_FORMAT: Format = 3;
 /// The highest format that this release can read.
 pub const NEWEST_FORMAT: Format = THIRD_FORMAT;
@@ -78,11 +78,16 @@ pub fn format_of_spec(spec: &Spec) -> Format {
     let checks_access = spec.options.strict
         || spec.policies.values().any(|policy| !policy.ignore.is_empty())
         || spec.roles.values().any(|role| role.has_assertions() || !role.ignore.is_empty() || role.accept_boundary);
-    let of_fields = if checks_access { THIRD_FORMAT } else { FIRST_FORMAT };
+    let has_later_field =
+        checks_access || !spec.moved.is_empty() || spec.options.bake.is_some() || spec.options.retire_after.is_some();
+    let of_fields = if has_later_field { THIRD_FORMAT } else { FIRST_FORMAT };
     format_of_sections(spec.addresses().map(|address| address.section)).max(of_fields)
 }
 
 pub fn format_of_holdings(holdings: &[Holding]) -> Format {
+    if holdings.iter().any(|holding| !holding.former_keys.is_empty() || holding.retention.is_some()) {
+        return THIRD_FORMAT;
+    }
     let has_later_field = |holding: &Holding| {
         !holding.possible_writes.is_empty()
             || holding.function().is_some_and(|function| !function.earlier_roles.is_empty())
@@ -98,6 +103,9 @@ pub fn format_of_inventory(inventory: &Inventory) -> Format {
 }
 
 pub fn format_of_plan(plan: &Plan) -> Format {
+    if plan.bake.is_some() {
+        return THIRD_FORMAT;
+    }
     let sections = format_of_sections(plan.steps.iter().map(|step| step.resource.section));
     let ops = plan.steps.iter().flat_map(|step| step.op.iter().chain(&step.undo));
     ops.map(format_of_op).fold(sections.max(format_of_holdings(&plan.holdings)), Format::max)

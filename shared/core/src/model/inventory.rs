@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use settle_spec::{Address, Lifecycle, Seconds, Spec, Tags};
 
 use super::{
-    api::{Named, Outputs},
+    api::{KeptView, Named, Outputs},
     association::HeldAssociation,
     attachment::HeldAttachment,
     entity::{EntityType, HeldEntity},
@@ -51,6 +51,24 @@ pub struct Holding {
     /// What a stuck run may have left in force, against what `held` says. A stale read would not show it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub possible_writes: Vec<PossibleWrite>,
+    /// The keys that `movedFrom` has taken it from, so that an earlier spec finds it again.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub former_keys: BTreeSet<String>,
+    /// Set while `retire: DURATION` keeps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Retention>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Retention {
+    /// When it went out of service.
+    pub since: Time,
+    pub until: Time,
+    /// Whether `until` comes from a retirement that was put off, and not from the spec.
+    pub is_put_off: bool,
+    /// The use of a role that put it off.
+    pub last_used: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,7 +88,7 @@ impl PossibleWrite {
 #[serde(rename_all = "camelCase")]
 pub enum Standing {
     Live,
-    /// It was replaced, and stays in place until `settle retire` or the stack removes it.
+    /// It was replaced, and stays in place until its time is up, or `settle retire` or the stack removes it.
     Kept,
     /// Any run deletes it as soon as it can.
     Retiring,
@@ -102,6 +120,22 @@ pub enum Ownership {
 impl Inventory {
     pub fn holds(&self, token: &str) -> bool {
         self.holdings.iter().any(|holding| holding.token == token)
+    }
+
+    pub fn kept(&self) -> Vec<KeptView> {
+        let view = |holding: &Holding| KeptView {
+            resource: holding.address.to_string(),
+            id: holding.describe(),
+            until: holding.retention.map(|retention| retention.until),
+            last_used: holding.retention.and_then(|retention| retention.last_used),
+        };
+        self.holdings.iter().filter(|holding| holding.standing == Standing::Kept).map(view).collect()
+    }
+
+    /// When something is next to be retired by itself. Nothing is while a stack may still return to it.
+    pub fn next_retirement(&self) -> Option<Time> {
+        let times = self.holdings.iter().filter_map(|holding| Some(holding.retention?.until));
+        times.min().filter(|_| self.previous_spec.is_none())
     }
 
     pub fn outputs(&self) -> Outputs {

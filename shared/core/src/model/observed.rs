@@ -8,10 +8,12 @@ use settle_spec::{PolicyDocument, Principal, Tags, name_in_arn};
 use super::{
     attachment::Attached,
     aws::{
-        AwsError, InstanceDetails, InstanceView, PolicyView, PrincipalView, ProfileView, Quotas, RoleView, TemplateView,
+        AlarmView, AwsError, InstanceDetails, InstanceView, PolicyView, PrincipalView, ProfileView, Quotas, RoleView,
+        TemplateView,
     },
     function::FunctionFacts,
     target::Target,
+    time::Time,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,6 +45,9 @@ pub enum Question {
     Function(String),
     Bucket(String),
     Claimant(Target),
+    /// Those under `options.bake`.
+    Alarms,
+    RoleLastUsed(String),
 }
 
 /// What is absent from a map does not exist, or was not asked for.
@@ -79,6 +84,8 @@ pub struct Observed {
     pub removers: BTreeMap<Target, String>,
     /// The functions and hosts of grants that could not be read. The rest of a plan does not depend on them.
     pub denials: BTreeMap<Target, AwsError>,
+    pub alarms: BTreeMap<String, AlarmView>,
+    pub roles_last_used: BTreeMap<Target, Time>,
 }
 
 impl Question {
@@ -118,6 +125,8 @@ impl Observed {
             default_security_groups,
             removers,
             denials,
+            alarms,
+            roles_last_used,
         } = self;
         if part.answered.contains(&Question::Quotas) {
             *quotas = part.quotas;
@@ -135,6 +144,8 @@ impl Observed {
         default_security_groups.extend(part.default_security_groups);
         removers.extend(part.removers);
         denials.extend(part.denials);
+        alarms.extend(part.alarms);
+        roles_last_used.extend(part.roles_last_used);
         principals.extend(part.principals);
         attached.extend(part.attached);
         policies.extend(part.policies);

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use settle_spec::{Address, Seconds};
+use settle_spec::{Address, Bake, Seconds, shortened};
 
 use super::{
-    api::{AccessChange, Change, PlanView, PlannedStep, Warning},
+    api::{AccessChange, BAKE, Change, PlanView, PlannedStep, Warning},
     aws::LaunchSettings,
     inventory::Holding,
     op::{Op, StepId},
@@ -37,6 +37,12 @@ pub struct Plan {
     /// How the spec's `options` differ from the committed ones. They belong to no resource, and so to no step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change_of_options: Option<PlannedStep>,
+    /// How the run holds before its commit, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bake: Option<Bake>,
+    /// The longest drain before the commit. Like the bake, it does not count against the deadline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain_before_commit: Option<Seconds>,
     /// It rests on reads that may be from before an adoption was undone, so a run must plan again later.
     #[serde(skip)]
     pub needs_fresher_reads: bool,
@@ -59,6 +65,9 @@ pub struct Step {
     /// How long its successors wait after it, going forward and in a rollback.
     pub hold: Seconds,
     pub undo_hold: Seconds,
+    /// A pause does not begin before this, even if it waits for no step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Time>,
     /// Tokens of the holdings that it writes to.
     pub holdings: Vec<String>,
     /// Whether those holdings are gone once it is done.
@@ -101,6 +110,7 @@ impl Step {
             undo: None,
             hold: 0,
             undo_hold: 0,
+            not_before: None,
             holdings: Vec::new(),
             removes: false,
             is_repair: false,
@@ -209,9 +219,33 @@ impl Plan {
         self.steps.iter().any(|step| step.change != Change::Wait)
     }
 
+    /// The bake belongs to no resource, and so is none of `steps`.
+    pub fn bake_step(&self) -> Option<PlannedStep> {
+        let Bake { time, alarms } = self.bake.as_ref()?;
+        let watching = if alarms.is_empty() {
+            String::new()
+        } else {
+            format!(", watching {}", shortened(&alarms.join(", "), 300))
+        };
+        Some(PlannedStep {
+            resource: BAKE.into(),
+            action: Change::Wait,
+            summary: format!("bake for {time} s{watching}"),
+            before: Value::Null,
+            after: Value::Null,
+            reason: "until then an alarm or a cancel rolls everything back".into(),
+        })
+    }
+
     pub fn view(&self) -> PlanView {
         let steps = if self.changes_resources() { self.steps.as_slice() } else { &[] };
-        let steps = self.change_of_options.iter().cloned().chain(steps.iter().map(Step::view)).collect();
+        let steps = self
+            .change_of_options
+            .iter()
+            .cloned()
+            .chain(steps.iter().map(Step::view))
+            .chain(self.bake_step())
+            .collect();
         PlanView { digest: self.digest.clone(), access: self.access.clone(), warnings: self.warnings.clone(), steps }
     }
 }

@@ -33,6 +33,12 @@ pub struct Run {
     /// What an [`Action::Release`] is to forget, if not the whole deployment.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<Address>,
+    /// Whether an [`Action::Apply`] ignores `options.bake`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skips_bake: bool,
+    /// Whether an [`Action::Retire`] leaves what `retire: DURATION` still keeps.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retires_only_due: bool,
     #[serde(flatten)]
     pub progress: Progress,
 }
@@ -53,6 +59,7 @@ impl RequestedSpec {
     pub fn new(mut spec: Spec) -> Self {
         let mut source = std::mem::take(&mut spec.source);
         source.places = source.places.into_iter().take(Self::MAX_PLACES).collect();
+        source.files.retain(|path, _| source.places.contains_key(path));
         Self { spec, source }
     }
 }
@@ -66,6 +73,8 @@ pub struct Progress {
     /// The sort key of its place in the line.
     pub ticket: Option<String>,
     pub started_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bake_started_at: Option<Time>,
     pub committed_at: Option<Time>,
     pub ended_at: Option<Time>,
     /// The spec's deadline at first. The commit or a rollback replaces it with the cleanup's.
@@ -100,6 +109,10 @@ impl Run {
     /// Whether it has neither committed nor begun to roll back, and so can still be cancelled.
     pub fn is_going_forward(&self) -> bool {
         matches!(self.progress.phase, Phase::Queued | Phase::Plan | Phase::Make)
+    }
+
+    pub fn is_baking(&self) -> bool {
+        self.progress.phase == Phase::Make && self.progress.bake_started_at.is_some()
     }
 
     pub fn is_late(&self, now: Time) -> bool {

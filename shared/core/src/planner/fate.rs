@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use settle_spec::{Retire, limits::MAX_DRAIN};
 
+use super::retention;
 use crate::{
     kinds,
     model::{Holding, Standing},
@@ -16,7 +17,7 @@ pub enum Fate {
     Delete,
     /// It is still in use, so a later run deletes it.
     Postpone,
-    /// It stays until `settle retire` or the stack removes it.
+    /// It stays until its time is up, or `settle retire` or the stack removes it.
     Keep,
     /// It stays in place, and is no longer ours.
     Forget,
@@ -72,6 +73,7 @@ fn own_fate(draft: &mut Draft<'_>, holding: &Holding) -> Fate {
     let goal_keeps_it = match scene.goal {
         Goal::Apply { stack_decides: true } | Goal::Sweep => true,
         Goal::Apply { stack_decides: false } => scene.options.retire == Retire::Manual && !has_just_left_spec,
+        Goal::RetireDue => !retention::is_due(draft, holding),
         Goal::Destroy | Goal::Retire | Goal::Release => false,
     };
     if (has_just_left_spec && holding.lifecycle.retain) || kinds::has_released_user(draft, holding) {
@@ -84,7 +86,8 @@ fn own_fate(draft: &mut Draft<'_>, holding: &Holding) -> Fate {
     } else if goal_keeps_it && holding.standing != Standing::Retiring && holding.grantee().is_none() {
         Fate::Keep
     } else if scene.goal != Goal::Destroy && kinds::is_still_used(draft, holding) {
-        Fate::Postpone
+        // Only what is kept gets another run by itself.
+        if scene.goal == Goal::RetireDue && holding.retention.is_some() { Fate::Keep } else { Fate::Postpone }
     } else {
         Fate::Delete
     }

@@ -3,12 +3,16 @@
 //! Apply, destroy (the empty spec), retire and drift (a plan that is not empty) all use it. Each kind adds its steps to
 //! one [`Draft`]. Whatever no kind has put in the next inventory is then retired.
 
+mod bake;
 mod fate;
+mod moves;
 mod options;
 mod release;
 mod restoration;
+mod retention;
 mod retirement;
 
+pub use moves::follow_moves;
 pub use release::way_out_by_release;
 
 use crate::{
@@ -37,6 +41,8 @@ pub fn plan(scene: &Scene<'_>, observed: &Observed) -> (Plan, Option<Refusal>) {
     release::hold_the_rest(&mut draft);
     retirement::plan(&mut draft);
     release::offer_for_problems(&mut draft);
+    moves::review(&mut draft);
     access::review(&mut draft);
+    bake::plan(&mut draft);
     draft.finish()
 }

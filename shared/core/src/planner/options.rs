@@ -29,14 +29,15 @@ pub fn change(scene: &Scene<'_>) -> Option<PlannedStep> {
     })
 }
 
-fn as_written(options: &Options) -> [(&'static str, Value); 7] {
-    let Options { deadline, settle, drain, retire, allow_gap, on_drift, strict } = options;
+fn as_written(options: &Options) -> [(&'static str, Value); 8] {
+    let Options { deadline, settle, drain, retire, allow_gap, on_drift, strict, retire_after, bake } = options;
     let time = |seconds| json!(format!("{seconds}s"));
     [
         ("deadline", time(deadline)),
         ("settle", time(settle)),
         ("drain", drain.as_ref().map_or(json!("auto"), time)),
-        ("retire", json!(retire)),
+        ("retire", retire_after.as_ref().map_or(json!(retire), time)),
+        ("bake", json!(bake.as_ref().map(|bake| json!({"time": time(&bake.time), "alarms": bake.alarms})))),
         ("allowGap", json!(allow_gap)),
         ("onDrift", json!(on_drift)),
         ("strict", json!(strict)),

@@ -1,22 +1,22 @@
 //! Plans the end of every holding that the spec no longer has.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Value, json};
 
 use super::{
     fate::{self, Fate, is_replaced},
-    restoration,
+    restoration, retention,
 };
 use crate::{
     kinds,
-    model::{Change, Holding, Kind, Stage, Standing, Step},
+    model::{Change, Holding, Kind, Retention, Stage, Standing, Step},
     toolkit::{Deletion, Draft, Goal, Removal},
 };
 
 pub fn plan(draft: &mut Draft<'_>) {
     let scene = draft.scene;
-    if matches!(scene.goal, Goal::Retire | Goal::Sweep) {
+    if matches!(scene.goal, Goal::Retire | Goal::RetireDue | Goal::Sweep) {
         // These runs only remove. What is live, or can only be put back by an apply, stays as it is.
         let untouched =
             scene.holdings.iter().filter(|holding| holding.is_live() || kinds::removable(holding).is_none());
@@ -51,15 +51,23 @@ fn record_fate(draft: &mut Draft<'_>, holding: &Holding, fate: Fate) {
     }
     match fate {
         Fate::Delete | Fate::Postpone => {
-            draft.plan.holdings.push(Holding { standing: Standing::Retiring, ..holding.clone() });
+            draft.plan.holdings.push(Holding { standing: Standing::Retiring, retention: None, ..holding.clone() });
         }
         Fate::Keep => {
             if holding.is_live() {
                 draft.plan.keeps_replaced = true;
                 let step = Step::new(address, Change::Update, format!("keep {name}"));
-                draft.add(step.because("it goes when `settle retire`, or the stack, says so"));
+                draft.add(step.because(match draft.scene.options.retire_after {
+                    Some(seconds) => format!(
+                        "it is retired by itself after {}",
+                        humantime::format_duration(Duration::from_secs(seconds.into()))
+                    ),
+                    None => "it goes when `settle retire`, or the stack, says so".into(),
+                }));
             }
-            draft.plan.holdings.push(Holding { standing: Standing::Kept, ..holding.clone() });
+            let last_used = retention::recent_use(draft, holding);
+            let retention = holding.retention.map(|kept| Retention { last_used: last_used.or(kept.last_used), ..kept });
+            draft.plan.holdings.push(Holding { standing: Standing::Kept, retention, ..holding.clone() });
         }
         // The step that creates its replacement says that it is gone.
         Fate::Gone if holding.is_live() && is_replaced(draft, holding) => {}

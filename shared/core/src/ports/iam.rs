@@ -2,7 +2,7 @@ use settle_spec::{PolicyDocument, Principal, Seconds, Tags};
 
 use crate::model::{
     AwsError, AwsResult, NewEntity, PolicyVersion, PolicyView, PrincipalView, ProfileView, Quotas, RoleSettings,
-    RoleView, Taggable,
+    RoleView, Taggable, Time,
 };
 
 /// Roles and profiles are given by name, managed policies by ARN.
@@ -29,6 +29,10 @@ pub trait IamReader: Send + Sync {
     /// GetOpenIDConnectProvider or GetSAMLProvider. Only whether it fails matters.
     async fn get_identity_provider(&self, _arn: &str) -> AwsResult<()> {
         AwsError::not_implemented("iam:GetOpenIDConnectProvider")
+    }
+    /// GetRole's `RoleLastUsed`.
+    async fn role_last_used(&self, _role: &str) -> AwsResult<Option<Time>> {
+        AwsError::not_implemented("iam:GetRole")
     }
 }
 

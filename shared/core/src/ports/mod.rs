@@ -8,6 +8,7 @@
 //!
 //! A method that was added after the first release has a body that fails, so that others' adapters still compile.
 
+mod cloudwatch;
 mod ec2;
 mod iam;
 mod lambda;
@@ -15,6 +16,7 @@ mod platform;
 mod s3;
 mod table;
 
+pub use cloudwatch::*;
 pub use ec2::*;
 pub use iam::*;
 pub use lambda::*;

@@ -15,6 +15,7 @@ pub fn summary(deployment: &Stored<Deployment>, inventory: &Inventory, latest_ru
         spec: Value::Null,
         outputs: inventory.outputs(),
         retiring: inventory.holdings.iter().filter(|holding| !holding.is_live()).map(Holding::describe).collect(),
+        kept: inventory.kept(),
         stack_id: deployment.stack.as_ref().map(|owner| owner.stack_id.clone()),
         latest_run,
     }

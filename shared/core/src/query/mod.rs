@@ -1,6 +1,7 @@
 //! Questions that change nothing.
 
 mod lists;
+mod logs;
 mod lookup;
 mod plans;
 
@@ -11,13 +12,15 @@ use self::lookup::{find_deployment, latest_run, summary};
 pub(crate) use self::plans::{DriftReport, drift_report};
 pub use self::{
     lists::{deployments, runs},
-    plans::{can, drift, preview},
+    logs::logs,
+    plans::{can, drift, preview, preview_with},
 };
 use crate::{
     desk::find_run,
     engine,
     env::Env,
-    model::{DeploymentView, Rejection, RunView, digest},
+    history::{self, Revision},
+    model::{DeploymentView, Rejection, RunView, SpecView, digest},
 };
 
 pub async fn deployment(env: &Env, name: &str) -> Result<DeploymentView, Rejection> {
@@ -33,6 +36,11 @@ pub async fn deployment(env: &Env, name: &str) -> Result<DeploymentView, Rejecti
 
 pub async fn run(env: &Env, name: &str, id: &str) -> Result<RunView, Rejection> {
     Ok(engine::view(env, &*find_run(env, name, id).await?).await?)
+}
+
+pub async fn spec(env: &Env, name: &str, revision: &Revision) -> Result<SpecView, Rejection> {
+    let found = history::find(env, name, revision).await?;
+    Ok(SpecView { run: found.run.map(|run| run.id), spec: without_user_data(found.spec) })
 }
 
 pub fn info(env: &Env) -> Value {

@@ -7,7 +7,7 @@ use settle_spec::Spec;
 use super::lookup::find_deployment;
 use crate::{
     access,
-    desk::{self, Order},
+    desk::{self, ApplyOptions, Order},
     env::Env,
     model::{
         Action, Change, CoreResult, Deployment, Inventory, Plan, PlanView, PlannedStep, Rejection, Time, Warning,
@@ -31,13 +31,21 @@ pub(crate) struct DriftReport {
 }
 
 pub async fn preview(env: &Env, name: &str, order: &Order) -> Result<PlanView, Rejection> {
+    preview_with(env, name, order, &ApplyOptions::default()).await
+}
+
+pub async fn preview_with(env: &Env, name: &str, order: &Order, options: &ApplyOptions) -> Result<PlanView, Rejection> {
     desk::check(env, name, order)?;
     let (deployment, spec) = match order {
         Order::Apply(spec) => (Deployment::load(env, name).await?, &**spec),
         Order::Destroy | Order::Retire | Order::Release { .. } => (find_deployment(env, name).await?, &Spec::default()),
     };
-    let inventory = deployment.read_inventory(env).await?;
-    let scene = scene_for(Purpose::Preview, env, &deployment, &inventory, order.action(), spec);
+    let (inventory, moves) = planner::follow_moves(spec, deployment.read_inventory(env).await?);
+    let scene = Scene {
+        moves: &moves,
+        skips_bake: options.skips_bake(),
+        ..scene_for(Purpose::Preview, env, &deployment, &inventory, order.action(), spec)
+    };
     match planner::plan(&scene, &read_all(env, &scene, &deployment, FOR_A_CALLER).await?.observed) {
         (_, Some(refusal)) => Err(refusal.fault().into()),
         (plan, None) => {
@@ -56,7 +64,7 @@ pub async fn can(env: &Env, name: &str, spec: &Spec, role: &str, question: &Ques
     desk::check(env, name, &Order::Apply(Box::new(spec.clone())))?;
     question.check(spec, role).map_err(|problem| vec![problem])?;
     let deployment = Deployment::load(env, name).await?;
-    let inventory = deployment.read_inventory(env).await?;
+    let (inventory, _) = planner::follow_moves(spec, deployment.read_inventory(env).await?);
     let scene = scene_for(Purpose::Question, env, &deployment, &inventory, Action::Apply, spec);
     let observed = read_all(env, &scene, &deployment, FOR_A_CALLER).await?.observed;
     let (plan, _) = planner::plan(&scene, &observed);
@@ -112,7 +120,15 @@ fn scene_for<'a>(
 /// Makes the reads for a plan, beginning with those that an earlier invocation has kept.
 async fn read_all(env: &Env, scene: &Scene<'_>, deployment: &Deployment, lifetime: Lifetime) -> CoreResult<KeptReads> {
     // Each run changes the deployment's record when it is accepted and when it ends.
-    let asked = (format!("{:?}", scene.goal), scene.purpose, scene.spec, deployment, scene.holdings.len(), lifetime);
+    let asked = (
+        format!("{:?}", scene.goal),
+        scene.purpose,
+        scene.skips_bake,
+        scene.spec,
+        deployment,
+        scene.holdings.len(),
+        lifetime,
+    );
     let mut kept = KeptReads::load(env, scene.deployment, digest(&asked, 32), lifetime).await?;
     if let Err(error) = observe(env, scene, &mut kept.observed).await {
         if error.may_pass() && !kept.observed.answered.is_empty() {

@@ -11,10 +11,13 @@ pub use request::StackRequest;
 
 pub use crate::model::{RequestKind, unrecorded_id};
 use crate::{
-    desk::{self, Extras, Order, Request},
+    desk::{self, ApplyOptions, Extras, Order, Request},
     engine::stack_reply,
     env::Env,
-    model::{AwsResult, Deployment, Door, Outputs, REFUSED_ID, Reason, Rejection, StackCall, deployment_in, digest},
+    model::{
+        AwsResult, CoreResult, Deployment, Door, Outputs, REFUSED_ID, Reason, Rejection, StackCall, deployment_in,
+        digest,
+    },
 };
 
 /// Either records a run, which answers the stack when it ends, or answers at once. An error means that it did neither.
@@ -27,7 +30,12 @@ pub async fn handle(env: &Env, request: StackRequest) -> AwsResult<()> {
         // A stack that is deployed again may reuse a RequestId, but then it waits at a new URL.
         let key = digest(&(&call.stack_id, &call.request_id, &call.kind, &call.url, &request.properties), 32);
         submission.idempotency_key = Some(format!("cloudformation-{key}"));
-        desk::accept(env, submission, Extras { stack: Some(call.clone()), ..Extras::default() }).await.map(Some)
+        // A Delete applies a spec only to roll the stack back, which no alarm may stop.
+        let options = ApplyOptions { skip_bake: call.is_delete(), stored: None };
+        let retires_only_due =
+            matches!(submission.order, Order::Retire) && keeps_for_a_time(env, &submission.deployment).await?;
+        let extras = Extras { stack: Some(call.clone()), options, retires_only_due, ..Extras::default() };
+        desk::accept(env, submission, extras).await.map(Some)
     };
     match submit.await {
         Ok(Some(run)) if run.status().is_final() => stack_reply::answer(env, &run).await,
@@ -43,6 +51,12 @@ pub async fn handle(env: &Env, request: StackRequest) -> AwsResult<()> {
             stack_reply::send_failure(env, &call, &id, &rejection.fault).await
         }
     }
+}
+
+/// Whether `retire: DURATION` holds the old resources for longer than the stack does.
+async fn keeps_for_a_time(env: &Env, name: &str) -> CoreResult<bool> {
+    let inventory = Deployment::load(env, name).await?.read_inventory(env).await?;
+    Ok(inventory.holdings.iter().any(|holding| holding.retention.is_some()))
 }
 
 async fn answer_unchanged(env: &Env, call: &StackCall, outputs: &Outputs) -> AwsResult<()> {

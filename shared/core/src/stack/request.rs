@@ -1,7 +1,7 @@
 //! A request from CloudFormation, and the custom resource's properties in it. Every scalar arrives as a string.
 
 use serde_json::Value;
-use settle_spec::{Context, Seconds, Spec};
+use settle_spec::{Context, Inputs, Seconds, Spec};
 
 use crate::{
     desk,
@@ -9,7 +9,7 @@ use crate::{
     model::{Fault, Kind, RequestKind, SecretUrl, StackCall, Time, digest},
 };
 
-const KNOWN: [&str; 4] = ["ServiceToken", "ServiceTimeout", "Spec", "Outputs"];
+const KNOWN: [&str; 5] = ["ServiceToken", "ServiceTimeout", "Spec", "Vars", "Outputs"];
 const DEFAULT_TIMEOUT: Seconds = 3600;
 /// How long before the timeout the reaper answers for a slow run. It runs only once a minute.
 const MARGIN: Seconds = 120;
@@ -37,7 +37,7 @@ impl StackRequest {
         if let Some((unknown, _)) = properties.find(|(name, _)| !KNOWN.contains(&name.as_str())) {
             return Err(Kind::Invalid
                 .fault(format!("unknown property {unknown:?}"))
-                .hint("The properties are Spec and Outputs."));
+                .hint("The properties are Spec, Vars and Outputs."));
         }
         let Some(spec) = self.properties.get("Spec") else {
             return Err(Kind::Invalid
@@ -45,7 +45,8 @@ impl StackRequest {
                 .hint("Give it a map, or a YAML or JSON string."));
         };
         let context = Context { default_name: Some(self.default_name()), ..desk::context(env, None) };
-        Ok(settle_spec::parse_value(spec, &context)?)
+        let inputs = Inputs { vars: settle_spec::vars_from_value(&self.properties["Vars"])?, read_file: None };
+        Ok(settle_spec::parse_value_with(spec, &context, &inputs)?)
     }
 
     /// It stays the same for the life of the resource, and no other resource gets it.

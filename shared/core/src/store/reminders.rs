@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     env::Env,
-    model::{CoreResult, FIRST_FORMAT, Format, Holding, Run, StackCall, Time, format_of_holdings},
+    model::{CoreResult, FIRST_FORMAT, Format, Holding, Run, StackCall, THIRD_FORMAT, Time, format_of_holdings},
     ports::Key,
 };
 
@@ -29,12 +29,15 @@ pub enum Duty {
     AnswerStack,
     /// A call that would create these got no answer, so they may appear after their run is over.
     Tombstone { holdings: Vec<Holding>, rechecks: usize },
+    /// The time is up for something that `retire: DURATION` keeps.
+    Retire,
 }
 
 impl Record for Reminder {
     fn format(&self) -> Format {
         match &self.duty {
             Duty::Announce | Duty::AnswerStack => FIRST_FORMAT,
+            Duty::Retire => THIRD_FORMAT,
             Duty::Tombstone { holdings, .. } => format_of_holdings(holdings),
         }
     }
@@ -59,6 +62,8 @@ impl Reminder {
             Duty::Announce => "announce",
             Duty::AnswerStack => "stack",
             Duty::Tombstone { .. } => "tombstone",
+            // Every run that ends meanwhile sets it again, and one is enough.
+            Duty::Retire => return key(REMINDERS, format!("{}#{}#retire", self.due, self.deployment)),
         };
         key(REMINDERS, format!("{}#{}#{duty}", self.due, self.run))
     }

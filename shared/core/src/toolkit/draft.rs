@@ -223,9 +223,12 @@ impl<'a> Draft<'a> {
             held,
             pending_undos: Vec::new(),
             possible_writes: Vec::new(),
+            former_keys: old.map(|old| old.former_keys.clone()).unwrap_or_default(),
+            retention: None,
         };
         if let Some(old) = old {
-            self.show_inventory_change(old, &holding);
+            let address = self.scene.moves.get(&old.address).unwrap_or(&old.address).clone();
+            self.show_inventory_change(&Holding { address, ..old.clone() }, &holding);
         }
         self.plan.holdings.push(holding);
     }
@@ -358,6 +361,10 @@ impl<'a> Draft<'a> {
             .map(|step| (&step.resource, &step.summary, &step.explanation.before, &step.explanation.after))
             .collect();
         self.plan.digest = digest(&(self.scene.deployment, self.scene.spec, changes), 16);
+        // An approval of a plan that bakes is none of a plan that does not.
+        if self.plan.bake.is_some() {
+            self.plan.digest = digest(&(&self.plan.digest, &self.plan.bake), 16);
+        }
         (self.plan, self.refusal)
     }
 }

@@ -49,6 +49,13 @@ impl<'a> Reader<'a> {
         }
     }
 
+    pub async fn read_alarms(&mut self) -> CoreResult<()> {
+        let names = self.scene.bake().map_or(&[][..], |bake| &bake.alarms);
+        let alarms = self.env.alarms().describe(names).await?;
+        self.answer.alarms.extend(alarms.into_iter().map(|alarm| (alarm.name.clone(), alarm)));
+        Ok(())
+    }
+
     /// Finds the deployment that has claimed the target, or else another one that owns it.
     pub async fn read_claimant(&mut self, target: &Target) -> CoreResult<()> {
         let mut claimant = SoleClaim::holder(self.env, target).await?;

@@ -1,9 +1,9 @@
-//! The part of a plan that comes after the commit, while the kinds add to it.
+//! The part of a plan that takes things away, while the kinds add to it.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use settle_spec::{Address, limits::MAX_DRAIN, name_in_arn};
+use settle_spec::{Address, Seconds, limits::MAX_DRAIN, name_in_arn};
 
 use super::draft::{Draft, PermissionChanges};
 use crate::model::{Change, Holding, Op, Owned, Stage, Step, StepId, Target};
@@ -84,11 +84,9 @@ impl<'d, 'a> Removal<'d, 'a> {
 
     /// The pause after which nothing runs as the role any more, if one is needed. The first call adds it.
     pub fn drain(&mut self, role: &Target, address: &Address) -> Option<StepId> {
-        // No run waits out a longer drain. Such a role is kept until a person retires it.
-        let seconds = self.draft.drains.get(role).copied().filter(|seconds| (1..=MAX_DRAIN).contains(seconds))?;
+        let seconds = self.drain_seconds(role)?;
         if !self.drain_pauses.contains_key(role) {
-            let pause = Step::pause(address, seconds, format!("drain for {seconds} s")).stage(Stage::Tidy);
-            let id = self.add(pause.because("invocations may still be running on the old role"));
+            let id = self.add(drain_pause(address, seconds).stage(Stage::Tidy));
             self.drain_pauses.insert(role.clone(), id);
         }
         Some(self.drain_pauses[role])
@@ -97,10 +95,13 @@ impl<'d, 'a> Removal<'d, 'a> {
     /// Adds the queued revocations, each after its role's drain, and then lets them settle.
     pub fn add_revocations(&mut self) {
         let mut revoked = BTreeMap::new();
-        for (target, step) in std::mem::take(&mut self.draft.revocations) {
+        let is_undoable = |(_, step): &(Target, Step)| step.stage == Stage::Revoke && step.undo.is_some();
+        let (undoable, others) = std::mem::take(&mut self.draft.revocations).into_iter().partition(is_undoable);
+        self.add_revocations_before_commit(undoable);
+        for (target, step) in others {
             let address = step.resource.clone();
             // A role that gets its boundary after the commit also gets its new policies then, and those come first.
-            let step = step.after(self.draft.changes_of(&target)).after(self.drain(&target, &address));
+            let step = step.undo(None).after(self.draft.changes_of(&target)).after(self.drain(&target, &address));
             let id = self.add(step);
             // A step that plans to leave a policy counts too: it detaches it if the other claimants have gone by then.
             revoked.entry(target).or_insert_with(|| PermissionChanges::none(&address)).steps.push(id);
@@ -109,4 +110,42 @@ impl<'d, 'a> Removal<'d, 'a> {
             self.add(Step::settling(&address, self.draft.scene.options.settle).stage(Stage::Revoke).after(steps));
         }
     }
+
+    /// A revocation has an undo only in a plan that bakes. It comes last before the bake, and is undone first.
+    fn add_revocations_before_commit(&mut self, revocations: Vec<(Target, Step)>) {
+        let Some((_, first)) = revocations.first() else { return };
+        let (scene, steps) = (self.draft.scene, &self.draft.plan.steps);
+        let made: Vec<_> = (0..steps.len()).filter(|id| steps[*id].stage == Stage::Make).collect();
+        let all_made = (!made.is_empty()).then(|| {
+            let pause = Step::pause(&first.resource, 0, "wait until all that is new is in place").after(made);
+            self.add(pause.because("only then is anything taken away"))
+        });
+        let mut by_target: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (target, step) in revocations {
+            by_target.entry(target).or_default().push(step);
+        }
+        for (target, steps) in by_target {
+            let (address, mut after) = (steps[0].resource.clone(), all_made);
+            if let Some(seconds) = self.drain_seconds(&target) {
+                let pause = Step { not_before: Some(scene.now), ..drain_pause(&address, seconds) };
+                after = Some(self.add(pause.after(after)));
+                self.draft.plan.drain_before_commit = self.draft.plan.drain_before_commit.max(Some(seconds));
+            }
+            // In a rollback the permission has settled before anything is moved back to rely on it.
+            let before_commit = |step| Step { undo_hold: scene.options.settle, ..step }.stage(Stage::Make).after(after);
+            let revoked: Vec<_> = steps.into_iter().map(|step| self.add(before_commit(step))).collect();
+            self.add(Step::settling(&address, scene.options.settle).after(revoked));
+            self.draft.plan.fresh.insert(target);
+        }
+    }
+
+    /// No run waits out a longer drain. Such a role is kept until a person retires it.
+    fn drain_seconds(&self, role: &Target) -> Option<Seconds> {
+        self.draft.drains.get(role).copied().filter(|seconds| (1..=MAX_DRAIN).contains(seconds))
+    }
+}
+
+fn drain_pause(address: &Address, seconds: Seconds) -> Step {
+    Step::pause(address, seconds, format!("drain for {seconds} s"))
+        .because("invocations may still be running on the old role")
 }

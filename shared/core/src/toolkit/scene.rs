@@ -1,12 +1,19 @@
 //! The inputs of a plan, apart from what AWS shows.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
-use settle_spec::{Account, Address, Arn, Options, Spec};
+use settle_spec::{Account, Address, Arn, Bake, Options, Spec};
 
 use crate::{
     env::{Env, Installation},
     model::{Action, Deployment, Holding, Inventory, READ_LAG, Target, Time},
 };
+
+/// The address that the inventory had, by the address that the spec has.
+pub type Moves = BTreeMap<Address, Address>;
+
+static NO_MOVES: Moves = Moves::new();
 
 pub struct Scene<'a> {
     pub installation: &'a Installation,
@@ -26,7 +33,10 @@ pub struct Scene<'a> {
     pub spec: &'a Spec,
     pub committed_spec: Option<&'a Spec>,
     pub options: Options,
+    /// Those that have moved are at their new addresses already.
     pub holdings: &'a [Holding],
+    pub moves: &'a Moves,
+    pub skips_bake: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +47,8 @@ pub enum Goal {
     },
     Destroy,
     Retire,
+    /// Retires only what `retire: DURATION` has kept long enough.
+    RetireDue,
     Sweep,
     Release,
 }
@@ -77,7 +89,15 @@ impl<'a> Scene<'a> {
             committed_spec: inventory.spec.as_ref(),
             options: committed.unwrap_or(spec).options.clone(),
             holdings: &inventory.holdings,
+            moves: &NO_MOVES,
+            skips_bake: false,
         }
+    }
+
+    /// The bake that this plan has if it changes anything before its commit.
+    pub fn bake(&self) -> Option<&'a Bake> {
+        let may_run = matches!(self.purpose, Purpose::Run | Purpose::Preview);
+        self.spec.options.bake.as_ref().filter(|_| may_run && !self.skips_bake)
     }
 
     /// A finding is no drift, unless it would refuse the repair.

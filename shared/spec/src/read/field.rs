@@ -10,9 +10,12 @@ use crate::{
     path::Path,
     place::Span,
     problem::{Problems, quoted},
+    sources::Sources,
     text::decode,
     tree::{Kind, MapEntry, Node, yaml},
 };
+
+const NEEDS_A_VALUE: &str = "this needs at least one value";
 
 /// A problem that is not yet tied to a field.
 pub(crate) struct Complaint {
@@ -125,8 +128,8 @@ impl<'a> Field<'a> {
         if self.node.entries().len() == 1 { self.child(function) } else { None }
     }
 
-    /// A list's items. One value stands for a list of one, and nothing for an empty list.
-    pub fn items(&self) -> Vec<Self> {
+    /// As [`Self::items`], but a variable that is a list stays one item.
+    pub fn items_as_written(&self) -> Vec<Self> {
         let item = |(index, node): (usize, &Node)| self.inner(node, self.path.index(index), None);
         if let Kind::List(items) = &self.node.kind {
             return items.iter().enumerate().map(item).collect();
@@ -137,6 +140,12 @@ impl<'a> Field<'a> {
     /// Reads every item, so that each mistake is reported, and succeeds if all do.
     pub fn each<T>(&self, read: impl Fn(&Self) -> Option<T>) -> Option<Vec<T>> {
         all_of(self.items().iter().map(read))
+    }
+
+    /// As [`Self::each`] for the parts of a `join`. A list has no place among them, since nothing would part its items.
+    pub fn each_part<T>(&self, read: impl Fn(&Self) -> Option<T>) -> Option<Vec<T>> {
+        let parts = self.items_as_written();
+        if parts.is_empty() { self.refuse(NEEDS_A_VALUE, "") } else { all_of(parts.iter().map(read)) }
     }
 
     /// The valid items, without repeats.
@@ -152,7 +161,7 @@ impl<'a> Field<'a> {
     }
 
     pub fn not_empty(&self) -> Option<&Self> {
-        if self.items().is_empty() { self.refuse("this needs at least one value", "") } else { Some(self) }
+        if self.items().is_empty() { self.refuse(NEEDS_A_VALUE, "") } else { Some(self) }
     }
 
     /// A map whose keys the user chooses.
@@ -178,16 +187,21 @@ impl<'a> Field<'a> {
             Ok(text) => text,
             Err(problem) => return self.refuse(problem.message, ""),
         };
-        let tree = yaml::from_text(&text, self.reader.budget, &inner_problems);
+        let tree = yaml::from_text(&text, 0, self.reader.budget, &inner_problems);
         if let Err(fatal) = &tree {
             fatal.report(&inner_problems);
         }
-        for problem in inner_problems.into_list(&text) {
+        for problem in inner_problems.into_list(&Sources::new(&text)) {
             let place = problem.place.map(|at| format!("at line {}, column {} of this string: ", at.line, at.column));
             self.report(place.unwrap_or_default() + &problem.message, problem.hint.unwrap_or_default());
         }
         let node = Node { span: self.span(), ..tree.ok()? };
         Some(Self { node, key_span: self.span(), within_string: true, ..self.clone() })
+    }
+
+    /// The node, which stands elsewhere, as though it were written in place of this.
+    pub fn replaced_by(&self, node: Node) -> Self {
+        Self { node, path: self.path.clone(), key_span: None, within_string: false, reader: self.reader }
     }
 
     fn entry(&self, entry: &MapEntry) -> Self {

@@ -6,6 +6,9 @@
 pub(crate) mod advice;
 pub(crate) mod entity;
 pub(crate) mod field;
+mod files;
+mod lists;
+pub(crate) mod moves;
 pub(crate) mod names;
 pub(crate) mod object;
 pub(crate) mod policy;
@@ -29,10 +32,13 @@ use serde_json::Value;
 
 use crate::{
     address::{Address, Section},
+    inputs::{ReadFile, VarValue, VarValues, list_in},
     model::Account,
     problem::Problems,
     source_notes::PendingNotes,
-    tree::{Budget, Node},
+    sources::Sources,
+    spec::render::Substitutions,
+    tree::{Budget, Kind, Node},
 };
 
 /// What a door knows that the spec does not say.
@@ -59,6 +65,9 @@ pub(crate) struct Reader<'a> {
     /// Every entry of every section, valid or not.
     pub declared: BTreeSet<Address>,
     pub notes: RefCell<PendingNotes>,
+    pub sources: &'a Sources<'a>,
+    pub read_file: Option<ReadFile<'a>>,
+    pub substitutions: RefCell<Substitutions>,
 }
 
 impl Reader<'_> {
@@ -80,6 +89,10 @@ impl Reader<'_> {
 #[derive(Default)]
 pub(crate) struct Vars {
     pub declared: BTreeMap<String, Node>,
+    /// The values from outside the spec, which override those.
+    pub given: BTreeMap<String, Node>,
+    /// The path of each use of a list that has been counted, and how deep in other lists it is.
+    pub spliced_at: RefCell<BTreeSet<(String, usize)>>,
     /// The values worked out so far. `None` is a variable whose mistake has been reported.
     pub resolved: RefCell<BTreeMap<String, Option<Resolved>>>,
     /// The variables being worked out, outermost first, each with the levels found below it so far.
@@ -97,8 +110,30 @@ pub(crate) struct Resolved {
 }
 
 impl Vars {
-    pub fn declared_in(root: &Node) -> Self {
+    /// `assigned` are the `KEY=VALUE` pairs of a command line or a query, which override `values`.
+    pub fn new(root: &Node, values: &VarValues, assigned: &BTreeMap<String, String>) -> Self {
         let declared = root.entries_of("vars").iter().map(|entry| (entry.key.to_string(), entry.value.clone()));
-        Self { declared: declared.collect(), ..Self::default() }
+        let given = values.iter().map(|(name, value)| (name.clone(), node_of(value)));
+        let mut vars = Self { declared: declared.collect(), given: given.collect(), ..Self::default() };
+        for (name, text) in assigned {
+            // Elsewhere, text that starts with a bracket is just text.
+            let is_list = vars.definition(name).is_some_and(|node| matches!(node.kind, Kind::List(_)));
+            let items = is_list.then(|| list_in(text)).flatten();
+            vars.given
+                .insert(name.clone(), node_of(&items.map_or_else(|| VarValue::Text(text.clone()), VarValue::List)));
+        }
+        vars
+    }
+
+    pub fn definition(&self, name: &str) -> Option<Node> {
+        self.given.get(name).or(self.declared.get(name)).cloned()
+    }
+}
+
+fn node_of(value: &VarValue) -> Node {
+    let of_text = |text: &String| Node { kind: Kind::Quoted(text.as_str().into()), span: None };
+    match value {
+        VarValue::Text(text) => of_text(text),
+        VarValue::List(items) => Node { kind: Kind::List(items.iter().map(of_text).collect()), span: None },
     }
 }

@@ -30,7 +30,7 @@ pub(crate) enum Purpose {
 /// `None` if anything in it is wrong.
 pub(crate) fn read(field: &Field, purpose: Purpose) -> Option<Document> {
     let problems_before = field.reader.problems.count();
-    let document = parse_if_text(field)?.object::<form::Document>()?;
+    let document = parse_if_text(&field.with_file_parsed()?)?.object::<form::Document>()?;
     // IAM refuses the old version in a managed policy.
     let versions: &[_] = if purpose == Purpose::Managed { &[VERSION] } else { &[VERSION, OLD_VERSION] };
     let version = document.optional("Version", |field| field.one_of(versions));
@@ -63,6 +63,9 @@ fn note_places(document: &Field, statements: &[Field]) {
 
 /// A document may be given as a string that holds it. Anything else is returned as it is.
 fn parse_if_text<'a>(field: &Field<'a>) -> Option<Field<'a>> {
+    if field.is_include() {
+        return field.with_file_parsed();
+    }
     let is_text = field.node.scalar().is_some() || field.is_computed();
     if field.is_blank() || !is_text {
         return Some(field.clone());
@@ -71,7 +74,7 @@ fn parse_if_text<'a>(field: &Field<'a>) -> Option<Field<'a>> {
     if document.is_map() {
         return Some(document);
     }
-    document.expected("a policy document", "write the policy itself here, as a map or as JSON; files are not read")
+    document.expected("a policy document", "write the policy itself here, as a map or as JSON, or {file: PATH}")
 }
 
 fn statement(field: &Field, purpose: Purpose, sids: &mut BTreeSet<String>) -> Option<Value> {
@@ -173,7 +176,22 @@ fn tests_of_operator(operator: &str, tests: &Field) -> Option<Value> {
         return tests.refuse("this operator tests nothing", "indent KEY: VALUE below it, or remove it");
     }
     let is_boolean = matches!(base, "Bool" | "Null");
-    tests.each_entry(|key, field| condition_values(key, field, is_boolean))
+    if !tests.is_list() {
+        return tests.each_entry(|key, field| condition_values(key, field, is_boolean));
+    }
+    let mut by_key = serde_json::Map::new();
+    let added = tests.items().into_iter().map(|test| {
+        let test = test.object::<form::ConditionTest>()?;
+        let hint = "write {key: KEY, value: VALUE}";
+        let key = test.required("key", hint, Field::word)?;
+        let values = test.field.child("value").or_else(|| test.missing("value", hint))?;
+        match by_key.insert(key.clone(), condition_values(&key, &values, is_boolean)?) {
+            Some(_) => test.field.refuse(format!("the key {} is repeated", quoted(&key)), "merge the two"),
+            None => Some(()),
+        }
+    });
+    all_of::<(), ()>(added)?;
+    Some(by_key.into())
 }
 
 fn condition_values(key: &str, field: &Field, is_boolean: bool) -> Option<Value> {

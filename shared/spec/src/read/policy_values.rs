@@ -32,7 +32,7 @@ pub(crate) fn text_or_arn(field: &Field) -> Option<Value> {
 fn parts(field: &Field) -> Option<Vec<Value>> {
     match (field.call("arnOf"), field.call("join")) {
         (Some(target), _) => Some(vec![json!({"arnOf": arn_of_target(&target)?})]),
-        (_, Some(list)) => Some(list.not_empty()?.each(parts)?.concat()),
+        (_, Some(list)) => Some(list.each_part(parts)?.concat()),
         _ => Some(vec![field.free_text()?.into()]),
     }
 }

@@ -19,9 +19,7 @@ impl Field<'_> {
     pub fn note_stray_variable(&self, text: &str) {
         let reader = self.reader;
         let is_variable = |name: &str| {
-            BUILT_IN.contains(&name)
-                || reader.vars.declared.contains_key(name)
-                || reader.context.vars.contains_key(name)
+            BUILT_IN.contains(&name) || reader.vars.declared.contains_key(name) || reader.vars.given.contains_key(name)
         };
         let mut names = text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
         let Some(name) = names.find(|name| is_variable(name.trim())) else { return };
@@ -42,6 +40,7 @@ impl Field<'_> {
             message: format!("{} is not filled in from `vars`; AWS gets it as it stands", shortened(&written, 80)),
             hint: format!("write {{join: [{}]}}", parts.join(", ")),
             place: None,
+            file: None,
         };
         found.push((finding, self.span()));
     }

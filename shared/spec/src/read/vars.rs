@@ -1,7 +1,7 @@
 //! Text, and the variables that it may be computed from: `vars`, `--var` and the built-in ones.
 
 use super::{Resolved, advice, field::Field};
-use crate::{limits::MAX_VARIABLE_DEPTH, model::Account, path::Path, problem::quoted};
+use crate::{limits::MAX_VARIABLE_DEPTH, model::Account, path::Path, problem::quoted, tree::Node};
 
 pub(crate) const BUILT_IN: [&str; 3] = ["accountId", "region", "partition"];
 
@@ -11,16 +11,26 @@ impl Field<'_> {
         if let Some(text) = self.node.scalar().filter(|_| !self.node.is_null()) {
             return Some(text.to_owned());
         }
+        if let Some((name, _)) = self.list_variable() {
+            return self.refuse(format!("the variable {} is a list, and one value is needed here", quoted(&name)), "");
+        }
         if let Some(name) = self.call("var") {
+            self.reader.substitutions.borrow_mut().record_variable(&self.node);
             return value(&name);
         }
         if let Some(parts) = self.call("join") {
-            return parts.not_empty()?.each(Self::text).map(|parts| parts.concat());
+            return parts.each_part(Self::text).map(|parts| parts.concat());
         }
         if self.call("arnOf").is_some() {
             return self.refuse(
                 "arnOf works only for principals, resources and condition values in a trust or a policy",
                 "to refer to something in this spec, write its key alone",
+            );
+        }
+        if self.is_include() {
+            return self.refuse(
+                "`file` works only for document, trustPolicy, inlinePolicies, userData and payload",
+                "for other values, use `vars` and --var-file",
             );
         }
         self.expected("text", advice::for_text(self))
@@ -36,11 +46,11 @@ fn value(field: &Field) -> Option<String> {
         return None;
     }
     let account = || reader.context.account.clone().unwrap_or_else(Account::placeholder);
-    let value = match (name, reader.context.vars.get(name)) {
+    let value = match (name, reader.vars.given.get(name).and_then(Node::scalar)) {
         ("accountId", _) => account().id,
         ("region", _) => account().region,
         ("partition", _) => account().partition,
-        (_, Some(given)) => given.clone(),
+        (_, Some(given)) => given.to_owned(),
         _ => declared_value(name, field)?,
     };
     match reader.budget.spend(0, value.len(), None) {
@@ -75,7 +85,7 @@ fn resolve(name: &str, at: &Field) -> Option<Resolved> {
         return value.clone();
     }
     let Some(node) = vars.declared.get(name) else {
-        let names = vars.declared.keys().chain(at.reader.context.vars.keys()).map(String::as_str).chain(BUILT_IN);
+        let names = vars.declared.keys().chain(vars.given.keys()).map(String::as_str).chain(BUILT_IN);
         let hint = advice::did_you_mean(at, name, names).unwrap_or("add it under `vars`, or pass it with --var".into());
         return at.refuse(format!("there is no variable {}", quoted(name)), hint);
     };

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Entry, Outline, Targets};
 use crate::{
     address::Address,
-    form::{Many, Text, objects},
+    form::{Many, MovedForm, Text, objects},
     guardrails::{GuardList, review::Review},
     model::{Account, Reference},
     read::{field::Field, names::ec2_id, references},
@@ -26,6 +26,8 @@ objects! {
         instance_ids: Many<Text>,
         /// A key under `instanceProfiles`, or an ARN.
         instance_profile: Text,
+        #[schemars(flatten)]
+        moved: MovedForm,
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Entry, Managers, Outline};
 use crate::{
     address::{Address, Section},
     arn::name_in_arn,
-    form::{Many, Text, objects},
+    form::{Many, MovedForm, Text, objects},
     guardrails::review::Review,
     model::Reference,
     read::{
@@ -77,6 +77,8 @@ objects! {
         group: Option<Text>,
         /// Keys under `policies`, or ARNs.
         policies: Many<Text>,
+        #[schemars(flatten)]
+        moved: MovedForm,
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Entry, Outline};
 use crate::{
     address::Address,
-    form::{Many, Text, objects},
+    form::{Many, MovedForm, Text, objects},
     guardrails::{GuardList, review::Review},
     model::Reference,
     problem::quoted,
@@ -39,6 +39,8 @@ objects! {
         actions: Many<Text>,
         /// Key prefixes, such as public/. Default: the whole bucket.
         prefixes: Option<Many<Text>>,
+        #[schemars(flatten)]
+        moved: MovedForm,
     }
 }
 
@@ -49,7 +51,9 @@ impl Entry for BucketGrant {
         let actions = grant.required_set("actions", "list S3 actions, such as s3:GetObject", s3_action);
         let prefixes = grant.set("prefixes", key_prefix);
         // `set` takes "" for no prefixes, so an empty parameter of a template would grant the whole bucket.
-        if let Some(empty) = field.child("prefixes").filter(Field::is_empty_text) {
+        // So would a variable that is an empty list.
+        let is_emptied = |list: &Field| list.items().is_empty() && !list.items_as_written().is_empty();
+        if let Some(empty) = field.child("prefixes").filter(|list| list.is_empty_text() || is_emptied(list)) {
             report_empty_prefix(&empty);
         }
         let role = grant.required("role", ROLE_HINT, references::role_in_any_account);

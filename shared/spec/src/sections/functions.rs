@@ -9,7 +9,7 @@ use super::{AssumedRole, Entry, Outline, Targets};
 use crate::{
     address::Address,
     arn::Arn,
-    form::{Many, Text, objects},
+    form::{Many, MovedForm, Text, objects},
     guardrails::{GuardList, review::Review},
     limits::MAX_CHECK_BYTES,
     model::{Account, Reference},
@@ -45,11 +45,13 @@ objects! {
         aliases: Option<Many<Text>>,
         /// An invocation before the aliases move. An error rolls the run back.
         check: Option<CheckForm>,
+        #[schemars(flatten)]
+        moved: MovedForm,
     }
 
     #[schemars(rename = "Check")]
     pub struct CheckForm {
-        /// The event: any value, or JSON in a string. Default {}.
+        /// The event: any value, JSON in a string, or {file: PATH}. Default {}.
         payload: Option<Value>,
     }
 }
@@ -122,7 +124,7 @@ fn alias(field: &Field) -> Option<String> {
 
 fn check_payload(field: &Field) -> Option<String> {
     let Some(field) = field.object::<CheckForm>()?.get("payload") else { return Some(json!({}).to_string()) };
-    let mut payload = json_value(&field)?;
+    let mut payload = json_value(&field.with_file_parsed()?)?;
     // JSON in a string is the only way to get a number or a boolean through CloudFormation.
     if let Some(text) = payload.as_str() {
         match serde_json::from_str(text) {
@@ -144,14 +146,19 @@ fn check_payload(field: &Field) -> Option<String> {
 fn json_value(field: &Field) -> Option<Value> {
     match &field.node.kind {
         Kind::Bare(_) if field.node.is_null() => Some(Value::Null),
+        Kind::Map(_) if field.list_variable().is_some() => field.each(json_value).map(Value::from),
         Kind::Map(_) if field.is_computed() => field.text().map(Value::from),
-        Kind::Bare(text) => match serde_json::from_str(&text.to_ascii_lowercase()) {
-            Ok(value @ (Value::Bool(_) | Value::Number(_))) => Some(value),
-            _ => Some((**text).into()),
-        },
+        Kind::Bare(text) => Some(typed_scalar(text)),
         Kind::Quoted(text) => Some((**text).into()),
         Kind::List(_) => field.each(json_value).map(Value::from),
         Kind::Map(_) => field.each_entry(|_, value| json_value(value)),
         Kind::Broken => None,
+    }
+}
+
+pub(crate) fn typed_scalar(text: &str) -> Value {
+    match serde_json::from_str(&text.to_ascii_lowercase()) {
+        Ok(value @ (Value::Bool(_) | Value::Number(_))) => value,
+        _ => text.into(),
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Entry, Outline};
 use crate::{
     address::Address,
-    form::{Choice, Flag, Many, Number, OwnedForm, Text, alternatives, objects},
+    form::{Choice, Flag, Many, Number, OwnedForm, Text, TextOrFile, alternatives, objects},
     guardrails::review::Review,
     limits::{MAX_INSTANCES, MAX_USER_DATA_BYTES},
     model::{Lifecycle, Reference, Tags},
@@ -109,8 +109,8 @@ objects! {
         security_group_ids: Option<Many<Text>>,
         /// The name of an EC2 key pair.
         key_name: Option<Text>,
-        /// Plain text, not base64. At most 16 KiB.
-        user_data: Option<Text>,
+        /// Plain text, not base64, or {file: PATH}. At most 16 KiB.
+        user_data: Option<TextOrFile>,
         /// Changes to the image's root volume.
         root_volume: Option<RootVolumeForm>,
         /// A launch template: its id, its name, or {id or name, version}. Fields here override it.
@@ -259,7 +259,7 @@ fn printable_ascii(owner: &Object, name: &str, longest: usize) -> Option<String>
 }
 
 fn user_data(field: &Field) -> Option<String> {
-    let text = field.text().filter(|text| !text.is_empty())?;
+    let text = field.text_or_file().filter(|text| !text.is_empty())?;
     if text.len() > MAX_USER_DATA_BYTES {
         let message = format!("the user data is {} bytes; EC2 allows {MAX_USER_DATA_BYTES}", text.len());
         return field.refuse(message, "have a short script fetch the rest");

@@ -36,7 +36,7 @@ objects! {
     pub struct PolicyForm {
         #[schemars(flatten)]
         entity: EntityForm,
-        /// The policy: an object, or JSON in a string. At most 6,144 characters.
+        /// The policy: an object, JSON in a string, or {file: PATH}. At most 6,144 characters.
         document: AnyDocument,
         /// Up to 1,000 characters. IAM cannot edit it, so a change replaces the policy.
         description: Option<Text>,

@@ -12,7 +12,7 @@ use crate::{
     canonical::one_or_many,
     document::{Document, references_in},
     finding::FindingCode,
-    form::{self, AnyDocument, Choice, Duration, EntityForm, Flag, Keyed, Many, Text, objects},
+    form::{self, AnyDocument, Choice, Documents, Duration, EntityForm, Flag, Many, Text, objects},
     guardrails::{GuardList, review::Review},
     limits::{MAX_INLINE_SIZE, MAX_TRUST_SIZE, Seconds},
     model::{Entity, Reference},
@@ -63,7 +63,7 @@ objects! {
         /// Managed policies: keys under `policies`, or ARNs.
         policies: Option<Many<Text>>,
         /// Documents by policy name. At most 10,240 characters together.
-        inline_policies: Keyed<AnyDocument>,
+        inline_policies: Option<Documents>,
         /// Up to 1,000 Latin-1 characters.
         description: Option<Text>,
         /// The longest session, from 1h (default) to 12h.
@@ -156,7 +156,10 @@ fn trust_policy(role: &Object) -> Option<Document> {
 fn inline_policies(field: &Field) -> BTreeMap<String, Document> {
     let mut spellings = BTreeMap::new();
     let mut documents = BTreeMap::new();
-    for (name, field) in field.entries() {
+    // `file` is also a name that an inline policy may have.
+    let names_a_file = field.call("file").and_then(|path| path.node.scalar().map(|path| !path.contains(['\n', '{'])));
+    let all = if names_a_file == Some(true) { field.with_file_parsed() } else { Some(field.clone()) };
+    for (name, field) in all.iter().flat_map(Field::entries) {
         IAM_NAME.check_key(&name, &field);
         if let Some(other) = spellings.insert(name.to_ascii_lowercase(), name.clone()) {
             field.report_key(format!("{} differs from {} only in case", quoted(&name), quoted(&other)), "rename one");

@@ -2,6 +2,8 @@
 
 mod coherence;
 pub(crate) mod read;
+mod renames;
+pub(crate) mod render;
 pub(crate) mod schema;
 
 use std::collections::BTreeMap;
@@ -42,6 +44,9 @@ pub struct Spec {
     pub attachments: BTreeMap<String, Attachment>,
     pub associations: BTreeMap<String, Association>,
     pub bucket_grants: BTreeMap<String, BucketGrant>,
+    /// The keys that `movedFrom` gives, for each entry that has any.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub moved: BTreeMap<Address, Vec<String>>,
     #[serde(skip)]
     pub source: SourceNotes,
 }
@@ -66,13 +71,16 @@ impl Spec {
         let options = options::write(&self.options);
         let mut document = json!({"version": 1, "name": self.name, "tags": self.tags, "options": options});
         for (at, entry) in self.entries() {
-            document[at.section.as_str()][at.key] = write::without_empty_fields(entry.write());
+            let mut fields = entry.write();
+            fields["movedFrom"] = json!(self.moved.get(&at));
+            document[at.section.as_str()][at.key] = write::without_empty_fields(fields);
         }
         write::without_empty_fields(document)
     }
 
     /// Takes one entry out. Nothing else in the spec may refer to it.
-    pub fn remove(&mut self, Address { section, key }: &Address) {
+    pub fn remove(&mut self, address @ Address { section, key }: &Address) {
+        self.moved.remove(address);
         match section {
             Section::Policies => drop(self.policies.remove(key)),
             Section::Roles => drop(self.roles.remove(key)),

@@ -5,40 +5,57 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    Spec, coherence,
+    Spec, coherence, render,
     schema::{self, SpecForm},
 };
 use crate::{
     address::{Address, Section},
-    limits::MAX_RESOURCES,
+    inputs::{Inputs, value_of},
+    limits::{MAX_RESOURCES, MAX_SPEC_BYTES},
     options,
     path::Path,
     problem::{Problem, Problems, quoted},
     read::{
         Context, Reader, Vars, advice,
         field::{Complaint, Field},
-        names,
+        moves, names,
         object::Object,
         tags,
         vars::{self, BUILT_IN},
     },
     sections::Entry,
+    sources::Sources,
     text::decode,
     tree::{Budget, Fatal, Node, json, yaml},
 };
 
 /// Reads a YAML or JSON file. Problems come all at once, in the file's order.
 pub fn parse(bytes: &[u8], context: &Context) -> Result<Spec, Vec<Problem>> {
-    let text = decode(bytes).map_err(|problem| vec![problem])?;
-    read(&text, context, |budget, problems| yaml::from_text(&text, budget, problems))
+    parse_with(bytes, context, &Inputs::default())
+}
+
+pub fn parse_with(bytes: &[u8], context: &Context, inputs: &Inputs) -> Result<Spec, Vec<Problem>> {
+    read_text(bytes, context, inputs, |spec, _| spec)
 }
 
 /// Reads an object, whose leaves may all be strings as CloudFormation sends them, or a string that holds YAML or JSON.
 pub fn parse_value(value: &Value, context: &Context) -> Result<Spec, Vec<Problem>> {
+    parse_value_with(value, context, &Inputs::default())
+}
+
+pub fn parse_value_with(value: &Value, context: &Context, inputs: &Inputs) -> Result<Spec, Vec<Problem>> {
     match value.as_str() {
-        Some(text) => parse(text.as_bytes(), context),
-        None => read("", context, |budget, _| json::from_value(value, budget)),
+        Some(text) => parse_with(text.as_bytes(), context, inputs),
+        None => read("", context, inputs, |budget, _| json::from_value(value, budget), |spec, _| spec),
     }
+}
+
+/// One document that needs no inputs and gives the same spec. Only the built-in variables are left to fill in.
+pub fn render(bytes: &[u8], context: &Context, inputs: &Inputs) -> Result<Value, Vec<Problem>> {
+    read_text(bytes, context, inputs, |_, root| {
+        let reader = root.reader;
+        render::render(&root.node, context.name.as_deref(), &reader.vars, &reader.substitutions.borrow())
+    })
 }
 
 /// Checks a deployment's name.
@@ -47,31 +64,58 @@ pub fn check_name(name: &str) -> Result<(), Problem> {
     Err(Problem { path: "name".into(), ..Problem::whole(message, hint) })
 }
 
-/// `text` is what the lines and columns of problems refer to.
-fn read(
+fn read_text<T>(
+    bytes: &[u8],
+    context: &Context,
+    inputs: &Inputs,
+    result: impl FnOnce(Spec, &Field) -> T,
+) -> Result<T, Vec<Problem>> {
+    let text = decode(bytes).map_err(|problem| vec![problem])?;
+    read(&text, context, inputs, |budget, problems| yaml::from_text(&text, 0, budget, problems), result)
+}
+
+/// `text` is what the lines and columns of problems refer to. `result` gets a valid spec and the root of its tree.
+fn read<T>(
     text: &str,
     context: &Context,
+    inputs: &Inputs,
     build_tree: impl FnOnce(&Budget, &Problems) -> Result<Node, Fatal>,
-) -> Result<Spec, Vec<Problem>> {
-    let budget = Budget::default();
-    let problems = Problems::default();
+    result: impl FnOnce(Spec, &Field) -> T,
+) -> Result<T, Vec<Problem>> {
+    let given = inputs.vars.values().flat_map(|value| value.texts()).chain(context.vars.values());
+    if given.map(String::len).sum::<usize>() > MAX_SPEC_BYTES {
+        let message = format!("the variables are larger than the limit of {MAX_SPEC_BYTES} bytes (2 MiB)");
+        return Err(vec![Problem::whole(message, "split the spec into several deployments")]);
+    }
+    let (budget, problems, sources) = (Budget::default(), Problems::default(), Sources::new(text));
     match build_tree(&budget, &problems) {
         Ok(root) => {
-            let vars = Vars::declared_in(&root);
-            let declared = declared_in(&root);
-            let (schema, notes) = (&*schema::SCHEMA, Default::default());
-            let reader = Reader { context, problems: &problems, budget: &budget, schema, vars, declared, notes };
-            if let Some(spec) = whole_spec(&Field::root(&reader, root))
+            let reader = Reader {
+                context,
+                problems: &problems,
+                budget: &budget,
+                schema: &schema::SCHEMA,
+                vars: Vars::new(&root, &inputs.vars, &context.vars),
+                declared: declared_in(&root),
+                notes: Default::default(),
+                sources: &sources,
+                read_file: inputs.read_file,
+                substitutions: Default::default(),
+            };
+            let root = Field::root(&reader, root);
+            if let Some(spec) = whole_spec(&root)
                 && problems.count() == 0
             {
                 let is_used = |name| reader.vars.used.borrow().contains(name);
                 let has_placeholders = context.account.is_none() && (is_used("accountId") || is_used("region"));
-                return Ok(Spec { source: reader.notes.take().into_notes(text, has_placeholders), ..spec });
+                let given = reader.vars.given.iter().filter_map(|(name, node)| Some((name.clone(), value_of(node)?)));
+                let source = reader.notes.take().into_notes(&sources, has_placeholders, given.collect());
+                return Ok(result(Spec { source, ..spec }, &root));
             }
         }
         Err(fatal) => fatal.report(&problems),
     }
-    Err(problems.into_list(text))
+    Err(problems.into_list(&sources))
 }
 
 fn declared_in(root: &Node) -> BTreeSet<Address> {
@@ -108,6 +152,7 @@ fn whole_spec(root: &Field) -> Option<Spec> {
         attachments: section(&top, Section::Attachments),
         associations: section(&top, Section::Associations),
         bucket_grants: section(&top, Section::BucketGrants),
+        moved: moves::read(root),
         source: Default::default(),
     };
     check_given_vars(root);
@@ -150,6 +195,8 @@ fn check_declared_vars(top: &Object) {
         names::KEY.check_key(&name, &field);
         if BUILT_IN.contains(&name.as_str()) {
             field.report_key(format!("`{name}` is built in, and comes from the installation"), "choose another name");
+        } else if field.is_list() || field.list_variable().is_some() {
+            field.items();
         } else if !field.node.is_null() {
             vars::declared_value(&name, &field);
         }
@@ -162,17 +209,18 @@ fn check_given_vars(root: &Field) {
     let Vars { declared, used, .. } = &reader.vars;
     // After a mistake, parts of the spec were not read, so a variable may only seem unused.
     let is_fully_read = reader.problems.count() == 0;
-    for name in reader.context.vars.keys() {
+    for name in reader.vars.given.keys() {
+        let setter = if reader.context.vars.contains_key(name) { "--var" } else { "a file or map of variables" };
         if BUILT_IN.contains(&name.as_str()) {
             reader.problems.add(
                 None,
                 &Path::default().key("vars"),
-                &format!("`{name}` is built in, so --var cannot set it"),
+                &format!("`{name}` is built in, so {setter} cannot set it"),
                 "",
             );
         } else if is_fully_read && !declared.contains_key(name) && !used.borrow().contains(name) {
             let hint = advice::did_you_mean(root, name, declared.keys().map(String::as_str)).unwrap_or_default();
-            let message = format!("--var sets {}, which the spec neither declares nor uses", quoted(name));
+            let message = format!("{setter} sets {}, which the spec neither declares nor uses", quoted(name));
             reader.problems.add(None, &Path::default().key("vars"), &message, &hint);
         }
     }

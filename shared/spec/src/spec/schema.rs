@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     address::Section,
-    form::{Keyed, Number, TagsForm, Text, objects},
+    form::{Keyed, Number, TagsForm, Text, Variable, objects},
     options::OptionsForm,
     sections::{
         associations::AssociationForm, attachments::AttachmentForm, bucket_grants::BucketGrantForm,
@@ -49,8 +49,8 @@ objects! {
         name: Option<Text>,
         /// Tags for everything that is created.
         tags: TagsForm,
-        /// Values for {var: NAME}; --var overrides them. Built in: accountId, region and partition.
-        vars: Keyed<Option<Text>>,
+        /// Values for {var: NAME}: text, or a list. --var overrides them. Built in: accountId, region and partition.
+        vars: Keyed<Option<Variable>>,
         /// How a run waits, retires and treats drift.
         options: Option<OptionsForm>,
     }

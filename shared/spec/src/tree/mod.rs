@@ -56,6 +56,11 @@ impl Node {
         self.entries().iter().find(|entry| &*entry.key == key).map_or(&[], |entry| entry.value.entries())
     }
 
+    /// The name, if this is `{var: NAME}`.
+    pub fn variable_name(&self) -> Option<&str> {
+        if let [entry] = self.entries() { entry.value.scalar().filter(|_| &*entry.key == "var") } else { None }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(&self.kind, Kind::Bare(text) if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
     }
@@ -107,8 +112,8 @@ impl Budget {
         self.values.get() > MAX_VALUES || self.bytes.get() > MAX_EXPANDED_BYTES
     }
 
-    /// Counts all of `node` again, for an alias of it.
-    fn spend_again(&self, node: &Node, depth: usize, span: Option<Span>) -> Result<(), Fatal> {
+    /// Counts all of `node` again, for an alias or a variable that stands for it.
+    pub fn spend_again(&self, node: &Node, depth: usize, span: Option<Span>) -> Result<(), Fatal> {
         self.spend(depth, node.scalar().map_or(0, str::len), span)?;
         match &node.kind {
             Kind::List(items) => items.iter().try_for_each(|item| self.spend_again(item, depth + 1, span)),

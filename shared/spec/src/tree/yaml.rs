@@ -14,11 +14,11 @@ use crate::{
     problem::{Problems, quoted},
 };
 
-/// Reads the one document in `text`. A text without one gives null.
-pub(crate) fn from_text(text: &str, budget: &Budget, problems: &Problems) -> Result<Node, Fatal> {
+/// Reads the one document in `text`. A text without one gives null. `file` is for [`Span::file`].
+pub(crate) fn from_text(text: &str, file: usize, budget: &Budget, problems: &Problems) -> Result<Node, Fatal> {
     let text = json::as_yaml(text);
     let mut builder =
-        Builder { parser: Parser::new_from_str(&text), text: &text, anchors: BTreeMap::new(), budget, problems };
+        Builder { parser: Parser::new_from_str(&text), text: &text, file, anchors: BTreeMap::new(), budget, problems };
     let mut root = Node { kind: Kind::Bare("".into()), span: None };
     loop {
         match builder.next()? {
@@ -39,6 +39,7 @@ pub(crate) fn from_text(text: &str, budget: &Budget, problems: &Problems) -> Res
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
+    file: usize,
     anchors: BTreeMap<usize, Node>,
     budget: &'a Budget,
     problems: &'a Problems,
@@ -48,9 +49,9 @@ impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Fatal> {
         let first = Position { line: 1, column: 0 };
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, between(&span.start, &span.end))),
-            Some(Err(error)) => Err(syntax_error(&error, self.text)),
-            None => Ok((Event::StreamEnd, Span { start: first, end: first })),
+            Some(Ok((event, span))) => Ok((event, between(self.file, &span.start, &span.end))),
+            Some(Err(error)) => Err(syntax_error(&error, self.text, self.file)),
+            None => Ok((Event::StreamEnd, Span { file: self.file, start: first, end: first })),
         }
     }
 
@@ -109,6 +110,7 @@ impl<'a> Builder<'a> {
     fn map(&mut self, path: &Path, depth: usize) -> Result<Kind, Fatal> {
         let mut entries = Vec::new();
         let mut merged = Vec::new();
+        let mut computed = Vec::new();
         let mut first_lines = BTreeMap::new();
         loop {
             let (key, key_span) = match self.next()? {
@@ -131,6 +133,7 @@ impl<'a> Builder<'a> {
                     }
                 },
                 Kind::Broken => {}
+                Kind::Map(_) if path.is_entry_of("Condition") && is_computed(&key) => computed.push((key, value)),
                 Kind::List(_) | Kind::Map(_) => {
                     let hint = "there is no {{ }} templating; write {var: NAME} in place of a whole value";
                     self.problems.add(Some(key_span), path, "a key must be text, not a map or a list", hint);
@@ -144,7 +147,7 @@ impl<'a> Builder<'a> {
                 entries.push(entry);
             }
         }
-        Ok(Kind::Map(entries.into()))
+        Ok(if computed.is_empty() { Kind::Map(entries.into()) } else { condition_tests(entries, computed) })
     }
 
     fn merged(&self, value: &Node, span: Span, path: &Path) -> Vec<MapEntry> {
@@ -160,23 +163,40 @@ impl<'a> Builder<'a> {
     }
 }
 
+fn is_computed(node: &Node) -> bool {
+    matches!(node.entries(), [entry] if matches!(&*entry.key, "var" | "join"))
+}
+
+/// A tree's keys are text, so the tests of a condition that has a computed key become a list of `{key, value}`.
+fn condition_tests(plain: Vec<MapEntry>, computed: Vec<(Node, Node)>) -> Kind {
+    let plain =
+        plain.into_iter().map(|entry| (Node { kind: Kind::Quoted(entry.key), span: entry.key_span }, entry.value));
+    let test = |(key, value): (Node, Node)| {
+        let span = key.span;
+        let entries =
+            [("key", key), ("value", value)].map(|(key, value)| MapEntry { key: key.into(), key_span: span, value });
+        Node { kind: Kind::Map(entries.into()), span }
+    };
+    Kind::List(plain.chain(computed).map(test).collect())
+}
+
 /// Whether the tag is `!!str`.
 fn is_marked_as_text(tag: Option<&Tag>) -> bool {
     tag.is_some_and(|tag| tag.suffix == "str")
 }
 
-fn between(start: &Marker, end: &Marker) -> Span {
+fn between(file: usize, start: &Marker, end: &Marker) -> Span {
     let position = |marker: &Marker| Position { line: marker.line(), column: marker.col() };
-    Span { start: position(start), end: position(end) }
+    Span { file, start: position(start), end: position(end) }
 }
 
-fn syntax_error(error: &ScanError, text: &str) -> Fatal {
+fn syntax_error(error: &ScanError, text: &str, file: usize) -> Fatal {
     let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
     // The parser often fails a little after the real cause, so some hints look at the earlier lines too.
     let lines_so_far = || text.lines().take(error.marker().line()).map(|line| line.trim_start_matches([' ', '\t']));
     let indentation = &line[..line.len() - line.trim_start().len()];
     let cause = error.info();
-    let span = Some(between(error.marker(), error.marker()));
+    let span = Some(between(file, error.marker(), error.marker()));
     // The parser reads ahead, so it can reach its own limit on nesting before we reach ours.
     if cause.contains("recursion limit") {
         return Fatal::too_deep(span);

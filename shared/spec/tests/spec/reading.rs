@@ -34,7 +34,7 @@ fn the_first_spec_in_the_reference_is_sound() {
 fn every_field_reaches_the_model() {
     let spec = read(fixture("every-field.yaml"));
     let (drain, retire, on_drift) = (Some(90), Retire::Manual, OnDrift::Ignore);
-    let options = Options { deadline: 900, settle: 12, drain, retire, allow_gap: true, on_drift, strict: true };
+    let options = Options { deadline: 900, settle: 12, drain, retire, allow_gap: true, on_drift, strict: true, ..Options::default() };
     assert_eq!(spec.options, options);
     let role = &spec.roles["app"];
     assert_eq!(

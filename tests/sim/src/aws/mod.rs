@@ -2,6 +2,7 @@
 //!
 //! AWS publishes no distribution of those delays, so every figure here is an assumption.
 
+mod cloudwatch;
 mod documents;
 mod ec2;
 mod facts;
@@ -15,6 +16,7 @@ mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use cloudwatch::Alarm;
 pub use ec2::{DEFAULT_GROUP, Ec2, Instance, LaunchRequest, Template};
 pub use facts::Subject;
 pub(crate) use fields::{Edit, Facts, Field, Fields, Part};
@@ -60,6 +62,9 @@ pub struct Aws {
     pub shows_ids_for: Millis,
     /// Each bucket's policy, if it has one.
     pub buckets: Timelines<String, Option<Value>>,
+    pub alarms: BTreeMap<String, Alarm>,
+    /// `RoleLastUsed`, by the role's name.
+    pub roles_last_used: BTreeMap<String, Millis>,
     serial: u64,
 }
 
@@ -113,6 +118,8 @@ impl Aws {
             identity_providers: BTreeSet::new(),
             shows_ids_for: 0,
             buckets: Timelines::default(),
+            alarms: BTreeMap::new(),
+            roles_last_used: BTreeMap::new(),
             serial: 0,
         }
     }

@@ -1,8 +1,11 @@
-use settle_core::ports::*;
+use settle_core::{Time, ports::*};
 use settle_spec::{PolicyDocument, Principal, PrincipalKind, Seconds, Tags};
 
 use super::write_call;
-use crate::{aws::Subject, process::Process};
+use crate::{
+    aws::{Aws, EPOCH, Subject},
+    process::Process,
+};
 
 #[async_trait::async_trait]
 impl IamReader for Process {
@@ -14,6 +17,12 @@ impl IamReader for Process {
         let mut view = self.read("iam:GetRole", |aws| aws.get_role(role)).await?;
         self.sim.world().sabotage_role_view(&mut view);
         Ok(view)
+    }
+
+    async fn role_last_used(&self, role: &str) -> AwsResult<Option<Time>> {
+        let last_use =
+            |aws: &mut Aws| aws.get_role(role).map(|_| aws.roles_last_used.get(role).map(|at| Time(EPOCH.0 + at)));
+        self.read("iam:GetRole", last_use).await
     }
 
     async fn profiles_of_role(&self, role: &str) -> AwsResult<Vec<String>> {

@@ -151,3 +151,14 @@ impl StackReplies for Process {
         .await
     }
 }
+
+#[async_trait::async_trait]
+impl Alarms for Process {
+    async fn describe(&self, names: &[String]) -> AwsResult<Vec<AlarmView>> {
+        self.read("cloudwatch:DescribeAlarms", |aws| Ok(aws.describe_alarms(names))).await
+    }
+
+    async fn has_fired_since(&self, name: &str, since: Time) -> AwsResult<bool> {
+        self.read("cloudwatch:DescribeAlarmHistory", |aws| Ok(aws.alarm_history_has_firing(name, since))).await
+    }
+}

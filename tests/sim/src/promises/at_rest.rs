@@ -68,7 +68,10 @@ impl World {
         }
         let now = aws::EPOCH.plus((self.aws.now / 1000) as u32).to_string();
         let body = |item: &Item| serde_json::from_str::<Value>(&item.body).unwrap_or_default();
+        let soon = aws::EPOCH.plus((self.aws.now / 1000) as u32 + 600).to_string();
         let is_pending = |item: &&Item| match item.key.partition.as_str() {
+            // A retirement is put off again and again for as long as the role is in use.
+            "reminders" if body(item)["duty"] == "retire" => body(item)["due"].as_str() < Some(&soon),
             "line" | "reminders" => true,
             "deployments" => ["holder", "queued"].iter().any(|lock| !body(item)[lock].is_null()),
             _ => Table::is_lease(&item.key) && body(item)["until"].as_str() > Some(&now),

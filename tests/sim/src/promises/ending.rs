@@ -36,11 +36,14 @@ impl World {
 
     fn count_overtime(&mut self, key: &RunKey, began_at: Millis, stop: &Stop) {
         let run = self.audit.runs.get_mut(key).expect("the run has started");
+        // A bake does not count against the deadline.
+        let baking =
+            run.bake.as_ref().filter(|_| stop.cause == "deadline").map_or(0, |bake| Millis::from(bake.time) * 1000);
         // The steps of a wave wait side by side, and that time counts once.
         let counts_from = began_at.max(stop.at).max(run.last_wait_ended_at);
         run.overtime += self.aws.now - counts_from;
         run.last_wait_ended_at = self.aws.now;
-        if run.overtime > STOP_WITHIN {
+        if run.overtime > STOP_WITHIN + baking {
             let finding = format!("promise 4: the run still waits {} ms after its {}", run.overtime, stop.cause);
             self.report(key, [finding]);
         }
@@ -60,7 +63,11 @@ impl World {
 
     fn stop_of(&self, key: &RunKey) -> Option<Stop> {
         // One clock sets the deadline and another reads it.
-        let deadline_at = self.audit.runs.get(key)?.deadline_at.map(|at| at + 2 * self.faults.skew);
+        let run = self.audit.runs.get(key)?;
+        // Nor does the drain before a bake count.
+        let timeouts = self.aws.functions.values().map(|function| Millis::from(function.timeout) * 1000);
+        let drain = timeouts.max().filter(|_| run.bake.is_some()).unwrap_or(0);
+        let deadline_at = run.deadline_at.map(|at| at + drain + 2 * self.faults.skew);
         let deadline = deadline_at.map(|at| Stop { at, cause: "deadline" });
         let cancel = self.audit.cancels.get(key).map(|&at| Stop { at, cause: "cancel" });
         deadline.into_iter().chain(cancel).min_by_key(|stop| stop.at)

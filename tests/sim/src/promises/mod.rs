@@ -4,6 +4,7 @@
 //! keep their own record of both. Nothing that the product says of itself, such as a warning, excuses a finding.
 
 mod at_rest;
+mod bake;
 mod conformance;
 mod deviations;
 mod ending;
@@ -43,6 +44,8 @@ pub struct Audit {
     pub ended: Vec<RunView>,
     /// Writes that changed something: when, which action, and on what.
     pub changes: Vec<(Millis, &'static str, Subject)>,
+    /// Whether the requests that start from now on ask to skip the bake.
+    pub skips_bakes: bool,
     /// The specs that were sent, by idempotency key.
     sent: BTreeMap<String, Arc<Spec>>,
     deployments: BTreeMap<String, DeploymentRecord>,

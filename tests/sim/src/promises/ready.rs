@@ -19,6 +19,8 @@ pub(super) struct PermissionChange {
     pub run: String,
     /// A role or a policy; for users and groups, the attachment.
     pub about: Subject,
+    /// What was written to.
+    pub subject: Subject,
     pub is_revocation: bool,
     pub description: String,
 }
@@ -36,6 +38,7 @@ impl World {
                 findings.push(format!("promise 1: succeeded too soon after {}", change.description));
             }
         }
+        findings.extend(self.check_revoked_before_bake(key, view));
         for difference in self.undelivered(key, view) {
             findings.push(format!("promise 1: succeeded, but {difference}"));
         }
@@ -85,7 +88,7 @@ impl World {
     }
 
     /// A change to something that has been replaced or deleted need not settle.
-    fn is_in_service(&self, subject: &Subject, view: &RunView) -> bool {
+    pub(super) fn is_in_service(&self, subject: &Subject, view: &RunView) -> bool {
         match subject {
             Subject::Role(_) if self.aws.owner(subject) == Some(&view.deployment) => {
                 conformance::subjects_in(&view.outputs).contains(subject)

@@ -10,12 +10,13 @@ use settle_core::{
     protocol::{Execution, Next},
     query,
 };
-use settle_spec::{Options, Spec};
+use settle_spec::{Bake, Options, Spec};
 
 use super::{ending, ownership};
 use crate::{
     RunKey, Sim, World,
     aws::{Edit, Field, Millis, Subject},
+    shape::{RENAMED, renamed},
 };
 
 pub(super) struct RunRecord {
@@ -25,6 +26,11 @@ pub(super) struct RunRecord {
     pub started_at: Millis,
     pub deadline_at: Option<Millis>,
     pub is_committed: bool,
+    pub committed_at: Option<Millis>,
+    /// That of its spec, unless it is a repair or was told to skip it.
+    pub bake: Option<Bake>,
+    pub first_write_at: Option<Millis>,
+    pub last_write_before_commit: Option<Millis>,
     pub is_over: bool,
     /// For how long it has waited, going forward, since its deadline or its cancel.
     pub overtime: Millis,
@@ -50,6 +56,10 @@ impl RunRecord {
             started_at,
             deadline_at: None,
             is_committed: false,
+            committed_at: None,
+            bake: None,
+            first_write_at: None,
+            last_write_before_commit: None,
             is_over: false,
             overtime: 0,
             last_wait_ended_at: 0,
@@ -121,6 +131,7 @@ impl World {
     fn record_start(&mut self, key: RunKey, view: &RunView) {
         let committed = self.audit.committed(&view.deployment);
         let sent = view.idempotency_key.as_ref().and_then(|idempotency_key| self.audit.sent.get(idempotency_key));
+        let is_sent = sent.is_some();
         let spec = match view.action {
             Action::Destroy | Action::Release => {
                 Arc::new(Spec { options: committed.options.clone(), ..Spec::default() })
@@ -130,18 +141,23 @@ impl World {
         let claims = ownership::named_in(&spec).into_iter().map(|subject| (subject, Millis::MAX));
         let deployment = self.audit.deployment(&view.deployment);
         deployment.claimed_until.extend(claims);
-        let run = RunRecord::new(view.action, spec, deployment.outputs.clone(), self.aws.now);
+        let resources = under_both_keys(deployment.outputs.clone());
+        let must_bake = view.action == Action::Apply && is_sent && !self.audit.skips_bakes;
+        let bake = spec.options.bake.clone().filter(|_| must_bake);
+        let run = RunRecord { bake, ..RunRecord::new(view.action, spec, resources, self.aws.now) };
         self.audit.runs.insert(key, run);
     }
 
     fn record_commit(&mut self, key: &RunKey) {
         let Some(run) = self.audit.runs.get_mut(key).filter(|run| !run.is_committed && !run.is_over) else { return };
         run.is_committed = true;
+        run.committed_at = Some(self.aws.now);
         run.edits.clear();
         let spec = run.spec.clone();
         self.audit.adopted.extend(ownership::adopted_in(&spec));
         self.audit.deployment(&key.0).committed = spec;
         self.report(key, self.check_not_cancelled(key));
+        self.report(key, self.check_baked(key));
     }
 
     fn judge_end(&mut self, key: &RunKey, view: RunView) {
@@ -185,4 +201,21 @@ impl World {
             self.broken(format!("{finding} [{deployment} {run}]"));
         }
     }
+}
+
+/// A renamed key stands for the resource that it stood for before.
+fn under_both_keys(mut outputs: Outputs) -> Outputs {
+    fn copy<T: Clone>(section: &mut BTreeMap<String, T>, key: &str) {
+        if let Some(resource) = section.get(key).or(section.get(&renamed(key))).cloned() {
+            section.entry(key.into()).or_insert(resource.clone());
+            section.entry(renamed(key)).or_insert(resource);
+        }
+    }
+    for (_, key) in RENAMED {
+        copy(&mut outputs.roles, key);
+        copy(&mut outputs.policies, key);
+        copy(&mut outputs.instance_profiles, key);
+        copy(&mut outputs.instances, key);
+    }
+    outputs
 }

@@ -115,6 +115,7 @@ impl World {
             settle: self.audit.runs[effect.run].spec.options.settle,
             run: effect.run.1.clone(),
             about,
+            subject: effect.subject.clone(),
             is_revocation,
             description: format!("{} {:?}", effect.action, effect.subject),
         };
@@ -186,6 +187,10 @@ impl World {
         let put_to_work = self.role_put_to_work(effect);
         let run = self.audit.runs.get_mut(effect.run).expect("the run has started");
         run.roles_put_to_work.extend(put_to_work);
+        if !run.is_committed {
+            run.first_write_at.get_or_insert(self.aws.now);
+            run.last_write_before_commit = Some(self.aws.now);
+        }
         for (field, edit) in &effect.edits {
             let so_far = run.edits.entry(field.clone()).or_insert_with(|| edit.clone());
             so_far.after.clone_from(&edit.after);

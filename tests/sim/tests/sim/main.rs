@@ -1,6 +1,7 @@
 //! The simulation's tests. Every one of them also has the seven promises checked throughout.
 
 mod access;
+mod bakes;
 mod changes;
 mod door_support;
 mod drift_checks;
@@ -10,12 +11,15 @@ mod function_moves;
 mod functions;
 mod giving_up;
 mod golden;
+mod history;
 mod instance_fields;
 mod limits;
+mod moves;
 mod plans_shown;
 mod principals;
 mod recovery;
 mod repeated_requests;
+mod retention;
 mod seeds;
 mod shared_accounts;
 mod shared_resources;

@@ -50,7 +50,16 @@ fn five_hundred_seeds_keep_every_promise() {
         "Neighbour",
         "Vandal",
     ];
-    let outcomes = ["run Succeeded", "run Failed", "run Cancelled", "run Stuck", "door Drift", "door Reaper"];
+    let outcomes = [
+        "run Succeeded",
+        "run Failed",
+        "run Cancelled",
+        "run Stuck",
+        "door Drift",
+        "door Reaper",
+        "run ended by an alarm",
+        "run retiring by time",
+    ];
     for name in mishaps.map(|it| format!("mishap {it}")).into_iter().chain(outcomes.map(String::from)) {
         assert!(tally.0.contains_key(&name), "no seed had a {name}");
     }
@@ -83,6 +92,11 @@ fn without_the_settle_pause_a_workload_starts_on_a_young_permission() {
 #[test]
 fn without_an_undo_a_failed_run_leaves_its_edit() {
     assert_caught(Sabotage::Undo, "promise 2: the rollback left");
+}
+
+#[test]
+fn without_the_bake_a_run_commits_unwatched() {
+    assert_caught(Sabotage::Bake, "bake: the run commits");
 }
 
 #[test]

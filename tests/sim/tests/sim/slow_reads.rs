@@ -68,7 +68,7 @@ fn three_hundred_roles_are_read_while_every_fifth_call_is_throttled() {
         sim.world().faults.throttles_one_in = 5;
         let plan = retrying(TRIES_OF_OLD_CLIENT, async || sim.plan(NAME, &order).await).await;
         assert_eq!((attachments(&plan), plan.steps[0].resource.as_str()), (1, "roles.r7"));
-        assert_eq!(retrying(TRIES_OF_OLD_CLIENT, async || sim.drift(NAME).await).await, plan);
+        assert_eq!(retrying(TRIES_OF_OLD_CLIENT, async || sim.drift(NAME).await).await.steps, plan.steps);
 
         check_on_schedule(sim).await;
         sim.check_drift(2).await;
@@ -78,7 +78,7 @@ fn three_hundred_roles_are_read_while_every_fifth_call_is_throttled() {
 
         sim.world().faults.heal();
         sim.world().faults.rate_limits = Some(RateLimits::default());
-        assert_eq!(retrying(TRIES_OF_OLD_CLIENT, async || sim.drift(NAME).await).await, plan);
+        assert_eq!(retrying(TRIES_OF_OLD_CLIENT, async || sim.drift(NAME).await).await.steps, plan.steps);
         assert!(!sim.world().faults.rate_limits.as_ref().unwrap().refusals.is_empty());
     });
 }

@@ -29,9 +29,20 @@ pub struct Listed {
     pub recent: bool,
 }
 
-/// Queues steps that take permissions away. They run after the commit, so they need no undo.
-pub fn revoke_after_commit(draft: &mut Draft<'_>, target: &Target, steps: Vec<Step>) {
-    draft.revocations.extend(steps.into_iter().map(|step| (target.clone(), step.undo(None).stage(Stage::Revoke))));
+/// Queues steps that take permissions away. They run after the commit and need no undo, unless the plan bakes.
+pub fn revoke(draft: &mut Draft<'_>, target: &Target, steps: Vec<Step>) {
+    for mut step in steps {
+        let is_baked = draft.scene.bake().is_some() && step.change == Change::Detach;
+        if is_baked && step.stage != Stage::Make {
+            let message =
+                "nothing can be taken from it before the bake, since it gets its boundary only after the commit";
+            let hint =
+                "Adopt it with the policies that it has, and take them away in the next apply; or skip the bake.";
+            draft.refuse(Kind::Invalid, &step.resource, message, hint);
+        }
+        step.undo.take_if(|_| !is_baked);
+        draft.revocations.push((target.clone(), step.stage(Stage::Revoke)));
+    }
 }
 
 /// Adds steps that take permissions away before the commit, because the new ones would not fit within `limit`.
@@ -48,12 +59,17 @@ impl PolicyList<'_> {
     /// Attaches before the commit and detaches after it, unless the quota leaves no room for both.
     pub fn reconcile(&self, draft: &mut Draft<'_>, prerequisites: &Prerequisites) {
         let target = Target::principal(&self.principal);
-        let detaches = self.unwanted.iter().map(|listed| prerequisites.apply_to(self.detach(listed))).collect();
+        let mut detaches: Vec<_> =
+            self.unwanted.iter().map(|listed| prerequisites.apply_to(self.detach(listed))).collect();
         let mut made_room = Vec::new();
         if self.check_quota(draft) == Room::AfterDetaching {
             made_room = revoke_to_make_room(draft, &target, detaches, "the quota of attached policies");
         } else {
-            revoke_after_commit(draft, &target, detaches);
+            // A rollback must not attach what somebody else had detached. A recent read may only be stale.
+            for (step, listed) in detaches.iter_mut().zip(&self.unwanted) {
+                step.undo.take_if(|_| !self.attached.has(&listed.policy) && !listed.recent);
+            }
+            revoke(draft, &target, detaches);
         }
         for listed in &self.wanted {
             if let Some(step) = self.attach(listed) {

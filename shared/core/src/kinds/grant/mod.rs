@@ -64,7 +64,10 @@ impl<H: PolicyHost> Removable for Grants<H> {
             // A guardrail may have been narrowed since the grant was made.
             let arn = H::arn(&held.host, removal.draft.scene.account);
             removal.draft.require_listed(H::GUARDRAIL, &arn, &deletion.holding.address);
-            removal.remove_grant(&held.role, plan::remove::<H>(deletion, held));
+            let step = plan::remove::<H>(deletion, held);
+            let stays = !removal.grants_of_deleted_roles.contains_key(&held.role);
+            let undo = plan::restore::<H>(removal.draft, deletion.holding, held).filter(|_| stays);
+            removal.remove_grant(&held.role, step.undo(undo));
         }
     }
 }

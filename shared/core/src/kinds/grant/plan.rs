@@ -3,15 +3,15 @@ use settle_spec::{Address, Lifecycle, PolicyDocument, Reference, name_in_arn};
 
 use super::{host::PolicyHost, observe::is_listed};
 use crate::{
-    model::{Change, HeldGrant, Holding, Step, digest, document_of, of_kind, statements_with_sid},
-    toolkit::{Deletion, Draft, Field, explain_deleted_principal},
+    model::{Change, HeldGrant, Holding, Op, Step, digest, document_of, of_kind, statements_with_sid},
+    toolkit::{Deletion, Draft, Field, Scene, explain_deleted_principal},
 };
 
 pub fn plan<H: PolicyHost>(draft: &mut Draft<'_>, key: &str, grant: &H::Grant) {
     let (scene, address) = (draft.scene, H::SECTION.at(key));
     let (host, role) = H::host_and_role(grant);
     let role = draft.use_role(role, None, &address);
-    let sid = format!("Settle{}", digest(&(&scene.installation.id, scene.deployment, key, &role), 16));
+    let sid = sid::<H>(scene, &address, host, &role);
     let statements = H::statements(grant, &role, &sid, scene.account);
     let held = HeldGrant { host: host.into(), role, sid, statements };
     let is_same = |holding: &&Holding| H::held(holding).is_some_and(|old| old.sid == held.sid && old.host == host);
@@ -29,6 +29,19 @@ pub fn plan<H: PolicyHost>(draft: &mut Draft<'_>, key: &str, grant: &H::Grant) {
         draft.refuse_absent(&address, format!("the {} {host}", H::NOUN));
     }
     draft.hold(old, &token, &address, Lifecycle::default(), H::hold(held));
+}
+
+/// A grant keeps its `Sid` when its key moves, so a later grant under the old key needs another.
+fn sid<H: PolicyHost>(scene: &Scene<'_>, address: &Address, host: &str, role: &str) -> String {
+    let on_host: Vec<_> = of_kind(scene.holdings, H::held).filter(|(_, held)| held.host == host).collect();
+    if let Some((_, held)) = on_host.iter().find(|(holding, held)| holding.address == *address && held.role == role) {
+        return held.sid.clone();
+    }
+    let mut sid = format!("Settle{}", digest(&(&scene.installation.id, scene.deployment, &address.key, role), 16));
+    while on_host.iter().any(|(_, held)| held.sid == sid) {
+        sid = format!("Settle{}", digest(&sid, 16));
+    }
+    sid
 }
 
 fn put_statements<H: PolicyHost>(
@@ -77,4 +90,18 @@ pub fn remove<H: PolicyHost>(deletion: Deletion<'_>, held: &HeldGrant) -> Step {
         .op(H::set(held, Vec::new()))
         .removes(&deletion.holding.token)
         .shows(json!({"document": held.document()}), Value::Null)
+}
+
+/// The undo of a grant's removal, if the plan bakes and the grant is in force.
+pub fn restore<H: PolicyHost>(draft: &Draft<'_>, holding: &Holding, held: &HeldGrant) -> Option<Op> {
+    draft.scene.bake()?;
+    let observed =
+        H::policies(draft.seen).get(&held.host)?.as_ref().map(|policy| statements_with_sid(policy, &held.sid));
+    // A host shows a deleted role as an id, which it would not take again.
+    if observed.as_ref().is_some_and(|observed| explain_deleted_principal(observed).is_some()) {
+        return None;
+    }
+    // A read may be from before our last write.
+    let statements = if holding.is_recent(draft.scene.now) { held.statements.clone() } else { observed?.statements() };
+    (!statements.is_empty()).then(|| H::set(held, statements))
 }

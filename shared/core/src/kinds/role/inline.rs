@@ -6,7 +6,7 @@ use serde_json::json;
 use settle_spec::PolicyDocument;
 
 use crate::{
-    kinds::attachment::reconcile::{revoke_after_commit, revoke_to_make_room},
+    kinds::attachment::reconcile::{revoke, revoke_to_make_room},
     model::{Change, Holding, Kind, Op, Step},
     toolkit::{DRIFTED, Draft, Edit, Field, Identity, Origin, Prerequisites},
 };
@@ -89,7 +89,7 @@ pub fn plan(
     if !puts.is_empty() && total + deleted_size > MAX_TOTAL_SIZE {
         after = revoke_to_make_room(draft, &target, deletes, "the inline policies' size limit");
     } else {
-        revoke_after_commit(draft, &target, deletes);
+        revoke(draft, &target, deletes);
     }
     // Those that shrink go first, one after another, so that the total never passes the limit on the way.
     puts.sort_by_key(|(growth, _)| *growth);

@@ -2,9 +2,10 @@ use settle_spec::{PolicyDocument, Principal};
 
 use super::trust;
 use crate::{
+    classify::found,
     model::{CoreResult, EntityType, Holding, Observed, Question, Target},
     toolkit::{
-        Reader, Scene,
+        Goal, Reader, Scene,
         identity::{fixed_name, owner_questions},
         policy_questions, reread_until_shown,
     },
@@ -29,6 +30,9 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     }
     questions.extend(owner_questions(scene, known, EntityType::Role, roles.values().map(|role| &role.entity)));
     questions.extend(trust::questions(scene));
+    if scene.goal == Goal::RetireDue {
+        questions.extend(scene.to_read(Holding::role).map(|held| Question::RoleLastUsed(held.entity.name().into())));
+    }
     questions
 }
 
@@ -67,5 +71,11 @@ pub async fn read_inline_policy(reader: &mut Reader<'_>, role: &str, name: &str)
     if let Some(document) = reread_until_shown(read, written.as_slice(), PolicyDocument::same_meaning).await? {
         reader.answer.inline_policies.entry(target).or_default().insert(name.into(), document);
     }
+    Ok(())
+}
+
+pub async fn read_last_use(reader: &mut Reader<'_>, name: &str) -> CoreResult<()> {
+    let last_used = found(reader.env.iam_reader().role_last_used(name).await)?.flatten();
+    reader.answer.roles_last_used.extend(last_used.map(|at| (Target::role(name), at)));
     Ok(())
 }

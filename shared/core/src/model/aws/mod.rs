@@ -1,11 +1,13 @@
 //! The values that pass through the ports.
 
+mod cloudwatch;
 mod ec2;
 mod error;
 mod iam;
 mod lambda;
 mod secret_url;
 
+pub use cloudwatch::*;
 pub use ec2::*;
 pub use error::*;
 pub use iam::*;

@@ -11,7 +11,7 @@ PACKAGED := $(CURDIR)/dist/settle/bin/settle
 RECORDING := $(CARGO_TARGET_DIR)/e2e-recording
 
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/settle/tools
-export PATH := $(TOOLS)/bin:$(TOOLS)/node_modules/.bin:$(PATH)
+export PATH := $(TOOLS)/bin:$(TOOLS)/node_modules/.bin:$(TOOLS)/actionlint/bin:$(PATH)
 export NODE_PATH := $(TOOLS)/node_modules
 export SAM_CLI_TELEMETRY := 0
 export AWS_EC2_METADATA_DISABLED := true
@@ -60,6 +60,7 @@ lint: tools
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	cfn-lint infra/template.yaml infra/iam-events.yaml
+	actionlint examples/github-actions/settle.yml
 	asl-validator --json-definition "$$(sed 's/$${Partition}/aws/' infra/state-machine.asl.json)"
 	ruff format --check .
 	ruff check .

@@ -58,13 +58,14 @@ paths:
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/Expect"
+        - $ref: "#/components/parameters/SkipBake"
         - $ref: "#/components/parameters/Var"
       requestBody:
         required: true
         description: The spec, of 2 MiB at most. `settle schema` prints its schema. Its `name` must be the path's, or absent.
         content:
           application/yaml: {schema: {type: object}}
-          application/json: {schema: {type: object}}
+          application/json: {schema: {$ref: "#/components/schemas/SpecOrEnvelope"}}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Error"}
@@ -85,13 +86,15 @@ paths:
       operationId: plan
       summary: What a run would do; changes nothing
       parameters:
-        - {name: action, in: query, schema: {enum: [apply, destroy, retire], default: apply}}
+        - {name: action, in: query, schema: {enum: [apply, destroy, retire, rollback, repair], default: apply}}
+        - $ref: "#/components/parameters/SkipBake"
+        - $ref: "#/components/parameters/To"
         - $ref: "#/components/parameters/Var"
       requestBody:
         description: The spec, when the action is `apply`.
         content:
           application/yaml: {schema: {type: object}}
-          application/json: {schema: {type: object}}
+          application/json: {schema: {$ref: "#/components/schemas/SpecOrEnvelope"}}
       responses:
         "200": {$ref: "#/components/responses/Plan"}
         default: {$ref: "#/components/responses/Error"}
@@ -116,7 +119,7 @@ paths:
         description: The spec.
         content:
           application/yaml: {schema: {type: object}}
-          application/json: {schema: {type: object}}
+          application/json: {schema: {$ref: "#/components/schemas/SpecOrEnvelope"}}
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -129,6 +132,57 @@ paths:
       summary: The steps that would bring AWS back to the spec; changes nothing
       responses:
         "200": {$ref: "#/components/responses/Plan"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/deployments/{name}/repair:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+    post:
+      operationId: repair
+      summary: Apply the committed spec again, without its bake; also for a stack's deployment
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Expect"
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/deployments/{name}/rollback:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+    post:
+      operationId: rollback
+      summary: Apply an earlier spec
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Expect"
+        - $ref: "#/components/parameters/SkipBake"
+        - $ref: "#/components/parameters/To"
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/deployments/{name}/spec:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+    get:
+      operationId: getSpec
+      summary: The committed spec, or that of a run, without user data
+      parameters:
+        - name: run
+          in: query
+          description: A run's id, or `previous` for the run that a rollback without `to` goes back to.
+          schema: {type: string}
+      responses:
+        "200":
+          description: The spec.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  run: {type: [string, "null"], description: Null for the committed spec.}
+                  spec: {type: object}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/deployments/{name}/retire:
@@ -207,6 +261,27 @@ paths:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/deployments/{name}/runs/{id}/logs:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+      - $ref: "#/components/parameters/Id"
+    get:
+      operationId: getLogs
+      summary: What the functions logged for the run
+      parameters:
+        - $ref: "#/components/parameters/NextToken"
+      responses:
+        "200":
+          description: One page. It may be empty although more follows.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/LogLine"}}
+                  nextToken: {type: [string, "null"]}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     sigv4: {type: apiKey, in: header, name: Authorization, x-amazon-apigateway-authtype: awsSigv4}
@@ -217,6 +292,12 @@ components:
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 50}}
     NextToken: {name: nextToken, in: query, description: From the previous page., schema: {type: string}}
     Expect: {name: expect, in: query, description: The digest of the only plan to accept., schema: {type: string}}
+    SkipBake: {name: skipBake, in: query, description: Go without `options.bake`., schema: {type: boolean, default: false}}
+    To:
+      name: to
+      in: query
+      description: "The run whose spec a rollback applies. Default: the last with another spec than the committed one."
+      schema: {type: string}
     Var:
       name: var
       in: query
@@ -256,6 +337,24 @@ components:
           schema: {type: object, properties: {error: {$ref: "#/components/schemas/Fault"}}}
 
   schemas:
+    SpecOrEnvelope:
+      anyOf:
+        - {type: object, description: The spec.}
+        - type: object
+          description: The spec with its variables and files, of 4 MiB at most.
+          required: [spec]
+          properties:
+            spec: {type: [object, string]}
+            vars: {type: object, description: Each a text or a list of texts. The query's `var` outranks them.}
+            files: {type: object, additionalProperties: {type: string}, description: By the paths that the spec has.}
+    LogLine:
+      type: object
+      properties:
+        time: {type: string, format: date-time}
+        level: {type: string}
+        function: {type: [string, "null"]}
+        message: {type: string}
+        fields: {type: object}
     Deployment:
       type: object
       properties:
@@ -263,6 +362,16 @@ components:
         spec: {type: [object, "null"], description: "As last committed, without user data."}
         outputs: {$ref: "#/components/schemas/Outputs"}
         retiring: {type: array, items: {type: string}, description: Replaced resources that are still in place.}
+        kept:
+          type: array
+          description: Those of them that are kept on purpose.
+          items:
+            type: object
+            properties:
+              resource: {type: string}
+              id: {type: string}
+              until: {type: [string, "null"], format: date-time, description: When it is retired by itself.}
+              lastUsed: {type: [string, "null"], format: date-time, description: The use that put that off.}
         stackId: {type: [string, "null"], description: The CloudFormation stack that owns it.}
         latestRun: {oneOf: [{$ref: "#/components/schemas/Run"}, {type: "null"}]}
         lastDriftCheck:
@@ -379,6 +488,7 @@ components:
         hint: {type: string}
         path: {type: string, examples: ["policies.read.document.Statement[0].Action[1]"]}
         place: {$ref: "#/components/schemas/Place"}
+        file: {type: string, description: The included file that `place` is in.}
     Place:
       type: object
       description: In the spec's text. A spec that came as an object has none.
@@ -386,7 +496,7 @@ components:
     Fault:
       type: object
       properties:
-        kind: {enum: [invalid, denied, credentials, quota, capacity, conflict, deadline, cancelled, internal]}
+        kind: {enum: [invalid, denied, credentials, quota, capacity, conflict, deadline, cancelled, internal, alarm]}
         message: {type: string}
         resource: {type: [string, "null"]}
         hint: {type: [string, "null"]}
@@ -408,3 +518,4 @@ components:
               message: {type: string}
               hint: {type: string}
               place: {$ref: "#/components/schemas/Place"}
+              file: {type: string, description: The included file that `place` is in.}

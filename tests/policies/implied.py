@@ -54,6 +54,8 @@ def requests_of(call: Call) -> Iterator[Request]:
         "dynamodb": table,
         "states": machine,
         "events": bus,
+        "monitoring": alarms,
+        "logs": log_group,
     }
     return services[call.service](call)
 
@@ -164,6 +166,14 @@ def machine(call: Call) -> Iterator[Request]:
 def bus(call: Call) -> Iterator[Request]:
     for entry in call.parameters["Entries"]:
         yield call.asks(arn("events", f"event-bus/{entry.get('EventBusName', 'default')}"))
+
+
+def alarms(call: Call) -> Iterator[Request]:
+    yield call.asks("*", action=f"cloudwatch:{call.action}")
+
+
+def log_group(call: Call) -> Iterator[Request]:
+    yield call.asks(arn("logs", f"log-group:{call.parameters['logGroupName']}:log-stream:"))
 
 
 def present(keys: dict[str, str | None]) -> Context:

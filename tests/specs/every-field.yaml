@@ -4,7 +4,9 @@ version: 1
 name: every-field
 tags: {team: storefront}
 vars: {stage: dev}
-options: {deadline: 15m, settle: 12s, drain: 90, retire: manual, allowGap: true, onDrift: ignore, strict: true}
+options:
+  {deadline: 15m, settle: 12s, drain: 90, retire: manual, allowGap: true, onDrift: ignore, strict: true,
+   bake: {time: 5m, alarms: [checkout-errors]}}
 policies:
   read:
     name: shop-read

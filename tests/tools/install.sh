@@ -5,26 +5,30 @@ here=$(cd "$(dirname "$0")" && pwd)
 tools=$1
 wanted=$(cat "$here/requirements.txt" "$here/package-lock.json" | cksum)
 
-# For the test of examples/doors/terraform. Without a way to install it, that test fails and the others still run.
-install_terraform() {
-  local packages=(terraform=1.15.5 terraform-provider-aws=6.46.0) prefix=$tools/terraform conda
-  if [ -n "${SETTLE_TERRAFORM:-}" ] || [ "$(cat "$prefix/installed" 2>/dev/null)" = "${packages[*]}" ]; then
+# Without a way to install them, only what needs these programs fails. Usage: install_from_conda FOLDER ADVICE PACKAGE...
+install_from_conda() {
+  local prefix=$tools/$1 advice=$2 conda
+  shift 2
+  if [ "$(cat "$prefix/installed" 2>/dev/null)" = "$*" ]; then
     return
   fi
   if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    echo "warning: the test of the Terraform example will fail. Install micromamba, or set SETTLE_TERRAFORM to your" \
-      "terraform or tofu and SETTLE_TERRAFORM_MIRROR to a folder made by its 'providers mirror' command." >&2
+    echo "warning: cannot install $*. Install micromamba, or $advice." >&2
     return
   fi
-  echo "Installing Terraform and its AWS provider into $prefix"
+  echo "Installing $* into $prefix"
   rm -rf "$prefix"
-  "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$prefix" "${packages[@]}"
-  echo "${packages[*]}" >"$prefix/installed"
+  "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$prefix" "$@"
+  echo "$*" >"$prefix/installed"
 }
 
 cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
 cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
-install_terraform
+if [ -z "${SETTLE_TERRAFORM:-}" ]; then
+  install_from_conda terraform "set SETTLE_TERRAFORM to your terraform or tofu and SETTLE_TERRAFORM_MIRROR to a folder \
+made by its 'providers mirror' command" terraform=1.15.5 terraform-provider-aws=6.46.0
+fi
+install_from_conda actionlint "put actionlint on your PATH" actionlint=1.7.12
 if [ "$(cat "$tools/installed" 2>/dev/null)" = "$wanted" ] && [ -x "$tools/bin/python" ]; then
   exit 0
 fi

@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 
 /// The services that meet faults. Calls to any other are forwarded and logged.
 const FAULTY_SERVICES: [&str; 4] = ["iam", "ec2", "lambda", "s3"];
-const READ_VERBS: [&str; 9] = ["Get", "List", "Describe", "Head", "Query", "Scan", "BatchGet", "Simulate", "Invoke"];
+const READ_VERBS: [&str; 10] =
+    ["Filter", "Get", "List", "Describe", "Head", "Query", "Scan", "BatchGet", "Simulate", "Invoke"];
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -77,6 +78,10 @@ impl Request {
             let action = action.to_owned();
             self.add_json_body();
             return action;
+        }
+        // Smithy's RPC v2, which CloudWatch speaks, has the action in the path. Its CBOR body is not read.
+        if let Some((_, action)) = self.uri.path().split_once("/operation/") {
+            return action.to_owned();
         }
         if header(&self.headers, "content-type").starts_with("application/x-www-form-urlencoded") {
             self.params.extend(form(&self.body));

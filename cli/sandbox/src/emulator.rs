@@ -159,7 +159,7 @@ fn routes(settings: &Settings, proxy: &str) -> Vec<(String, String)> {
         routes.push((variable(service), settings.via.as_deref().unwrap_or(proxy).to_owned()));
     }
     if settings.log_all_calls {
-        for service in ["DYNAMODB", "SFN", "EVENTBRIDGE"] {
+        for service in ["DYNAMODB", "SFN", "EVENTBRIDGE", "CLOUDWATCH", "CLOUDWATCH_LOGS"] {
             routes.push((variable(service), proxy.to_owned()));
         }
     }

@@ -3,9 +3,12 @@
 mod access;
 mod changing;
 mod connecting;
+mod files;
 mod fixtures;
 mod following;
 mod harness;
+mod history;
+mod markdown;
 mod narrow_terminals;
 mod offline;
 mod public_paths;

@@ -139,7 +139,8 @@ mod tests {
     async fn an_event_becomes_a_request_whose_key_defaults_to_the_events_id() {
         let (function, _) = function();
         let request = async |text: String| request(&function.env, &parse(&text).unwrap()).await.unwrap().0;
-        let apply = request(event("Apply Requested", json!({"spec": "name: shop", "sequence": 7, "expect": "ab"}))).await;
+        let apply =
+            request(event("Apply Requested", json!({"spec": "name: shop", "sequence": 7, "expect": "ab"}))).await;
         assert!(matches!(apply.order, Order::Apply(spec) if spec.name == "shop"));
         assert_eq!(
             (apply.idempotency_key.unwrap(), apply.sequence, apply.expect.unwrap()),

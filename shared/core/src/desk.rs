@@ -6,11 +6,10 @@ use settle_spec::{Address, Context, Spec, limits::MAX_RESOURCES, shortened};
 use crate::{
     engine,
     env::Env,
-    history::Revision,
     model::{
         Action, Blob, CoreResult, Deployment, Door, Error, Fault, Holding, IDEMPOTENCY_RETENTION, Kind,
-        MAX_IDEMPOTENCY_KEY, MAX_SWAPS, Phase, Progress, RUN_RETENTION, Reason, Rejection, RequestedSpec, Run, RunView,
-        StackCall, StackOwner, Status, Time, digest,
+        MAX_IDEMPOTENCY_KEY, MAX_SWAPS, Phase, Progress, RUN_RETENTION, Reason, Rejection, RequestedSpec, Revision,
+        Run, RunView, StackCall, StackOwner, Status, Time, digest,
     },
     ports::Expect,
     store::{self, Batch, Record, Reminder, Stored, Ticket},

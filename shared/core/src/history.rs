@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
 use settle_spec::Spec;
 
+pub use crate::model::Revision;
 use crate::{
     desk::{find_run, unknown_deployment},
     env::Env,
@@ -12,15 +12,6 @@ use crate::{
     ports::Query,
     store::{self, RUN_PREFIX},
 };
-
-/// One of a deployment's stored specs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub enum Revision {
-    Committed,
-    /// The last one that was committed before that, and differs from it.
-    Previous,
-    OfRun(String),
-}
 
 pub(crate) struct StoredSpec {
     /// `None` for the committed spec, which outlives its run.

@@ -168,7 +168,7 @@ alternatives! {
     pub enum AnyDocument { Object(Box<Document>), Json(String), Computed(Computed), File(File) }
     pub enum Documents { ByName(BTreeMap<String, AnyDocument>), File(File) }
     pub enum TextOrFile { Text(Text), File(File) }
-    pub enum Variable { Text(Text), List(Vec<serde_json::Value>) }
+    pub enum Variable { Text(Text), List(Vec<PolicyText>) }
     enum ConditionTests { ByKey(BTreeMap<String, Many<PolicyText>>), List(Vec<ConditionTest>) }
     enum AnyPrincipal { ByKind(Principal), Anyone(String) }
     pub enum Number { Whole(u32), Digits(#[schemars(pattern(r"^\d+$"))] String), Computed(Computed) }

@@ -118,7 +118,8 @@ impl Deployment {
     pub async fn calls(&self) -> Vec<Call> {
         let after = self.forgotten_calls.load(Ordering::Relaxed);
         let mut calls = self.sandbox.proxy.calls(&self.name, after).await.expect("the call log");
-        let is_own_machinery = |call: &Call| ["dynamodb", "states", "events"].contains(&&*call.service);
+        let is_own_machinery =
+            |call: &Call| ["dynamodb", "states", "events", "monitoring", "logs"].contains(&&*call.service);
         calls.retain(|call| self.sandbox.shows_all_calls || !is_own_machinery(call));
         calls
     }

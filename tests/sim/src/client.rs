@@ -44,8 +44,7 @@ impl Sim {
     pub async fn submit_with(&self, request: &Request, options: &ApplyOptions) -> Result<RunView, Rejection> {
         for attempt in 0..TRIES {
             let submit = async |env| desk::submit_with(&env, request.clone(), options.clone()).await;
-            match self.invoke(Actor::outside_runs("http"), submit).await
-            {
+            match self.invoke(Actor::outside_runs("http"), submit).await {
                 Ok(Err(Rejection { reason: Reason::Unavailable, .. })) | Err(_) => {}
                 Ok(answer) => {
                     let summary = answer.as_ref().map(|run| (&run.id, run.status));

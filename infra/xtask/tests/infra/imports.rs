@@ -11,7 +11,7 @@ use regex_lite::Regex;
 /// The core's top-level modules. Each may import only from the rows below its own, and from its own row.
 const CORE_LAYERS: [&[&str]; 11] = [
     &["reaper", "drift", "query", "stack"],
-    &["desk"],
+    &["desk", "history"],
     &["engine"],
     &["planner", "observe"],
     &["kinds"],
@@ -64,8 +64,8 @@ fn the_engine_the_store_and_the_planner_name_no_kind() {
     let names_a_kind = names_a_kind.unwrap();
     for (module, code) in sources("shared/core") {
         if module.first().is_some_and(|top| ["engine", "store", "planner", "observe"].contains(&top.as_str())) {
-            // The one question that belongs to no kind.
-            let code = code.replace("Question::Claimant", "");
+            // The two questions that belong to no kind.
+            let code = code.replace("Question::Claimant", "").replace("Question::Alarms", "");
             assert_eq!(names_a_kind.find(&code).map(|found| found.as_str()), None, "in {}", module.join("::"));
         }
     }

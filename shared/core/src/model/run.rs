@@ -43,6 +43,15 @@ pub struct Run {
     pub progress: Progress,
 }
 
+/// One of a deployment's stored specs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub enum Revision {
+    Committed,
+    /// The last one that was committed before that, and differs from it.
+    Previous,
+    OfRun(String),
+}
+
 /// A run's spec, with the notes that give its findings their lines.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RequestedSpec {

@@ -34,7 +34,7 @@ pub fn plan(draft: &mut Draft<'_>) {
 }
 
 fn warn_of_what_it_cannot_show(draft: &mut Draft<'_>) {
-    let takes_away = |change| matches!(change, Change::Delete | Change::Terminate | Change::Update);
+    let takes_away = |change| matches!(change, Change::Detach | Change::Terminate | Change::Update);
     let late = draft.plan.steps.iter().filter(|step| step.stage == Stage::Revoke && takes_away(step.change));
     let mut warned = BTreeSet::new();
     let late: Vec<_> = late
@@ -42,6 +42,6 @@ fn warn_of_what_it_cannot_show(draft: &mut Draft<'_>) {
         .map(|step| (step.resource.clone(), step.summary.clone()))
         .collect();
     for (resource, summary) in late {
-        draft.warn(&resource, format!("no bake can show the effect of this, since it cannot be undone: {summary}"));
+        draft.warn(&resource, format!("this comes after the commit, so no bake can show its effect: {summary}"));
     }
 }

@@ -30,8 +30,8 @@ pub fn is_due(draft: &mut Draft<'_>, holding: &Holding) -> bool {
 
 /// When a kept role was last used, if that was recent and after what settle moved off it had stopped.
 pub fn recent_use(draft: &Draft<'_>, holding: &Holding) -> Option<Time> {
-    let (retention, role) = (holding.retention?, holding.role()?);
+    let retention = holding.retention?;
     let at = *draft.seen.roles_last_used.get(&holding.target())?;
     let window = draft.scene.options.retire_after.unwrap_or_default().max(RECENT_USE);
-    (at > retention.since.plus(role.drain) && draft.scene.now < at.plus(window)).then_some(at)
+    (at > retention.since.plus(holding.drain()) && draft.scene.now < at.plus(window)).then_some(at)
 }

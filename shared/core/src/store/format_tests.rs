@@ -32,11 +32,14 @@ const FORMAT_1: &str = include_str!("../../../../tests/fixtures/format-1/items.j
 
 const FORMAT_2: &str = include_str!("../../../../tests/fixtures/format-2/items.jsonl");
 
+const FORMAT_3: &str = include_str!("../../../../tests/fixtures/format-3/items.jsonl");
+
 /// Most fields have defaults, so a renamed one would be read without an error, and lost.
 #[test]
 fn reading_and_writing_an_item_of_any_format_loses_no_field() {
     assert_no_field_is_lost(FORMAT_1);
     assert_no_field_is_lost(FORMAT_2);
+    assert_no_field_is_lost(FORMAT_3);
 }
 
 fn assert_no_field_is_lost(fixture: &str) {

@@ -17,6 +17,7 @@ pub(crate) mod principals;
 pub(crate) mod references;
 pub(crate) mod scalars;
 pub(crate) mod stray_variables;
+pub(crate) mod substitutions;
 pub(crate) mod tags;
 pub(crate) mod trust;
 pub(crate) mod vars;
@@ -30,6 +31,7 @@ use std::{
 use schemars::JsonSchema;
 use serde_json::Value;
 
+use self::substitutions::Substitutions;
 use crate::{
     address::{Address, Section},
     inputs::{ReadFile, VarValue, VarValues, list_in},
@@ -37,7 +39,6 @@ use crate::{
     problem::Problems,
     source_notes::PendingNotes,
     sources::Sources,
-    spec::render::Substitutions,
     tree::{Budget, Kind, Node},
 };
 

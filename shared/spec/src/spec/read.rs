@@ -20,6 +20,7 @@ use crate::{
         field::{Complaint, Field},
         moves, names,
         object::Object,
+        policy_values::text_or_arn,
         tags,
         vars::{self, BUILT_IN},
     },
@@ -196,7 +197,7 @@ fn check_declared_vars(top: &Object) {
         if BUILT_IN.contains(&name.as_str()) {
             field.report_key(format!("`{name}` is built in, and comes from the installation"), "choose another name");
         } else if field.is_list() || field.list_variable().is_some() {
-            field.items();
+            field.each(text_or_arn);
         } else if !field.node.is_null() {
             vars::declared_value(&name, &field);
         }

@@ -1,40 +1,12 @@
 //! Writes a spec out as one document, with its files and the user's variables filled in.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use serde_json::{Map, Value};
 
 use crate::{
-    read::{Vars, vars::BUILT_IN},
+    read::{Vars, substitutions::Substitutions, vars::BUILT_IN},
     sections::functions::typed_scalar,
     tree::{Kind, Node},
 };
-
-/// What the reader took for `{var}` and `{file}`. A map of that shape may also be a tag or an inline policy.
-#[derive(Default)]
-pub(crate) struct Substitutions {
-    variables: BTreeSet<usize>,
-    files: BTreeMap<usize, Node>,
-    /// An address identifies a node only for as long as that node lives.
-    kept_alive: Vec<Node>,
-}
-
-impl Substitutions {
-    pub fn record_variable(&mut self, call: &Node) {
-        if self.variables.insert(identity(call)) {
-            self.kept_alive.push(call.clone());
-        }
-    }
-
-    pub fn record_file(&mut self, call: &Node, content: Node) {
-        self.kept_alive.push(call.clone());
-        self.kept_alive.extend(self.files.insert(identity(call), content));
-    }
-}
-
-fn identity(map: &Node) -> usize {
-    map.entries().as_ptr().addr()
-}
 
 /// How a scalar without quotes is written.
 #[derive(Clone, Copy)]
@@ -89,7 +61,7 @@ impl Renderer<'_> {
             (Kind::Bare(text) | Kind::Quoted(text), _) => (**text).into(),
             (Kind::List(items), _) => items.iter().flat_map(|item| self.items(item, keys, scalars)).collect(),
             (Kind::Map(entries), _) => {
-                if let Some(content) = self.substitutions.files.get(&identity(node)) {
+                if let Some(content) = self.substitutions.file_content(node) {
                     return self.value(content, keys, scalars);
                 }
                 if let Some(definition) = self.definition(node) {
@@ -119,6 +91,6 @@ impl Renderer<'_> {
     /// Only the installation knows the built-in variables, so they stay.
     fn definition(&self, call: &Node) -> Option<Node> {
         let name = call.variable_name().filter(|name| !BUILT_IN.contains(name))?;
-        self.vars.definition(name).filter(|_| self.substitutions.variables.contains(&identity(call)))
+        self.vars.definition(name).filter(|_| self.substitutions.is_variable(call))
     }
 }

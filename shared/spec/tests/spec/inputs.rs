@@ -12,7 +12,10 @@ const FLEET: &str = "instances: {web: {imageId: ami-0a1b2c3d, instanceType: t3.m
 fn read_with(text: &str, files: &[(&str, &[u8])], vars: &str, assigned: &[(&str, &str)]) -> Result<Spec, Vec<Problem>> {
     let read_file = |path: &str| Ok(files.iter().find(|(name, _)| *name == path).ok_or("no such file")?.1.to_vec());
     let inputs = Inputs { vars: parse_vars(vars.as_bytes())?, read_file: Some(&read_file) };
-    let context = Context { vars: assigned.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(), ..online() };
+    let context = Context {
+        vars: assigned.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+        ..online()
+    };
     let spec = parse_with(text.as_bytes(), &context, &inputs)?;
     let rendered = render(text.as_bytes(), &Context { account: None, ..context }, &inputs).unwrap().to_string();
     assert_eq!(read(&rendered), spec, "{rendered}");
@@ -59,7 +62,10 @@ functions: {{api: {{functionName: api, role: app, check: {{payload: {payload}}}}
 fn a_mistake_in_a_file_names_the_file_and_its_line() {
     let too_large = vec![b' '; MAX_SPEC_BYTES];
     for (content, words) in [
-        (POLICY.replace("Allow", "Alow").as_bytes(), "p.yaml, line 2, column 13: policies.read.document.Statement[0].Effect"),
+        (
+            POLICY.replace("Allow", "Alow").as_bytes(),
+            "p.yaml, line 2, column 13: policies.read.document.Statement[0].Effect",
+        ),
         (POLICY.replace("{var: bucket}", "{var: buckt}").as_bytes(), "p.yaml, line 4"),
         (b"{\n  \"Statement\": [\n", "p.yaml, line 3"),
         (b"\n{file: p.yaml}", "p.yaml, line 2, column 8: policies.read.document.file: an included file cannot include"),
@@ -83,7 +89,9 @@ fn without_a_reader_of_files_or_in_another_field_a_file_is_refused() {
 #[test]
 fn a_tag_or_an_inline_policy_may_still_be_named_var_or_file() {
     let policy = r#"'{"Statement": {"Effect": "Allow", "Action": "s3:*", "Resource": {"var": "what"}}}'"#;
-    let text = format!("tags: {{var: what}}\nroles: {{app: {{trust: ec2.amazonaws.com, inlinePolicies: {{file: {policy}}}}}}}");
+    let text = format!(
+        "tags: {{var: what}}\nroles: {{app: {{trust: ec2.amazonaws.com, inlinePolicies: {{file: {policy}}}}}}}"
+    );
     let spec = read_with(&text, &[], "what: '*'", &[]).unwrap();
     assert!(spec.tags["var"] == "what" && spec.roles["app"].inline_policies.contains_key("file"));
 }
@@ -94,7 +102,10 @@ fn a_list_is_spliced_and_may_be_overridden_from_a_file_and_then_by_an_assignment
     let vars = format!("{{main: [{a}, {{var: more}}], more: [{b}], same: {{var: main}}}}");
     assert_eq!(subnets(&vars, "{var: same}", "", &[]).unwrap(), [a, b]);
     assert_eq!(subnets(&vars, &format!("[{c}, {{var: main}}]"), "more: []", &[]).unwrap(), [c, a]);
-    assert_eq!(subnets(&vars, "{var: main}", &format!("main: [{b}]"), &[("main", &format!("[{c}, {a}]"))]).unwrap(), [c, a]);
+    assert_eq!(
+        subnets(&vars, "{var: main}", &format!("main: [{b}]"), &[("main", &format!("[{c}, {a}]"))]).unwrap(),
+        [c, a]
+    );
     assert_eq!(subnets(&vars, "{var: main}", "", &[("main", c)]).unwrap(), [c]);
     let described = "vars: {text: x}\nroles: {app: {trust: ec2.amazonaws.com, description: {var: text}}}";
     let bracketed = read_with(described, &[], "", &[("text", "[a, b]")]).unwrap();
@@ -103,7 +114,8 @@ fn a_list_is_spliced_and_may_be_overridden_from_a_file_and_then_by_an_assignment
 
 #[test]
 fn a_list_in_the_wrong_place_or_without_an_end_is_refused() {
-    let doubling: Vec<_> = (0..15).map(|n| format!("l{n}: [{}]", vec![format!("{{var: l{}}}", n + 1); 9].join(", "))).collect();
+    let doubling: Vec<_> =
+        (0..15).map(|n| format!("l{n}: [{}]", vec![format!("{{var: l{}}}", n + 1); 9].join(", "))).collect();
     for (vars, list, words) in [
         ("{a: [x]}".to_owned(), "{join: [subnet-, {var: a}]}", "is a list, and one value is needed"),
         ("{a: [{var: a}]}".into(), "{var: a}", "holds itself"),
@@ -113,14 +125,17 @@ fn a_list_in_the_wrong_place_or_without_an_end_is_refused() {
         assert!(problems.iter().any(|problem| problem.message.contains(words)), "{problems:?}");
     }
     let nested = "vars: {a: [[{var: a}]]}\nfunctions: {f: {functionName: f, role: 'arn:aws:iam::123456789012:role/r', check: {payload: {var: a}}}}";
-    assert_refused(nested, "nested deeper");
+    assert!(crate::problems(nested).iter().any(|problem| problem.message.contains("nested deeper")));
     let grant = "bucketGrants: {g: {bucket: shop, role: 'arn:aws:iam::123456789012:role/r', actions: 's3:GetObject', prefixes: {var: none}}}";
     assert_refused(&format!("vars: {{none: []}}\n{grant}"), "this prefix is empty");
 }
 
 #[test]
 fn a_file_of_variables_holds_texts_and_lists_that_the_spec_knows() {
-    assert_eq!(json!(parse_vars(b"id: 012345678901\nzones: [a, no]").unwrap()), json!({"id": "012345678901", "zones": ["a", "no"]}));
+    assert_eq!(
+        json!(parse_vars(b"id: 012345678901\nzones: [a, no]").unwrap()),
+        json!({"id": "012345678901", "zones": ["a", "no"]})
+    );
     for (vars, words) in [
         ("stage:\n  name: x", "line 1, column 1: stage: a variable's value is text or a list"),
         ("stage:", "text or a list"),
@@ -150,7 +165,10 @@ roles:
     };
     let plain = trusting("{'oidc.example.com:sub': web, 'oidc.example.com:aud': sts}").unwrap();
     assert_eq!(trusting("{{var: sub}: web, 'oidc.example.com:aud': sts}").unwrap(), plain);
-    assert_eq!(trusting("[{key: {var: sub}, value: web}, {key: {join: [{var: issuer}, ':aud']}, value: sts}]").unwrap(), plain);
+    assert_eq!(
+        trusting("[{key: {var: sub}, value: web}, {key: {join: [{var: issuer}, ':aud']}, value: sts}]").unwrap(),
+        plain
+    );
     assert_one_problem(&trusting("{{var: sub}: web, 'oidc.example.com:sub': db}").unwrap_err(), "is repeated");
     assert_one_problem(&trusting("{{var: issuer}: web}").unwrap_err(), "is not a condition key");
 }
@@ -159,7 +177,9 @@ roles:
 fn rendering_keeps_every_field_and_leaves_the_built_in_variables_to_the_door() {
     read_with(&fixture("every-field.yaml"), &[], "", &[]).unwrap();
     let text = "x-common: &team {team: {var: team}}\ntags: *team\nvars: {team: {join: [{var: stage}, '-', {var: region}]}, stage: dev}";
-    let document = render(text.as_bytes(), &Context { name: Some("shop".into()), ..Context::default() }, &Inputs::default()).unwrap();
+    let document =
+        render(text.as_bytes(), &Context { name: Some("shop".into()), ..Context::default() }, &Inputs::default())
+            .unwrap();
     assert_eq!((&document["name"], &document["x-common"]), (&json!("shop"), &json!(null)));
     assert_eq!(document["tags"]["team"], json!({"join": ["dev", "-", {"var": "region"}]}));
 }

@@ -174,7 +174,7 @@ fn a_mistaken_statement_is_explained() {
     each_is_refused(
         "policies:\n  p: HERE",
         &[
-            ("{document: policy.json}", "files are not read"),
+            ("{document: policy.json}", "or {file: PATH}"),
             ("{document: '{\"Statement\": [}'}", "line 2, column 17: policies.p.document: at line 1, column 16 of"),
             (
                 "{document: '{\"Statement\": [5]}'}",

@@ -34,7 +34,18 @@ fn the_first_spec_in_the_reference_is_sound() {
 fn every_field_reaches_the_model() {
     let spec = read(fixture("every-field.yaml"));
     let (drain, retire, on_drift) = (Some(90), Retire::Manual, OnDrift::Ignore);
-    let options = Options { deadline: 900, settle: 12, drain, retire, allow_gap: true, on_drift, strict: true, ..Options::default() };
+    let bake = Some(settle_spec::Bake { time: 300, alarms: vec!["checkout-errors".into()] });
+    let options = Options {
+        deadline: 900,
+        settle: 12,
+        drain,
+        retire,
+        allow_gap: true,
+        on_drift,
+        strict: true,
+        bake,
+        retire_after: None,
+    };
     assert_eq!(spec.options, options);
     let role = &spec.roles["app"];
     assert_eq!(
@@ -156,7 +167,7 @@ fn mistaken_variables_are_refused() {
     assert_refused("vars: {region: a}", "built in");
     assert_refused("{vars: {stage: a}, tags: {a: {var: stag}}}", "did you mean `stage`?");
     assert_refused("vars: {a: {var: b}, b: {join: [{var: a}]}}", "defined by itself");
-    assert_refused("vars: {a: [1, 2]}", "expected text, found a list");
+    assert_refused("vars: {a: [1, [2]]}", "expected text, found a list");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! serves them all. `settle_e2e` explains how to write one.
 
 mod access;
+mod bakes;
 mod convergence;
 mod doors;
 mod evidence;
@@ -10,6 +11,8 @@ mod existing;
 mod faults;
 mod fleets;
 mod function_roles;
+mod github_actions;
+mod history;
 mod https;
 mod iam_changes;
 mod instance_changes;

@@ -68,8 +68,10 @@ impl World {
         if run.is_committed && run.converges() {
             run.resources = view.outputs.clone();
             self.clear_deviations(key);
-        } else if !run.is_committed && view.status == Status::Stuck {
-            let made = run.made.iter().map(|resource| HalfMade { resource: resource.clone(), by: key.clone() });
+        } else if !run.is_committed {
+            // A rollback that is not stuck leaves only what an earlier stuck run may have made.
+            let left = run.made.iter().filter(|resource| view.status == Status::Stuck || self.aws.exists(resource));
+            let made = left.map(|resource| HalfMade { resource: resource.clone(), by: key.clone() });
             self.audit.deployments.entry(view.deployment.clone()).or_default().half_made.extend(made);
         }
         self.audit.deployment(&view.deployment).listed_as_remaining.extend(remaining(view));

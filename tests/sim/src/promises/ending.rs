@@ -11,6 +11,9 @@ use crate::{RunKey, Sim, World, aws::Millis};
 /// The deadline and a cancel end any wait within this time.
 const STOP_WITHIN: Millis = 5_000;
 
+/// A bake whose alarms cannot be read goes on trying for this long after its time.
+const BAKE_READ_GRACE: Millis = 120_000;
+
 /// When a run had to stop going forward, and why.
 struct Stop {
     at: Millis,
@@ -37,8 +40,11 @@ impl World {
     fn count_overtime(&mut self, key: &RunKey, began_at: Millis, stop: &Stop) {
         let run = self.audit.runs.get_mut(key).expect("the run has started");
         // A bake does not count against the deadline.
-        let baking =
-            run.bake.as_ref().filter(|_| stop.cause == "deadline").map_or(0, |bake| Millis::from(bake.time) * 1000);
+        let baking = run
+            .bake
+            .as_ref()
+            .filter(|_| stop.cause == "deadline")
+            .map_or(0, |bake| Millis::from(bake.time) * 1000 + BAKE_READ_GRACE);
         // The steps of a wave wait side by side, and that time counts once.
         let counts_from = began_at.max(stop.at).max(run.last_wait_ended_at);
         run.overtime += self.aws.now - counts_from;

@@ -60,13 +60,14 @@ async fn until_it_bakes(sim: &Sim) {
 #[test]
 fn what_is_taken_away_is_out_of_force_for_the_whole_bake_which_may_outlast_the_deadline() {
     story(async |sim| {
-        let (run, _) = baking(sim, "5m").await;
+        let (run, before) = baking(sim, "5m").await;
         let (began_at, during) = (sim.now(), facts(sim));
         let (run, writes) = writes_of(sim, sim.follow(&run)).await;
         assert_eq!((run.status, bake_status(&run)), (Status::Succeeded, StepStatus::Done));
         assert!((299_000..305_000).contains(&(ended_at(&run) - began_at)));
         assert_eq!((writes.actions(), facts(sim)), (vec![], during));
-        assert!(["Managed2", "Managed3", "kms:decrypt"].iter().all(|gone| !facts(sim).iter().any(|fact| fact.to_lowercase().contains(&gone.to_lowercase()) && !fact.starts_with("policy"))), "{:#?}", facts(sim));
+        let granted = |facts: &[String]| facts.iter().filter(|fact| !before.contains(fact)).count();
+        assert_eq!((granted(&facts(sim)), before.len() - facts(sim).len()), (1, 3), "{before:#?} {:#?}", facts(sim));
     });
 }
 
@@ -80,7 +81,10 @@ fn an_alarm_gives_everything_back_and_is_named() {
             let fired_at = sim.now();
             sim.later(lasts, |sim| async move { sim.world().aws.set_alarm(ALARM, false) });
             let run = sim.follow(&run).await;
-            assert_eq!((run.status, error(&run).kind, bake_status(&run)), (Status::Failed, Kind::Alarm, StepStatus::Failed));
+            assert_eq!(
+                (run.status, error(&run).kind, bake_status(&run)),
+                (Status::Failed, Kind::Alarm, StepStatus::Failed)
+            );
             assert!(error(&run).message.contains(ALARM) && ended_at(&run) < fired_at + 120_000);
             assert_eq!(facts(sim), before);
             assert_eq!(sim.drift(NAME).await.unwrap().steps, []);
@@ -93,10 +97,14 @@ fn a_cancel_ends_a_long_bake_at_once() {
     story(async |sim| {
         let (run, before) = baking(sim, "1h").await;
         sleep(1_000).await;
-        let (cancelled_at, (run, writes)) = (sim.now(), writes_of(sim, async {
-            sim.cancel(&run).await.unwrap().unwrap();
-            sim.follow(&run).await
-        }).await);
+        let (cancelled_at, (run, writes)) = (
+            sim.now(),
+            writes_of(sim, async {
+                sim.cancel(&run).await.unwrap().unwrap();
+                sim.follow(&run).await
+            })
+            .await,
+        );
         assert_eq!((run.status, facts(sim)), (Status::Cancelled, before));
         assert!(writes.0[0].0 < cancelled_at + 3_000);
     });
@@ -169,8 +177,12 @@ fn a_role_that_a_function_leaves_is_drained_before_it_loses_anything_and_restore
             let run = start(sim, &on("new", json!([]))).await;
             until_it_bakes(sim).await;
             run
-        }).await;
-        assert!(forward.gap("lambda:UpdateFunctionConfiguration", "iam:DetachRolePolicy") >= u64::from(FUNCTION_TIMEOUT) * 1000);
+        })
+        .await;
+        assert!(
+            forward.gap("lambda:UpdateFunctionConfiguration", "iam:DetachRolePolicy")
+                >= u64::from(FUNCTION_TIMEOUT) * 1000
+        );
         sim.world().aws.set_alarm(ALARM, true);
         let (_, back) = writes_of(sim, sim.follow(&run)).await;
         assert!(back.gap("iam:AttachRolePolicy", "lambda:UpdateFunctionConfiguration") >= 8_000);
@@ -180,12 +192,16 @@ fn a_role_that_a_function_leaves_is_drained_before_it_loses_anything_and_restore
 #[test]
 fn a_deletion_comes_after_the_bake_and_the_plan_says_so() {
     story(async |sim| {
-        apply(sim, &with(&generous(), json!({"roles.spare": {"trust": ["ec2.amazonaws.com"]}}))).await;
+        apply(
+            sim,
+            &with(&generous(), json!({"roles.spare": {"trust": ["ec2.amazonaws.com"], "policies": [aws_policy(1)]}})),
+        )
+        .await;
         let plan = sim.plan(NAME, &sim.order(NAME, &strict("1m"))).await.unwrap();
         assert!(plan.warnings.iter().any(|it| it.resource == "roles.spare" && it.message.contains("no bake can show")));
         assert_eq!(plan.steps.last().unwrap().summary, "bake for 60 s, watching a-errors");
         let (_, writes) = writes_of(sim, apply(sim, &strict("1m"))).await;
-        assert!(writes.gap("iam:DetachRolePolicy", "iam:DeleteRole") >= 60_000);
+        assert!(writes.gap("iam:DetachUserPolicy", "iam:DeleteRole") >= 60_000);
     });
 }
 
@@ -193,8 +209,16 @@ fn a_deletion_comes_after_the_bake_and_the_plan_says_so() {
 fn a_role_that_gets_its_first_boundary_cannot_lose_a_policy_in_the_same_bake() {
     story(async |sim| {
         sim.world().aws.attach_policy(&settle_spec::Principal::role("old-role-a"), &aws_policy(5)).unwrap();
-        let adopting = with(&strict("1m"), json!({"roles.app": {"name": "old-role-a", "adopt": true, "trust": ["ec2.amazonaws.com"]}}));
-        assert!(refused(sim, sim.order(NAME, &adopting)).await.message.contains("nothing can be taken from it before the bake"));
+        let adopting = with(
+            &strict("1m"),
+            json!({"roles.app": {"name": "old-role-a", "adopt": true, "trust": ["ec2.amazonaws.com"]}}),
+        );
+        assert!(
+            refused(sim, sim.order(NAME, &adopting))
+                .await
+                .message
+                .contains("nothing can be taken from it before the bake")
+        );
     });
 }
 

@@ -53,7 +53,8 @@ fn a_rollback_skips_repeats_and_failures_and_brings_back_user_data_that_is_never
         assert_eq!(script.as_deref(), Some("#!/bin/sh\necho secret-one"));
 
         // By now "previous" is another spec, and a repeat must not go back again.
-        let repeat = Request { idempotency_key: request.idempotency_key, ..request_for(sim, &Revision::Previous).unwrap() };
+        let repeat =
+            Request { idempotency_key: request.idempotency_key, ..request_for(sim, &Revision::Previous).unwrap() };
         assert_eq!(submit(sim, &repeat, Revision::Previous).await.unwrap().id, run.id);
     });
 }
@@ -64,12 +65,16 @@ fn a_run_without_a_spec_says_why_it_has_none() {
         let applied = apply(sim, &one_role()).await;
         let destroyed = destroy(sim).await;
         let why = |revision| show(sim, revision).unwrap_err().fault.message.clone();
-        assert!(why(Revision::OfRun(destroyed.id)).contains("is not an apply") && why(Revision::Committed).contains("destroyed"));
+        assert!(
+            why(Revision::OfRun(destroyed.id)).contains("is not an apply")
+                && why(Revision::Committed).contains("destroyed")
+        );
         assert_eq!(show(sim, Revision::Previous).unwrap().run.as_ref(), Some(&applied.id));
 
         sim.with(|world| {
             let blobs = world.table.items().filter(|item| item.key.sort.starts_with(&format!("blob#{}", applied.id)));
-            let deletes: Vec<_> = blobs.map(|item| Write::Delete(item.key.clone(), settle_core::ports::Expect::Anything)).collect();
+            let deletes: Vec<_> =
+                blobs.map(|item| Write::Delete(item.key.clone(), settle_core::ports::Expect::Anything)).collect();
             world.table.write(&deletes).unwrap();
             world.warm = None;
         });

@@ -22,7 +22,9 @@ fn under(sim: &Sim, key: &str, moved_from: Value) -> Value {
         "associations": {"instanceIds": [existing[0]], "instanceProfile": key},
         "bucketGrants": {"bucket": SHARED, "role": key, "actions": ["s3:GetObject"]},
     });
-    let keyed = |(section, entry): (&String, &Value)| (section.clone(), json!({key: with(entry, json!({"movedFrom": moved_from}))}));
+    let keyed = |(section, entry): (&String, &Value)| {
+        (section.clone(), json!({key: with(entry, json!({"movedFrom": moved_from}))}))
+    };
     entries.as_object().unwrap().iter().map(keyed).collect()
 }
 
@@ -91,7 +93,8 @@ fn a_move_onto_a_key_that_stands_for_something_else_is_refused() {
     story(async |sim| {
         let role = json!({"trust": ["ec2.amazonaws.com"]});
         apply(sim, &json!({"roles": {"app": role, "api": role}})).await;
-        let fault = refused(sim, sim.order(NAME, &json!({"roles": {"api": with(&role, json!({"movedFrom": "app"}))}}))).await;
+        let fault =
+            refused(sim, sim.order(NAME, &json!({"roles": {"api": with(&role, json!({"movedFrom": "app"}))}}))).await;
         assert!(fault.kind == Kind::Conflict && fault.message.contains("cannot take over roles.app"), "{fault:?}");
     });
 }
@@ -121,8 +124,17 @@ fn a_plan_that_deletes_a_key_and_creates_its_equal_suggests_the_move() {
         };
         let renamed = under(sim, "api", Value::Null);
         let all = suggested(&renamed).await;
-        assert!(["policies.api", "roles.api", "instances.api", "bucketGrants.api"].iter().all(|it| all.contains(&it.to_string())), "{all:?}");
-        assert!(!suggested(&with(&renamed, json!({"roles.api.description": "another"}))).await.contains(&"roles.api".into()));
+        assert!(
+            ["policies.api", "roles.api", "instances.api", "bucketGrants.api"]
+                .iter()
+                .all(|it| all.contains(&it.to_string())),
+            "{all:?}"
+        );
+        assert!(
+            !suggested(&with(&renamed, json!({"roles.api.description": "another"})))
+                .await
+                .contains(&"roles.api".into())
+        );
         assert_eq!(suggested(&under(sim, "api", json!("app"))).await, [""; 0]);
     });
 }

@@ -37,10 +37,11 @@ fn what_was_replaced_goes_by_itself_and_nothing_runs_meanwhile() {
         // An apply in between does not start the time again.
         apply(sim, &coloured("green", "6h")).await;
         assert_eq!(kept_until(sim), [Some(due); 3]);
-        let (executions, before) = (sim.world().executions.started(), facts(sim));
+        let state = || (facts(sim), sim.world().executions.started());
+        let before = state();
 
         sleep(due - sim.now() - 1_000).await;
-        assert_eq!((sim.world().executions.started(), facts(sim)), (executions, before));
+        assert_eq!(state(), before);
         assert!(sim.world().executions.running().is_empty());
         sleep(2 * MINUTE).await;
         let run = latest_run(sim);

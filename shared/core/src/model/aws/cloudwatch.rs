@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::model::Time;
+use crate::model::time::Time;
 
 /// A metric alarm or a composite one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

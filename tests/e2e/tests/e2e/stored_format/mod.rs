@@ -18,7 +18,7 @@ use crate::doors::support::{
 };
 
 /// The format that this release writes, and records.
-const NEWEST_FORMAT: u32 = 2;
+const NEWEST_FORMAT: u32 = 3;
 /// Stand in the files for what differs from one sandbox to the next.
 const BOUNDARY: &str = "arn:aws:iam::123456789012:policy/settle-system/settle/us-east-1/settle-Boundary-EXAMPLE";
 const REPLY_ORIGIN: &str = "https://replies.example";
@@ -33,6 +33,11 @@ async fn the_items_of_format_1_are_read_whole_and_their_runs_finished() {
 #[tokio::test]
 async fn the_items_of_format_2_are_read_whole_and_their_runs_finished() {
     read_and_finish(2).await;
+}
+
+#[tokio::test]
+async fn the_items_of_format_3_are_read_whole_and_their_runs_finished() {
+    read_and_finish(3).await;
 }
 
 fn fixture(format: u32, file: &str) -> PathBuf {
@@ -50,6 +55,10 @@ async fn read_and_finish(format: u32) {
     for idle in [&shop, &shop.child("stack"), &shop.child("untold")] {
         assert_eq!(call(idle, Method::GET, "/drift").await.is(200)["steps"], json!([]), "{}", idle.name);
     }
+    assert_eq!(
+        call(&shop, Method::GET, "/spec?run=previous").await.is(200)["spec"]["roles"]["app"]["namePrefix"],
+        "shop-app4-"
+    );
     assert!(shop.writes().await.is_empty());
     let repeat = route(&shop, Method::PUT, "").header("Idempotency-Key", "first");
     let repeat = Response::to(repeat.json(&json!({}))).await.fails(409, "conflict");

@@ -13,7 +13,13 @@ use crate::doors::support::{
 };
 
 /// The start of the partition key, and a part of the rest of the item, for each kind of record.
-const RECORDS: [(&str, &str); 29] = [
+const RECORDS: [(&str, &str); 35] = [
+    ("deployment#", "formerKeys"),
+    ("deployment#", "isPutOff"),
+    ("deployment#", "bakeStartedAt"),
+    ("deployment#", "skipsBake"),
+    ("deployment#", r#"\"cannot\":"#),
+    ("reminders", "#retire"),
     ("deployments", r#"\"queued\":\""#),
     ("deployments", r#"\"previousId\":\""#),
     ("deployments", r#"\"abandoned\":{"#),
@@ -51,6 +57,7 @@ async fn record_the_fixture() {
     let shop = installation(&["--log-all-calls"]).await;
     let resource = Resource::new(&shop).await;
     let (_, origin, ()) = tokio::join!(every_change(&shop), stacks(&shop), failures(&shop));
+    later_features(&shop.child("moved")).await;
     leave_work_undone(&shop, &resource).await;
 
     let (items, resources) = tokio::join!(scan(&shop.sandbox), shop.snapshot());
@@ -128,6 +135,22 @@ async fn every_change(shop: &Deployment) {
     invoke(&shop.sandbox, "drift", &event).await.unwrap();
 }
 
+/// An assertion, a bake, a move, and a role that is kept for a day.
+async fn later_features(moved: &Deployment) {
+    let with_options = |colour| {
+        let mut spec = role_spec(moved, colour);
+        spec["options"]["bake"] = json!({"time": "1s"});
+        spec["options"]["retire"] = "1d".into();
+        spec["roles"]["app"]["cannot"] = json!({"action": "s3:Delete*"});
+        spec
+    };
+    succeeds(moved, put(moved, &with_options("blue")).await).await;
+    let mut spec = with_options("green");
+    spec["roles"] = json!({"api": spec["roles"]["app"]});
+    spec["roles"]["api"]["movedFrom"] = "app".into();
+    succeeds(moved, Response::to(route(moved, Method::PUT, "?skipBake=true").json(&spec)).await).await;
+}
+
 /// A stack in the middle of a replacement, and one that gave up. Gives the origin of their response URLs.
 async fn stacks(shop: &Deployment) -> String {
     let (replacing, resource) = (shop.child("stack"), Resource::new(shop).await);
@@ -192,7 +215,8 @@ async fn leave_work_undone(shop: &Deployment, resource: &Resource) {
 /// By path, what the API says of everything that is at rest.
 async fn answers(shop: &Deployment) -> Value {
     let mut paths = vec!["/v1/deployments".to_owned()];
-    for deployment in ["stack", "stuck", "unsure", "untold"].map(|name| shop.child(name)).iter().chain([shop]) {
+    for deployment in ["moved", "stack", "stuck", "unsure", "untold"].map(|name| shop.child(name)).iter().chain([shop])
+    {
         let path = format!("/v1/deployments/{}", deployment.name);
         // The latest comes with the deployment.
         paths.extend(runs(deployment).await[1..].iter().map(|run| format!("{path}/runs/{}", text(&run["id"]))));

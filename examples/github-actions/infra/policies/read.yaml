@@ -1,0 +1,4 @@
+Statement:
+  - Effect: Allow
+    Action: s3:GetObject
+    Resource: {var: objects}

@@ -45,7 +45,7 @@ impl CheckedSpec {
         &self,
         account: Option<Account>,
         name: Option<String>,
-        read: fn(&[u8], &Context, &Inputs) -> Result<T, Vec<Problem>>,
+        read: impl FnOnce(&[u8], &Context, &Inputs) -> Result<T, Vec<Problem>>,
     ) -> Result<T, Failure> {
         let context = Context { account, name, default_name: Some(self.spec.name.clone()), vars: BTreeMap::new() };
         let read_file = |path: &str| {

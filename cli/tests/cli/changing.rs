@@ -16,7 +16,8 @@ fn apply_sends_the_spec_as_written_with_its_vars_and_follows_the_run() {
     assert_eq!(ended.err.matches(&format!("instances.web: launch: waiting: {WAIT}")).count(), 1);
 
     let put = &world.seen(PUT)[0];
-    assert_eq!((&*put.body, &*put.query), (SPEC, "var=stage%3Da%20b%26c%3Dd%2B&expect=d1"));
+    let envelope = serde_json::json!({"spec": SPEC, "vars": {"stage": "a b&c=d+"}, "files": {}});
+    assert_eq!((&*put.body, &*put.query), (&*envelope.to_string(), "expect=d1"));
     assert!(put.headers["authorization"].to_str().unwrap().contains("/eu-west-1/execute-api/aws4_request"));
     assert!(world.seen(PLAN).is_empty());
 }

@@ -45,7 +45,11 @@ impl VarValue {
 /// Reads a YAML or JSON file that maps names to values.
 pub fn parse_vars(bytes: &[u8]) -> Result<VarValues, Vec<Problem>> {
     let text = decode(bytes).map_err(|problem| vec![problem])?;
-    read(&text, &Path::default(), |budget, problems| yaml::from_text(&text, 0, budget, problems))
+    read(&text, &Path::default(), |budget, problems| {
+        // A file that is blank by accident would deploy the defaults to every stage.
+        let empty = Fatal { span: None, message: "the file of variables is empty".into(), hint: "for none, write {}" };
+        Some(yaml::from_text(&text, 0, budget, problems)?).filter(|root| !root.is_null()).ok_or(empty)
+    })
 }
 
 /// The same for a map that a door has parsed already. Null is no variables.

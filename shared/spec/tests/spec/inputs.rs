@@ -11,7 +11,10 @@ const FLEET: &str = "instances: {web: {imageId: ami-0a1b2c3d, instanceType: t3.m
 /// Also checks that the rendered document reads as the same spec with no inputs.
 fn read_with(text: &str, files: &[(&str, &[u8])], vars: &str, assigned: &[(&str, &str)]) -> Result<Spec, Vec<Problem>> {
     let read_file = |path: &str| Ok(files.iter().find(|(name, _)| *name == path).ok_or("no such file")?.1.to_vec());
-    let inputs = Inputs { vars: parse_vars(vars.as_bytes())?, read_file: Some(&read_file) };
+    let inputs = Inputs {
+        vars: parse_vars(if vars.is_empty() { b"{}" } else { vars.as_bytes() })?,
+        read_file: Some(&read_file),
+    };
     let context = Context {
         vars: assigned.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
         ..online()
@@ -140,6 +143,7 @@ fn a_file_of_variables_holds_texts_and_lists_that_the_spec_knows() {
         ("stage:\n  name: x", "line 1, column 1: stage: a variable's value is text or a list"),
         ("stage:", "text or a list"),
         ("[a]", "expected a map"),
+        ("# to do", "is empty"),
         ("stag: prod", "did you mean `stage`"),
         ("region: eu-west-1", "is built in"),
     ] {

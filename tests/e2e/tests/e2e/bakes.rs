@@ -79,10 +79,13 @@ async fn an_alarm_refuses_a_plan_or_ends_a_bake_and_a_quiet_bake_commits() {
 }
 
 #[tokio::test]
-async fn a_long_bake_can_be_cancelled_or_skipped() {
+async fn a_long_bake_on_a_composite_alarm_can_be_cancelled_or_skipped() {
     let app = Deployment::new("long-bake");
     let spec = taking_away(&app, "1h").await;
-    create_alarm(&app).await;
+    let part = app.child("part");
+    create_alarm(&part).await;
+    let composite = json!({"AlarmName": app.name, "AlarmRule": format!("ALARM({})", part.name)});
+    cloudwatch(&app.sandbox, "PutCompositeAlarm", composite).await;
     let before = app.snapshot().await;
 
     start_baking(&app, &spec).await;

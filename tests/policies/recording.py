@@ -16,6 +16,8 @@ Parameters = tuple[tuple[str, str], ...]
 DEFAULTS: Parameters = ()
 BOUNDARY = Installation({}).arn("Boundary")
 GENERATED_NAME = re.compile(rf"({STACK}-(?:Table|Boundary)-)\w+")
+# The emulator names a log group in another way than CloudFormation does.
+EMULATED_LOG_GROUP = f"/aws/cloudformation/{STACK}/FunctionLogs"
 # Some tests install the template again as `second`. Its calls are judged as if the first had made them.
 SECOND_STACK = re.compile(r'second(?<=[/:"]second)(?=[/:"]|-Table-|-Boundary-)')
 # Requests that differ only in a generated id or suffix get the same verdict.
@@ -37,7 +39,8 @@ def read(directory: Path) -> dict[Parameters, list[Request]]:
 def calls(log: Path) -> Iterator[Call]:
     with log.open() as lines:
         for line in lines:
-            logged = json.loads(GENERATED_NAME.sub(r"\1GENERATED123", SECOND_STACK.sub(STACK, line)))
+            text = SECOND_STACK.sub(STACK, line).replace(EMULATED_LOG_GROUP, f"{STACK}-FunctionLogs-GENERATED123")
+            logged = json.loads(GENERATED_NAME.sub(r"\1GENERATED123", text))
             # The rest are the tests' own calls, and those that met an emulator that was being stopped.
             was_heard = "The emulator did not answer" not in str(logged["message"])
             if logged["caller"].startswith("settle-fn-") and was_heard:

@@ -1,10 +1,11 @@
 //! A bake and a retirement by time, through the deployed functions and the emulator's CloudWatch.
 
+use reqwest::Method;
 use serde_json::{Value, json};
 use settle_e2e::{Deployment, READ_POLICY, Sandbox, eventually};
 
 use crate::{
-    doors::support::{colours, invoke, role_spec},
+    doors::support::{Resource, call, colours, invoke, role_spec},
     faults::assert_says,
 };
 
@@ -119,4 +120,26 @@ async fn the_reaper_retires_what_has_been_kept_long_enough() {
     .await;
     let run = app.finish().await.succeeds();
     assert_eq!([&run["action"], &run["door"]], ["retire", "reaper"]);
+}
+
+#[tokio::test]
+async fn a_stack_bakes_and_its_cleanup_leaves_what_is_kept_for_a_time() {
+    let app = Deployment::new("stack-kept");
+    let spec = |colour| {
+        let mut spec = role_spec(&app, colour);
+        spec["options"]["retire"] = "1h".into();
+        spec["options"]["bake"] = json!({"time": "1s"});
+        spec
+    };
+    let resource = Resource::new(&app).await;
+    let made = resource.create(&spec("blue")).succeeds().await;
+    resource.update(&made, &spec("green")).succeeds().await;
+    assert_says(&app.finish().await.succeeds()["steps"], &["bake for 1 s"]);
+
+    resource.delete(&made, &spec("blue")).succeeds().await;
+
+    assert_eq!(app.finish().await.succeeds()["action"], "retire");
+    assert_eq!(colours(&app).await, ["blue", "green"]);
+    assert!(call(&app, Method::GET, "").await.is(200)["kept"][0]["until"].is_string());
+    assert_says(&app.sandbox.settle(&["plan", "--retire", &app.name], "").await.succeeds()["steps"], &["delete role"]);
 }

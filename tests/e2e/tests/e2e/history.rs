@@ -60,7 +60,7 @@ async fn the_api_takes_variables_and_files_in_its_body_and_never_reads_a_disk() 
 }
 
 #[tokio::test]
-async fn an_event_rolls_back() {
+async fn an_event_rolls_back_and_another_repairs() {
     let app = Deployment::new("event-back");
     for colour in ["blue", "green"] {
         app.apply(&role_spec(&app, colour).to_string()).await.succeeds();
@@ -69,6 +69,12 @@ async fn an_event_rolls_back() {
     put_event(&app.sandbox, "Rollback Requested", &json!({"name": app.name})).await;
     while listener.success().await["door"] != "eventbridge" {}
     assert_eq!(colours(&app).await, ["blue"]);
+
+    let (role, before) = (app.command("outputs", &["roles.app.name"]).await.succeeds(), app.snapshot().await);
+    app.direct().iam.update_role().role_name(text(&role)).description("by hand").send().await.unwrap();
+    put_event(&app.sandbox, "Repair Requested", &json!({"name": app.name})).await;
+    listener.success().await;
+    assert_eq!(app.snapshot().await, before);
 }
 
 #[tokio::test]

@@ -166,7 +166,7 @@ impl<'a> StoppedRun<'a> {
                     (false, true) if step.is_repair && holding.ownership() != Ownership::Exclusive => {
                         let is_undone = self.journal.undo.get(&id).is_some_and(Entry::may_have_written);
                         // A role or profile that somebody else put there must not come to count as ours.
-                        step.undo.as_ref().filter(|undo| is_undone && undo.uses().is_none())
+                        step.undo.as_ref().filter(|undo| is_undone && undo.uses().is_empty())
                     }
                     (false, true) => self.not_undone(id),
                     // The next plan trusts its reads of a replaced setting, and they may not show this yet.

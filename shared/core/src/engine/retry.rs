@@ -81,7 +81,7 @@ fn names_new_entity(attempt: &Attempt<'_>, op: &Op) -> bool {
 
     let leased = info.lease.filter(|_| !info.may_create_late);
     let is_new = |target: &Target| plan.creates(target) || plan.entity(target).is_some_and(|held| held.is_recent(now));
-    [leased, info.needs, op.uses(), plan.profile_at_launch(op)].iter().flatten().any(is_new)
+    [leased, info.needs, plan.profile_at_launch(op)].iter().flatten().chain(&op.uses()).any(is_new)
 }
 
 /// How to wait out an error that the op did not handle itself. `None` if waiting will not help.

@@ -4,7 +4,7 @@
 //! So an item is stamped with the lowest format that holds all of it. An older release then loses nothing in silence,
 //! and can still read every deployment that uses nothing new.
 
-use settle_spec::{Section, Spec};
+use settle_spec::{Address, Section, Spec};
 
 use super::{
     inventory::{Holding, Inventory},
@@ -72,6 +72,11 @@ fn format_of_op(op: &Op) -> Format {
 
 fn format_of_sections(sections: impl Iterator<Item = Section>) -> Format {
     sections.map(format_of_section).fold(FIRST_FORMAT, Format::max)
+}
+
+/// An older release cannot read an address in a section that it does not know.
+pub fn format_of_addresses<'a>(addresses: impl IntoIterator<Item = &'a Address>) -> Format {
+    format_of_sections(addresses.into_iter().map(|address| address.section))
 }
 
 pub fn format_of_spec(spec: &Spec) -> Format {

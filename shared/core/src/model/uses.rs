@@ -134,15 +134,15 @@ impl Uses {
 }
 
 impl Op {
-    /// The role, profile or policy that it puts something on. A launch's profile is in its holding.
-    pub fn uses(&self) -> Option<Target> {
+    /// The roles, profiles and policies that it puts something on. A launch's profile is in its holding.
+    pub fn uses(&self) -> Vec<Target> {
         match self {
-            Self::Attach(attach) => Some(Target::policy(&attach.policy)),
+            Self::Attach(attach) => vec![Target::policy(&attach.policy)],
             Self::AddRoleToProfile { role, .. } | Self::SwitchRole { to: role, .. } | Self::Publish { role, .. } => {
-                Some(Target::role(role))
+                vec![Target::role(role)]
             }
             Self::Associate { profile, .. } | Self::ConfirmInstances { profile, .. } => {
-                profile.as_deref().map(Target::profile)
+                Vec::from_iter(profile.as_deref().map(Target::profile))
             }
             Self::CreateRole { .. }
             | Self::SetTrust { .. }
@@ -171,7 +171,7 @@ impl Op {
             | Self::MoveAlias { .. }
             | Self::SetGrant { .. }
             | Self::ConfirmProfileUnused { .. }
-            | Self::ConfirmRoleUnused { .. } => None,
+            | Self::ConfirmRoleUnused { .. } => Vec::new(),
         }
     }
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     env::Env,
     model::{
-        Blob, CoreResult, Error, FIRST_FORMAT, Format, Inventory, Observed, Plan, RequestedSpec, Run, THIRD_FORMAT,
+        Blob, CoreResult, Error, FIRST_FORMAT, Format, Inventory, NEWEST_FORMAT, Observed, Plan, RequestedSpec, Run,
         Time, digest, format_of_inventory, format_of_plan, format_of_spec, to_json,
     },
     ports::{Expect, Key},
@@ -22,8 +22,9 @@ const CHUNK_BYTES: usize = 350_000;
 const CACHED: usize = 8;
 
 impl Record for Observed {
+    /// Reads are kept for a day at most, and any new kind adds to them.
     fn format(&self) -> Format {
-        THIRD_FORMAT
+        NEWEST_FORMAT
     }
 }
 

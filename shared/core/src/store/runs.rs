@@ -11,8 +11,8 @@ use super::{
 use crate::{
     env::Env,
     model::{
-        Blob, CoreResult, Deployment, Format, Inventory, Plan, RUN_RETENTION, RequestedSpec, Run, SECOND_FORMAT,
-        THIRD_FORMAT, Time, format_of_holdings,
+        Blob, CoreResult, Deployment, FIRST_FORMAT, Format, Inventory, Plan, RUN_RETENTION, RequestedSpec, Run,
+        SECOND_FORMAT, THIRD_FORMAT, Time, format_of_addresses, format_of_holdings,
     },
     ports::Key,
 };
@@ -36,11 +36,15 @@ impl Record for Run {
     }
 
     fn format(&self) -> Format {
-        if self.skips_bake || self.retires_only_due || self.progress.bake_started_at.is_some() {
-            return THIRD_FORMAT;
-        }
-        // The first release would take the release of one resource for that of the whole deployment.
-        if self.resources.is_empty() { format_of_holdings(&self.strays) } else { SECOND_FORMAT }
+        let of_fields = if self.skips_bake || self.retires_only_due || self.progress.bake_started_at.is_some() {
+            THIRD_FORMAT
+        } else if self.resources.is_empty() {
+            FIRST_FORMAT
+        } else {
+            // The first release would take the release of one resource for that of the whole deployment.
+            SECOND_FORMAT
+        };
+        of_fields.max(format_of_holdings(&self.strays)).max(format_of_addresses(&self.resources))
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     env::Env,
-    model::{CoreResult, Format, RUN_RETENTION, SECOND_FORMAT, Target, Time, Use, Uses},
+    model::{CoreResult, Format, RUN_RETENTION, SECOND_FORMAT, Target, Time, Use, Uses, format_of_addresses},
 };
 
 const PREFIX: &str = "use#";
@@ -32,7 +32,7 @@ impl Record for IndexedUse {
     }
 
     fn format(&self) -> Format {
-        SECOND_FORMAT
+        format_of_addresses(self.how.users.union(&self.how.to_put_back)).max(SECOND_FORMAT)
     }
 }
 

@@ -49,7 +49,7 @@ pub fn put_back<'a>(draft: &mut Draft<'a>, old: &'a Holding, held: &HeldAssociat
     let is_ours = |arn: &String| {
         *arn == held.profile
             || draft.scene.held(Holding::profile).any(|own| own.entity.arn == *arn)
-            || old.possible_ops().any(|op| op.uses() == Some(Target::profile(arn)))
+            || old.possible_ops().any(|op| op.uses().contains(&Target::profile(arn)))
     };
     // If it has no profile at all, an earlier run stopped between disassociating and associating.
     let has_foreign_profile = view.profile.as_ref().is_some_and(|current| !is_ours(current));

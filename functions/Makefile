@@ -38,6 +38,14 @@ build-PublishVersionFunction: settle-fn-lambda
 build-CheckFunctionFunction: settle-fn-lambda
 build-MoveAliasFunction: settle-fn-lambda
 build-EditBucketPolicyFunction: settle-fn-s3
+build-EditQueuePolicyFunction: settle-fn-sqs
+build-EditTopicPolicyFunction: settle-fn-sns
+build-CreateKeyGrantFunction: settle-fn-kms
+build-RevokeKeyGrantFunction: settle-fn-kms
+build-RegisterTaskDefinitionFunction: settle-fn-ecs
+build-RollOutServiceFunction: settle-fn-ecs
+build-SwitchLaunchTemplateFunction: settle-fn-autoscaling
+build-MoveGroupMembersFunction: settle-fn-autoscaling
 build-ConfirmUnusedFunction: settle-fn-control
 build-HttpFunction: settle-fn-door
 build-EventsFunction: settle-fn-door

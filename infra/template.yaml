@@ -71,6 +71,42 @@ Parameters:
       ARNs of buckets whose policy may get grants.
     AllowedPattern: " *(arn:.+|[*])? *"
     ConstraintDescription: "must be ARNs, such as arn:aws:s3:::shop-*"
+  ManagedQueues:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of SQS queues whose policy may get grants.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:sqs:*:*:shop-*"
+  ManagedTopics:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of SNS topics whose policy may get grants.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:sns:*:*:shop-*"
+  ManagedKeys:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of KMS keys on which grants may be made.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs of keys, such as arn:aws:kms:*:*:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+  ManagedServices:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of ECS services whose roles may be changed. A role is deleted only once none of them uses it.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:ecs:*:*:service/prod/*"
+  ManagedGroups:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      ARNs of Auto Scaling groups whose instance profile may be changed. Write each with its autoScalingGroupName/ part,
+      which IAM also holds the group's instances to.
+    AllowedPattern: " *(arn:.+|[*])? *"
+    ConstraintDescription: "must be ARNs, such as arn:aws:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/shop-*"
   Adoptable:
     Type: CommaDelimitedList
     Default: ""
@@ -178,6 +214,36 @@ Rules:
           - !Not [{"Fn::Contains": [!Ref ManagedBuckets, ""]}]
           - {"Fn::EachMemberEquals": [!Ref ManagedBuckets, ""]}
         AssertDescription: ManagedBuckets has a comma with nothing before or after it
+  ManagedQueuesHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref ManagedQueues, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref ManagedQueues, ""]}
+        AssertDescription: ManagedQueues has a comma with nothing before or after it
+  ManagedTopicsHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref ManagedTopics, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref ManagedTopics, ""]}
+        AssertDescription: ManagedTopics has a comma with nothing before or after it
+  ManagedKeysHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref ManagedKeys, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref ManagedKeys, ""]}
+        AssertDescription: ManagedKeys has a comma with nothing before or after it
+  ManagedServicesHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref ManagedServices, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref ManagedServices, ""]}
+        AssertDescription: ManagedServices has a comma with nothing before or after it
+  ManagedGroupsHasNoEmptyItem:
+    Assertions:
+      - Assert: !Or
+          - !Not [{"Fn::Contains": [!Ref ManagedGroups, ""]}]
+          - {"Fn::EachMemberEquals": [!Ref ManagedGroups, ""]}
+        AssertDescription: ManagedGroups has a comma with nothing before or after it
   AdoptableHasNoEmptyItem:
     Assertions:
       - Assert: !Or
@@ -207,6 +273,11 @@ Conditions:
   HasManagedFunctions: !Not [!Equals [!Join ["", !Ref ManagedFunctions], ""]]
   HasManagedInstances: !Not [!Equals [!Join ["", !Ref ManagedInstances], ""]]
   HasManagedBuckets: !Not [!Equals [!Join ["", !Ref ManagedBuckets], ""]]
+  HasManagedQueues: !Not [!Equals [!Join ["", !Ref ManagedQueues], ""]]
+  HasManagedTopics: !Not [!Equals [!Join ["", !Ref ManagedTopics], ""]]
+  HasManagedKeys: !Not [!Equals [!Join ["", !Ref ManagedKeys], ""]]
+  HasManagedServices: !Not [!Equals [!Join ["", !Ref ManagedServices], ""]]
+  HasManagedGroups: !Not [!Equals [!Join ["", !Ref ManagedGroups], ""]]
   HasAdoptable: !Not [!Equals [!Join ["", !Ref Adoptable], ""]]
   HasImageParameters: !Not [!Equals [!Join ["", !Ref ImageParameters], ""]]
   HasAssumableRoles: !Not [!Equals [!Join ["", !Ref AssumableRoles], ""]]
@@ -251,6 +322,7 @@ Globals:
           - - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/*
             - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-system/*
             - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-fn-*
+            - !GetAtt DeadLetters.Arn
         # BEGIN codegen: guardrail variables
         SETTLE_ALLOWED_BOUNDARIES: !Join [",", !Ref AllowedBoundaries]
         SETTLE_ALLOWED_PRINCIPALS: !Join [",", !Ref AllowedPrincipals]
@@ -261,6 +333,11 @@ Globals:
         SETTLE_MANAGED_FUNCTIONS: !Join [",", !Ref ManagedFunctions]
         SETTLE_MANAGED_INSTANCES: !Join [",", !Ref ManagedInstances]
         SETTLE_MANAGED_BUCKETS: !Join [",", !Ref ManagedBuckets]
+        SETTLE_MANAGED_QUEUES: !Join [",", !Ref ManagedQueues]
+        SETTLE_MANAGED_TOPICS: !Join [",", !Ref ManagedTopics]
+        SETTLE_MANAGED_KEYS: !Join [",", !Ref ManagedKeys]
+        SETTLE_MANAGED_SERVICES: !Join [",", !Ref ManagedServices]
+        SETTLE_MANAGED_GROUPS: !Join [",", !Ref ManagedGroups]
         SETTLE_ADOPTABLE: !Join [",", !Ref Adoptable]
         # END codegen: guardrail variables
 
@@ -441,9 +518,12 @@ Resources:
               ArnLike:
                 iam:PolicyARN: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-system/*
           - Effect: Deny
-            Action: lambda:*
+            Action: [lambda:*, sqs:SetQueueAttributes]
             Resource: "*"
             Condition: {"Null": {"aws:ResourceTag/settle:system": "false"}}
+          - Effect: Deny
+            Action: sqs:SetQueueAttributes
+            Resource: !GetAtt DeadLetters.Arn
           - !If
             - HasAllowedBoundaries
             - Effect: Deny
@@ -513,6 +593,55 @@ Resources:
             - Effect: Allow
               Action: s3:GetBucketPolicy
               Resource: !Ref ManagedBuckets
+            - !Ref AWS::NoValue
+          - !If
+            - HasManagedQueues
+            - Effect: Allow
+              Action: [sqs:GetQueueUrl, sqs:GetQueueAttributes]
+              Resource: !Ref ManagedQueues
+            - !Ref AWS::NoValue
+          - !If
+            - HasManagedTopics
+            - Effect: Allow
+              Action: sns:GetTopicAttributes
+              Resource: !Ref ManagedTopics
+            - !Ref AWS::NoValue
+          - !If
+            - HasManagedKeys
+            - Effect: Allow
+              Action: [kms:DescribeKey, kms:ListGrants]
+              Resource: !Ref ManagedKeys
+            - !Ref AWS::NoValue
+          - !If
+            - HasManagedGroups
+            - Effect: Allow
+              Action: autoscaling:DescribeInstanceRefreshes
+              Resource: "*"
+            - !Ref AWS::NoValue
+
+  FindUsersPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: The services, groups and launch templates that may use a role or a profile.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [autoscaling:DescribeAutoScalingGroups, ec2:DescribeLaunchTemplateVersions]
+            Resource: "*"
+          - !If
+            - HasManagedServices
+            - Effect: Allow
+              Action: ecs:DescribeServices
+              Resource: !Ref ManagedServices
+            - !Ref AWS::NoValue
+          # IAM cannot limit these to some services.
+          - !If
+            - HasManagedServices
+            - Effect: Allow
+              Action: [ecs:ListClusters, ecs:ListServices, ecs:DescribeTaskDefinition]
+              Resource: "*"
             - !Ref AWS::NoValue
 
   ReadAlarmsPolicy:
@@ -626,6 +755,14 @@ Resources:
         CheckFunctionFunction: !GetAtt CheckFunctionFunction.Arn
         MoveAliasFunction: !GetAtt MoveAliasFunction.Arn
         EditBucketPolicyFunction: !GetAtt EditBucketPolicyFunction.Arn
+        EditQueuePolicyFunction: !GetAtt EditQueuePolicyFunction.Arn
+        EditTopicPolicyFunction: !GetAtt EditTopicPolicyFunction.Arn
+        CreateKeyGrantFunction: !GetAtt CreateKeyGrantFunction.Arn
+        RevokeKeyGrantFunction: !GetAtt RevokeKeyGrantFunction.Arn
+        RegisterTaskDefinitionFunction: !GetAtt RegisterTaskDefinitionFunction.Arn
+        RollOutServiceFunction: !GetAtt RollOutServiceFunction.Arn
+        SwitchLaunchTemplateFunction: !GetAtt SwitchLaunchTemplateFunction.Arn
+        MoveGroupMembersFunction: !GetAtt MoveGroupMembersFunction.Arn
         ConfirmUnusedFunction: !GetAtt ConfirmUnusedFunction.Arn
         # END codegen: substitutions
       RolePath: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
@@ -663,6 +800,14 @@ Resources:
                 - !GetAtt CheckFunctionFunction.Arn
                 - !GetAtt MoveAliasFunction.Arn
                 - !GetAtt EditBucketPolicyFunction.Arn
+                - !GetAtt EditQueuePolicyFunction.Arn
+                - !GetAtt EditTopicPolicyFunction.Arn
+                - !GetAtt CreateKeyGrantFunction.Arn
+                - !GetAtt RevokeKeyGrantFunction.Arn
+                - !GetAtt RegisterTaskDefinitionFunction.Arn
+                - !GetAtt RollOutServiceFunction.Arn
+                - !GetAtt SwitchLaunchTemplateFunction.Arn
+                - !GetAtt MoveGroupMembersFunction.Arn
                 - !GetAtt ConfirmUnusedFunction.Arn
                 # END codegen: invoke list
       Tags:
@@ -688,6 +833,7 @@ Resources:
       Policies:
         - !Ref BasePolicy
         - !Ref PlannerPolicy
+        - !Ref FindUsersPolicy
         - !Ref ReadAlarmsPolicy
 
   FinishFunction:
@@ -1473,6 +1619,292 @@ Resources:
               Action: iam:GetRole
               Resource: "*"
 
+  EditQueuePolicyFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-edit-queue-policy
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - !If
+              - HasManagedQueues
+              - Effect: Allow
+                Action: [sqs:GetQueueUrl, sqs:GetQueueAttributes, sqs:SetQueueAttributes]
+                Resource: !Ref ManagedQueues
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:GetRole
+              Resource: "*"
+
+  EditTopicPolicyFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-edit-topic-policy
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - !If
+              - HasManagedTopics
+              - Effect: Allow
+                Action: [sns:GetTopicAttributes, sns:SetTopicAttributes]
+                Resource: !Ref ManagedTopics
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:GetRole
+              Resource: "*"
+
+  CreateKeyGrantFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-create-key-grant
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - !If
+              - HasManagedKeys
+              - Effect: Allow
+                Action: kms:CreateGrant
+                Resource: !Ref ManagedKeys
+                Condition:
+                  ForAllValues:StringEquals:
+                    kms:GrantOperations:
+                      - Decrypt
+                      - DeriveSharedSecret
+                      - DescribeKey
+                      - Encrypt
+                      - GenerateDataKey
+                      - GenerateDataKeyPair
+                      - GenerateDataKeyPairWithoutPlaintext
+                      - GenerateDataKeyWithoutPlaintext
+                      - GenerateMac
+                      - GetPublicKey
+                      - ReEncryptFrom
+                      - ReEncryptTo
+                      - RetireGrant
+                      - Sign
+                      - Verify
+                      - VerifyMac
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:GetRole
+              Resource: "*"
+
+  RevokeKeyGrantFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-revoke-key-grant
+      Policies:
+        - !Ref BasePolicy
+        - !If
+          - HasManagedKeys
+          - Statement:
+              - Effect: Allow
+                Action: [kms:ListGrants, kms:RevokeGrant]
+                Resource: !Ref ManagedKeys
+          - !Ref AWS::NoValue
+
+  RegisterTaskDefinitionFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-register-task-definition
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - !If
+              - HasManagedServices
+              - Effect: Allow
+                Action: ecs:RegisterTaskDefinition
+                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+              - !Ref AWS::NoValue
+            - !If
+              - HasManagedServices
+              - Effect: Allow
+                Action: ecs:TagResource
+                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+                Condition:
+                  StringEquals:
+                    ecs:CreateAction: RegisterTaskDefinition
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:PassRole
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+              Condition:
+                StringEquals:
+                  iam:PassedToService: ecs-tasks.amazonaws.com
+            - !If
+              - HasPassableRoles
+              - Effect: Allow
+                Action: iam:PassRole
+                Resource: !Ref PassableRoles
+                Condition:
+                  StringEquals:
+                    iam:PassedToService: ecs-tasks.amazonaws.com
+              - !Ref AWS::NoValue
+            - !If
+              - HasManagedServices
+              - Effect: Allow
+                Action: ecs:DescribeServices
+                Resource: !Ref ManagedServices
+              - !Ref AWS::NoValue
+            # IAM cannot limit these two to some task definitions.
+            - !If
+              - HasManagedServices
+              - Effect: Allow
+                Action: [ecs:DescribeTaskDefinition, ecs:DeregisterTaskDefinition]
+                Resource: "*"
+              - !Ref AWS::NoValue
+
+  RollOutServiceFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-roll-out-service
+      Policies:
+        - !Ref BasePolicy
+        - Statement:
+            - !If
+              - HasManagedServices
+              - Effect: Allow
+                Action: ecs:RegisterTaskDefinition
+                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+              - !Ref AWS::NoValue
+            - !If
+              - HasManagedServices
+              - Effect: Allow
+                Action: ecs:TagResource
+                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+                Condition:
+                  StringEquals:
+                    ecs:CreateAction: RegisterTaskDefinition
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: iam:PassRole
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle/${AWS::StackName}/${AWS::Region}/*
+              Condition:
+                StringEquals:
+                  iam:PassedToService: ecs-tasks.amazonaws.com
+            - !If
+              - HasPassableRoles
+              - Effect: Allow
+                Action: iam:PassRole
+                Resource: !Ref PassableRoles
+                Condition:
+                  StringEquals:
+                    iam:PassedToService: ecs-tasks.amazonaws.com
+              - !Ref AWS::NoValue
+            - !If
+              - HasManagedServices
+              - Effect: Allow
+                Action: [ecs:DescribeServices, ecs:UpdateService]
+                Resource: !Ref ManagedServices
+              - !Ref AWS::NoValue
+            - !If
+              - HasManagedServices
+              - Effect: Allow
+                Action: [ecs:DescribeTaskDefinition, ecs:ListTasks, ecs:DescribeTasks]
+                Resource: "*"
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action:
+                - iam:GetRole
+                - iam:ListAttachedRolePolicies
+                - iam:GetPolicy
+                - iam:GetPolicyVersion
+                - iam:ListRolePolicies
+                - iam:GetRolePolicy
+              Resource: "*"
+
+  SwitchLaunchTemplateFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-switch-launch-template
+      Policies:
+        - !Ref BasePolicy
+        - !Ref PassToEc2Policy
+        - Statement:
+            - !If
+              - HasManagedGroups
+              - Effect: Allow
+                Action: autoscaling:UpdateAutoScalingGroup
+                Resource: !Ref ManagedGroups
+              - !Ref AWS::NoValue
+            # IAM cannot tell which templates a group uses.
+            - !If
+              - HasManagedGroups
+              - Effect: Allow
+                Action: [ec2:CreateLaunchTemplateVersion, ec2:DeleteLaunchTemplateVersions, ec2:ModifyLaunchTemplate]
+                Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*
+              - !Ref AWS::NoValue
+            # Auto Scaling takes a template only from a caller who could launch from it.
+            - !If
+              - HasManagedGroups
+              - Effect: Allow
+                Action: ec2:RunInstances
+                Resource: "*"
+              - !Ref AWS::NoValue
+            - !If
+              - HasManagedGroups
+              - Effect: Allow
+                Action: ec2:CreateTags
+                Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*
+                Condition:
+                  StringEquals:
+                    ec2:CreateAction: RunInstances
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: ssm:GetParameters
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:*:parameter/aws/service/*
+            - !If
+              - HasImageParameters
+              - Effect: Allow
+                Action: ssm:GetParameters
+                Resource: !Ref ImageParameters
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action:
+                - autoscaling:DescribeAutoScalingGroups
+                - ec2:DescribeLaunchTemplateVersions
+                - iam:GetInstanceProfile
+              Resource: "*"
+
+  MoveGroupMembersFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-fn-move-group-members
+      Policies:
+        - !Ref BasePolicy
+        - !Ref PassToEc2Policy
+        - Statement:
+            - !If
+              - HasManagedGroups
+              - Effect: Allow
+                Action:
+                  - ec2:AssociateIamInstanceProfile
+                  - ec2:ReplaceIamInstanceProfileAssociation
+                  - ec2:DisassociateIamInstanceProfile
+                Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+                Condition:
+                  StringLike:
+                    aws:ResourceTag/aws:autoscaling:groupName: !Split
+                      - ","
+                      - !Join [",", !Split ["autoScalingGroupName/", !Join [",", !Ref ManagedGroups]]]
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action:
+                - autoscaling:DescribeAutoScalingGroups
+                - autoscaling:DescribeScalingActivities
+                - ec2:DescribeInstances
+                - ec2:DescribeIamInstanceProfileAssociations
+                - iam:GetInstanceProfile
+              Resource: "*"
+
   ConfirmUnusedFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
@@ -1480,6 +1912,7 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-fn-confirm-unused
       Policies:
         - !Ref BasePolicy
+        - !Ref FindUsersPolicy
         - Statement:
             - !If
               - HasManagedFunctions
@@ -1487,10 +1920,17 @@ Resources:
                 Action: [lambda:ListVersionsByFunction, lambda:ListAliases]
                 Resource: !Ref ManagedFunctions
               - !Ref AWS::NoValue
+            - !If
+              - HasManagedServices
+              - Effect: Allow
+                Action: [ecs:ListTasks, ecs:DescribeTasks]
+                Resource: "*"
+              - !Ref AWS::NoValue
             - Effect: Allow
               Action:
                 - iam:ListAttachedRolePolicies
                 - iam:ListRolePolicies
+                - iam:GetRole
                 - iam:ListInstanceProfilesForRole
                 - ec2:DescribeInstances
               Resource: "*"
@@ -1509,6 +1949,7 @@ Resources:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
         - !Ref PlannerPolicy
+        - !Ref FindUsersPolicy
         - !Ref ReadAlarmsPolicy
         - !Ref ReadLogsPolicy
   # END codegen: function http
@@ -1683,6 +2124,7 @@ Resources:
         - !Ref StartRunsPolicy
         - !Ref PublishPolicy
         - !Ref PlannerPolicy
+        - !Ref FindUsersPolicy
   # END codegen: function drift
       Events:
         Everything:
@@ -1731,6 +2173,35 @@ Resources:
                   - prefix: CreateAlias
                   - prefix: UpdateAlias
                   - prefix: DeleteAlias
+        ServiceCalls:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${AWS::StackName}-on-service-call
+            Pattern:
+              detail-type: [AWS API Call via CloudTrail]
+              detail:
+                eventSource:
+                  - autoscaling.amazonaws.com
+                  - ec2.amazonaws.com
+                  - ecs.amazonaws.com
+                  - kms.amazonaws.com
+                  - sns.amazonaws.com
+                  - sqs.amazonaws.com
+                eventName:
+                  - UpdateAutoScalingGroup
+                  - DeleteAutoScalingGroup
+                  - AttachInstances
+                  - CreateLaunchTemplateVersion
+                  - ModifyLaunchTemplate
+                  - UpdateService
+                  - DeleteService
+                  - RevokeGrant
+                  - RetireGrant
+                  - SetQueueAttributes
+                  - DeleteQueue
+                  - SetTopicAttributes
+                  - DeleteTopic
+                  - RemovePermission
         # IAM's events arise in one region only; iam-events.yaml forwards them from there.
         ForwardedCalls:
           Type: EventBridgeRule

@@ -21,6 +21,21 @@ pub const IAM: Binary = worker(Program::Iam, &[&[(IamWriter, services::iam)]]);
 pub const EC2: Binary = worker(Program::Ec2, &[&[(Ec2Writer, services::ec2)], IAM_READER]);
 pub const LAMBDA: Binary = worker(Program::Lambda, &[&[(LambdaWriter, services::lambda)], IAM_READER]);
 pub const S3: Binary = worker(Program::S3, &[&[(S3Writer, services::s3)], IAM_READER]);
+pub const SQS: Binary = worker(Program::Sqs, &[&[(SqsWriter, services::sqs)], IAM_READER]);
+pub const SNS: Binary = worker(Program::Sns, &[&[(SnsWriter, services::sns)], IAM_READER]);
+pub const KMS: Binary = worker(Program::Kms, &[&[(KmsWriter, services::kms)], IAM_READER]);
+pub const ECS: Binary = worker(Program::Ecs, &[&[(EcsWriter, services::ecs)], IAM_READER]);
+pub const AUTO_SCALING: Binary = worker(
+    Program::AutoScaling,
+    &[
+        &[
+            (AutoScalingWriter, services::auto_scaling),
+            (AutoScalingReader, services::auto_scaling_reader),
+            (Ec2Writer, services::ec2),
+        ],
+        IAM_READER,
+    ],
+);
 
 const IAM_READER: &[Client] = &[(IamReader, services::iam_reader)];
 
@@ -29,6 +44,11 @@ const READERS_AND_MESSAGING: &[Client] = &[
     (Ec2Reader, services::ec2_reader),
     (LambdaReader, services::lambda_reader),
     (S3Reader, services::s3_reader),
+    (SqsReader, services::sqs_reader),
+    (SnsReader, services::sns_reader),
+    (KmsReader, services::kms_reader),
+    (EcsReader, services::ecs_reader),
+    (AutoScalingReader, services::auto_scaling_reader),
     (Workflow, services::workflow),
     (Events, services::events),
     (StackReplies, services::stack_replies),
@@ -109,7 +129,7 @@ mod tests {
 
     use super::*;
 
-    const BINARIES: [Binary; 6] = [DOOR, CONTROL, IAM, EC2, LAMBDA, S3];
+    const BINARIES: [Binary; 11] = [DOOR, CONTROL, IAM, EC2, LAMBDA, S3, SQS, SNS, KMS, ECS, AUTO_SCALING];
 
     #[test]
     fn each_function_is_served_by_its_own_program_alone_and_connects_only_its_row() {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use settle_aws::{
-    AlarmsAdapter, Connection, Ec2Adapter, EventsAdapter, IamAdapter, LambdaAdapter, LogsAdapter, RepliesAdapter,
-    S3Adapter, WorkflowAdapter,
+    AlarmsAdapter, AutoScalingAdapter, Connection, Ec2Adapter, EcsAdapter, EventsAdapter, IamAdapter, KmsAdapter,
+    LambdaAdapter, LogsAdapter, RepliesAdapter, S3Adapter, SnsAdapter, SqsAdapter, WorkflowAdapter,
 };
 use settle_core::Env;
 
@@ -14,7 +14,17 @@ pub type Service = fn(&mut Env, &Connection, &Settings);
 
 /// What the planner reads.
 pub fn readers(env: &mut Env, connection: &Connection, settings: &Settings) {
-    for connect in [iam_reader, ec2_reader, lambda_reader, s3_reader] {
+    for connect in [
+        iam_reader,
+        ec2_reader,
+        lambda_reader,
+        s3_reader,
+        sqs_reader,
+        sns_reader,
+        kms_reader,
+        ecs_reader,
+        auto_scaling_reader,
+    ] {
         connect(env, connection, settings);
     }
 }
@@ -57,6 +67,56 @@ pub fn s3(env: &mut Env, connection: &Connection, settings: &Settings) {
     let adapter = Arc::new(S3Adapter::new(connection, &settings.installation.account.id));
     env.s3_reader = Some(adapter.clone());
     env.s3 = Some(adapter);
+}
+
+pub fn sqs_reader(env: &mut Env, connection: &Connection, _: &Settings) {
+    env.sqs_reader = Some(Arc::new(SqsAdapter::new(connection)));
+}
+
+pub fn sqs(env: &mut Env, connection: &Connection, _: &Settings) {
+    let adapter = Arc::new(SqsAdapter::new(connection));
+    env.sqs_reader = Some(adapter.clone());
+    env.sqs = Some(adapter);
+}
+
+pub fn sns_reader(env: &mut Env, connection: &Connection, _: &Settings) {
+    env.sns_reader = Some(Arc::new(SnsAdapter::new(connection)));
+}
+
+pub fn sns(env: &mut Env, connection: &Connection, _: &Settings) {
+    let adapter = Arc::new(SnsAdapter::new(connection));
+    env.sns_reader = Some(adapter.clone());
+    env.sns = Some(adapter);
+}
+
+pub fn kms_reader(env: &mut Env, connection: &Connection, _: &Settings) {
+    env.kms_reader = Some(Arc::new(KmsAdapter::new(connection)));
+}
+
+pub fn kms(env: &mut Env, connection: &Connection, _: &Settings) {
+    let adapter = Arc::new(KmsAdapter::new(connection));
+    env.kms_reader = Some(adapter.clone());
+    env.kms = Some(adapter);
+}
+
+pub fn ecs_reader(env: &mut Env, connection: &Connection, _: &Settings) {
+    env.ecs_reader = Some(Arc::new(EcsAdapter::new(connection)));
+}
+
+pub fn ecs(env: &mut Env, connection: &Connection, _: &Settings) {
+    let adapter = Arc::new(EcsAdapter::new(connection));
+    env.ecs_reader = Some(adapter.clone());
+    env.ecs = Some(adapter);
+}
+
+pub fn auto_scaling_reader(env: &mut Env, connection: &Connection, _: &Settings) {
+    env.auto_scaling_reader = Some(Arc::new(AutoScalingAdapter::new(connection)));
+}
+
+pub fn auto_scaling(env: &mut Env, connection: &Connection, _: &Settings) {
+    let adapter = Arc::new(AutoScalingAdapter::new(connection));
+    env.auto_scaling_reader = Some(adapter.clone());
+    env.auto_scaling = Some(adapter);
 }
 
 pub fn workflow(env: &mut Env, connection: &Connection, settings: &Settings) {

@@ -66,6 +66,11 @@ fn guardrails(variables: &Variables) -> Result<Guardrails, String> {
         managed_instances: list(Guardrail::ManagedInstances),
         managed_buckets: list(Guardrail::ManagedBuckets),
         adoptable: list(Guardrail::Adoptable),
+        managed_queues: list(Guardrail::ManagedQueues),
+        managed_topics: list(Guardrail::ManagedTopics),
+        managed_keys: list(Guardrail::ManagedKeys),
+        managed_services: list(Guardrail::ManagedServices),
+        managed_groups: list(Guardrail::ManagedGroups),
     })
 }
 

@@ -105,3 +105,13 @@ associations:
   old: {instanceIds: [i-0123456789abcdef0], instanceProfile: other}
 bucketGrants:
   assets: {bucket: shop-assets, role: app, actions: [s3:GetObject], prefixes: [public/]}
+queueGrants:
+  jobs: {queue: "arn:aws:sqs:eu-west-1:123456789012:jobs.fifo", role: app, actions: [sqs:SendMessage]}
+topicGrants:
+  news: {topic: news, role: app, actions: [sns:Publish]}
+keyGrants:
+  data: {key: 1234abcd-12ab-34cd-56ef-1234567890ab, role: app, operations: [GenerateDataKey, Decrypt]}
+services:
+  web: {cluster: prod, serviceName: web, taskRole: "arn:aws:iam::123456789012:role/web", executionRole: "arn:aws:iam::123456789012:role/pull"}
+autoScalingGroups:
+  workers: {groupName: workers, instanceProfile: app}

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use settle_core::drift::Subject;
-use settle_spec::wildcard_match;
+use settle_spec::{Arn, name_in_arn, wildcard_match};
 
 /// Empty for a read, a failed call, or a call by a role that matches `own_roles`.
 pub(super) fn subjects(call: &Value, own_roles: &str) -> Vec<Subject> {
@@ -18,17 +18,22 @@ pub(super) fn subjects(call: &Value, own_roles: &str) -> Vec<Subject> {
     let request = &call["requestParameters"];
     match call["eventSource"].as_str().and_then(|source| source.split('.').next()) {
         Some("iam") => iam_subjects(request),
-        Some("ec2") => {
-            let mut ids = BTreeSet::new();
-            gather_instances(request, &mut ids);
-            // A call that takes an association's id names the instance only in its reply.
-            gather_instances(&call["responseElements"], &mut ids);
-            ids.into_iter().map(|id| Subject::Instance(id.into())).collect()
-        }
+        Some("ec2") => ec2_subjects(call),
         Some("lambda") => {
             Vec::from_iter(text(request, "functionName").map(|name| Subject::Function(bare_name(&name).into())))
         }
         Some("s3") => Vec::from_iter(text(request, "bucketName").map(Subject::Bucket)),
+        Some("sqs") => Vec::from_iter(name(request, "queueUrl").map(Subject::Queue)),
+        Some("sns") => Vec::from_iter(
+            request["topicArn"].as_str().and_then(Arn::parse).map(|arn| Subject::Topic(arn.resource.into())),
+        ),
+        // RetireGrant may name only a token, and the key is then among the call's resources.
+        Some("kms") => Vec::from_iter(name(request, "keyId").or(name(&call["resources"][0], "ARN")).map(Subject::Key)),
+        Some("ecs") => {
+            let cluster = name(request, "cluster").unwrap_or_else(|| "default".into());
+            Vec::from_iter(name(request, "service").map(|name| Subject::Service { cluster, name }))
+        }
+        Some("autoscaling") => Vec::from_iter(text(request, "autoScalingGroupName").map(Subject::AutoScalingGroup)),
         _ => Vec::new(),
     }
 }
@@ -46,23 +51,43 @@ fn iam_subjects(request: &Value) -> Vec<Subject> {
     subjects
 }
 
+fn ec2_subjects(call: &Value) -> Vec<Subject> {
+    let (mut instances, mut templates) = (BTreeSet::new(), BTreeSet::new());
+    // A call that takes an association's id or a template's name has the id that we need only in its reply.
+    for part in [&call["requestParameters"], &call["responseElements"]] {
+        gather_ids(part, &["instanceId", "resourceId"], "i-", &mut instances);
+        gather_ids(part, &["launchTemplateId"], "lt-", &mut templates);
+    }
+    let mut subjects: Vec<_> = instances.iter().cloned().map(Subject::Instance).collect();
+    if call["eventName"].as_str().is_some_and(|name| name.contains("IamInstanceProfile")) {
+        subjects.extend(instances.into_iter().map(Subject::GroupMember));
+    }
+    subjects.extend(templates.into_iter().map(Subject::LaunchTemplate));
+    subjects
+}
+
 fn text(request: &Value, key: &str) -> Option<String> {
     request[key].as_str().map(str::to_owned)
 }
 
+/// For a parameter that may be a name, or an ARN or a URL that ends in one.
+fn name(request: &Value, key: &str) -> Option<String> {
+    request[key].as_str().map(|text| name_in_arn(text).to_owned())
+}
+
 /// Each of EC2's calls nests its ids in a way of its own.
-fn gather_instances<'a>(value: &'a Value, ids: &mut BTreeSet<&'a str>) {
+fn gather_ids(value: &Value, keys: &[&str], prefix: &str, ids: &mut BTreeSet<String>) {
     match value {
         Value::Array(items) => {
             for item in items {
-                gather_instances(item, ids);
+                gather_ids(item, keys, prefix, ids);
             }
         }
         Value::Object(fields) => {
             for (key, field) in fields {
-                let holds_id = matches!(key.as_str(), "instanceId" | "InstanceId" | "resourceId");
-                ids.extend(field.as_str().filter(|id| holds_id && id.starts_with("i-")));
-                gather_instances(field, ids);
+                let holds_id = keys.iter().any(|known| known.eq_ignore_ascii_case(key));
+                ids.extend(field.as_str().filter(|id| holds_id && id.starts_with(prefix)).map(str::to_owned));
+                gather_ids(field, keys, prefix, ids);
             }
         }
         _ => {}
@@ -118,6 +143,17 @@ mod tests {
             ("lambda", json!({"functionName": "api"}), "[Function(api)]"),
             ("s3", json!({"bucketName": "assets"}), "[Bucket(assets)]"),
             ("sqs", json!({"roleName": "app"}), "[]"),
+            ("sqs", json!({"queueUrl": "https://sqs.eu-west-1.amazonaws.com/1/jobs"}), "[Queue(jobs)]"),
+            ("sns", json!({"topicArn": "arn:aws:sns:eu-west-1:1:news"}), "[Topic(news)]"),
+            ("kms", json!({"keyId": "arn:aws:kms:eu-west-1:1:key/12ab", "grantId": "g"}), "[Key(12ab)]"),
+            ("ecs", json!({"service": "web"}), "[Service { cluster: default, name: web }]"),
+            (
+                "ecs",
+                json!({"cluster": "arn:aws:ecs:eu-west-1:1:cluster/prod", "service": "arn:aws:ecs:eu-west-1:1:service/prod/web"}),
+                "[Service { cluster: prod, name: web }]",
+            ),
+            ("autoscaling", json!({"autoScalingGroupName": "a/b"}), "[AutoScalingGroup(a/b)]"),
+            ("ec2", json!({"ModifyLaunchTemplateRequest": {"LaunchTemplateId": "lt-1"}}), "[LaunchTemplate(lt-1)]"),
         ] {
             assert_eq!(changed(&call(service, request)), expected);
         }
@@ -128,7 +164,8 @@ mod tests {
         let mut call = call("ec2", json!({"DisassociateIamInstanceProfileRequest": {"AssociationId": "iip-assoc-1"}}));
         call["responseElements"] =
             json!({"DisassociateIamInstanceProfileResponse": {"iamInstanceProfileAssociation": {"instanceId": "i-1"}}});
-        assert_eq!(changed(&call), "[Instance(i-1)]");
+        call["eventName"] = json!("DisassociateIamInstanceProfile");
+        assert_eq!(changed(&call), "[Instance(i-1), GroupMember(i-1)]");
     }
 
     #[test]

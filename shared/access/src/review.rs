@@ -37,12 +37,8 @@ impl<'a> Review<'a> {
         for policy in role.policies.iter().cloned().chain(by_others) {
             self.add_managed(&mut permissions, &policy);
         }
-        let arn = &self.arns[&address];
-        for (grant_key, grant) in &self.spec.bucket_grants {
-            if grant.role == Reference::Key(key.into()) || grant.role == Reference::Arn(arn.clone()) {
-                let statements = grant.statements(arn, "", &self.account.partition);
-                permissions.add_statements(Section::BucketGrants.at(grant_key).to_string(), statements.into());
-            }
+        for (grant, statements) in self.spec.grants_to(key, &self.arns[&address], self.account) {
+            permissions.add_statements(grant.to_string(), statements.into());
         }
         permissions
     }

@@ -1,12 +1,7 @@
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::collections::HashMap;
 
 use aws_sdk_lambda::{
     Client,
-    config::{ConfigBag, Intercept, RuntimeComponents, interceptors::AfterDeserializationInterceptorContextRef},
-    error::BoxError,
     primitives::Blob,
     types::{
         AliasConfiguration, AliasRoutingConfiguration, FunctionConfiguration, LastUpdateStatus,
@@ -23,6 +18,7 @@ use crate::{
     error::{Raw, required},
     fingerprint::fingerprint,
     pages::all_pages,
+    reply_body::ReplyBody,
 };
 
 pub struct LambdaAdapter {
@@ -50,7 +46,9 @@ impl LambdaReader for LambdaAdapter {
             .set_qualifier((version != LATEST).then(|| version.to_owned()));
         let body = ReplyBody::default();
         let configuration = request.customize().interceptor(body.clone()).send().await.raw(ACTION)?.configuration;
-        let view = configuration.zip(body.configuration()).and_then(|(parsed, sent)| function_view(parsed, sent));
+        let view = configuration
+            .zip(body.take().get_mut("Configuration").map(Value::take))
+            .and_then(|(parsed, sent)| function_view(parsed, sent));
         required(view, ACTION, "complete configuration")
     }
 
@@ -110,33 +108,6 @@ impl Lambda for LambdaAdapter {
         let reply = request.payload(Blob::new(payload)).send().await.raw("lambda:InvokeFunction")?;
         let text = |payload: Blob| String::from_utf8_lossy(payload.as_ref()).into_owned();
         Ok(reply.function_error.map(|error| reply.payload.map_or(error, text)))
-    }
-}
-
-/// Keeps the JSON of a reply as it came.
-#[derive(Clone, Debug, Default)]
-struct ReplyBody(Arc<Mutex<Value>>);
-
-impl ReplyBody {
-    fn configuration(&self) -> Option<Value> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get_mut("Configuration").map(Value::take)
-    }
-}
-
-impl Intercept for ReplyBody {
-    fn name(&self) -> &'static str {
-        "ReplyBody"
-    }
-
-    fn read_after_deserialization(
-        &self,
-        context: &AfterDeserializationInterceptorContextRef<'_>,
-        _: &RuntimeComponents,
-        _: &mut ConfigBag,
-    ) -> Result<(), BoxError> {
-        let body = serde_json::from_slice(context.response().body().bytes().unwrap_or_default());
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = body.unwrap_or_default();
-        Ok(())
     }
 }
 

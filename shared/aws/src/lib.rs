@@ -1,30 +1,41 @@
 //! The core's ports over the AWS SDK, one module a service. An adapter translates and decides nothing.
 
 mod alarms;
+mod autoscaling;
 mod connection;
 mod ec2;
+mod ecs;
 mod error;
 mod events;
 mod fingerprint;
 mod iam;
+mod kms;
 mod lambda;
 mod logs;
 mod pages;
 mod replies;
+mod reply_body;
 mod s3;
+mod sns;
+mod sqs;
 mod table;
 mod time;
 mod transport;
 mod workflow;
 
 pub use alarms::AlarmsAdapter;
+pub use autoscaling::AutoScalingAdapter;
 pub use connection::Connection;
 pub use ec2::Ec2Adapter;
+pub use ecs::EcsAdapter;
 pub use events::EventsAdapter;
 pub use iam::IamAdapter;
+pub use kms::KmsAdapter;
 pub use lambda::LambdaAdapter;
 pub use logs::LogsAdapter;
 pub use replies::RepliesAdapter;
 pub use s3::S3Adapter;
+pub use sns::SnsAdapter;
+pub use sqs::SqsAdapter;
 pub use table::TableAdapter;
 pub use workflow::WorkflowAdapter;

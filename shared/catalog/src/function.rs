@@ -72,7 +72,7 @@ impl Function {
     }
 }
 
-/// An executable that several functions share. Each of the last four is the worker for one AWS service.
+/// An executable that several functions share. All but the first two are the worker for one AWS service.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Program {
     /// Accepts requests.
@@ -83,6 +83,11 @@ pub enum Program {
     Ec2,
     Lambda,
     S3,
+    Sqs,
+    Sns,
+    Kms,
+    Ecs,
+    AutoScaling,
 }
 
 impl Program {
@@ -95,6 +100,11 @@ impl Program {
             Self::Ec2 => "settle-fn-ec2",
             Self::Lambda => "settle-fn-lambda",
             Self::S3 => "settle-fn-s3",
+            Self::Sqs => "settle-fn-sqs",
+            Self::Sns => "settle-fn-sns",
+            Self::Kms => "settle-fn-kms",
+            Self::Ecs => "settle-fn-ecs",
+            Self::AutoScaling => "settle-fn-autoscaling",
         }
     }
 }
@@ -110,6 +120,17 @@ pub enum Service {
     LambdaWriter,
     S3Reader,
     S3Writer,
+    SqsReader,
+    SqsWriter,
+    SnsReader,
+    SnsWriter,
+    KmsReader,
+    KmsWriter,
+    EcsReader,
+    EcsWriter,
+    /// Groups, and their launch templates in EC2.
+    AutoScalingReader,
+    AutoScalingWriter,
     /// Step Functions.
     Workflow,
     /// The installation's event bus.
@@ -126,6 +147,8 @@ pub enum Service {
 #[derive(Clone, Copy, Debug)]
 pub enum SharedPolicy {
     Planner,
+    /// What may run as a role or launch with a profile: services, tasks, groups and launch templates.
+    FindUsers,
     PassToEc2,
     StartRuns,
     Publish,

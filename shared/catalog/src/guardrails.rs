@@ -16,6 +16,11 @@ pub enum Guardrail {
     ManagedFunctions,
     ManagedInstances,
     ManagedBuckets,
+    ManagedQueues,
+    ManagedTopics,
+    ManagedKeys,
+    ManagedServices,
+    ManagedGroups,
     Adoptable,
     ImageParameters,
     AssumableRoles,
@@ -99,6 +104,25 @@ pub const GUARDRAILS: &[Parameter] = &[
         .of_resources(ARN, "must be ARNs, such as arn:aws:ec2:*:*:instance/*"),
     list(ManagedBuckets, &[Code, Iam], "ARNs of buckets whose policy may get grants.")
         .of_resources(ARN, "must be ARNs, such as arn:aws:s3:::shop-*"),
+    list(ManagedQueues, &[Code, Iam], "ARNs of SQS queues whose policy may get grants.")
+        .of_resources(ARN, "must be ARNs, such as arn:aws:sqs:*:*:shop-*"),
+    list(ManagedTopics, &[Code, Iam], "ARNs of SNS topics whose policy may get grants.")
+        .of_resources(ARN, "must be ARNs, such as arn:aws:sns:*:*:shop-*"),
+    list(ManagedKeys, &[Code, Iam], "ARNs of KMS keys on which grants may be made.")
+        .of_resources(ARN, "must be ARNs of keys, such as arn:aws:kms:*:*:key/1234abcd-12ab-34cd-56ef-1234567890ab"),
+    list(
+        ManagedServices,
+        &[Code, Iam],
+        "ARNs of ECS services whose roles may be changed. A role is deleted only once none of them uses it.",
+    )
+    .of_resources(ARN, "must be ARNs, such as arn:aws:ecs:*:*:service/prod/*"),
+    list(
+        ManagedGroups,
+        &[Code, Iam],
+        "ARNs of Auto Scaling groups whose instance profile may be changed. Write each with its \
+         autoScalingGroupName/ part, which IAM also holds the group's instances to.",
+    )
+    .of_resources(ARN, "must be ARNs, such as arn:aws:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/shop-*"),
     list(
         Adoptable,
         &[Code, Iam],

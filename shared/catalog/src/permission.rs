@@ -78,4 +78,8 @@ pub enum Condition {
     Equals(&'static str, &'static str),
     /// This service calls KMS on the function's behalf.
     KmsVia(&'static str),
+    /// The grant has only operations that a spec may ask for.
+    GrantsOnlyKnownOperations,
+    /// The instance is in a group that `ManagedGroups` lists.
+    InListedGroup,
 }

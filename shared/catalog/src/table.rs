@@ -25,7 +25,23 @@ const OWN_POLICIES: Resource = Own(&[Entity::Policy]);
 const OWN_PROFILES: Resource = Own(&[Entity::Profile]);
 const INSTANCES: Resource = Arn("ec2:${AWS::Region}:${AWS::AccountId}:instance/*");
 
-const PLANNER_READERS: [Service; 4] = [IamReader, Ec2Reader, LambdaReader, S3Reader];
+const PLANNER_READERS: [Service; 9] =
+    [IamReader, Ec2Reader, LambdaReader, S3Reader, SqsReader, SnsReader, KmsReader, EcsReader, AutoScalingReader];
+const ASSOCIATION: [&str; 3] = [
+    "ec2:AssociateIamInstanceProfile",
+    "ec2:ReplaceIamInstanceProfileAssociation",
+    "ec2:DisassociateIamInstanceProfile",
+];
+const PUBLIC_IMAGES: Resource = Arn("ssm:${AWS::Region}:*:parameter/aws/service/*");
+/// To tell a role that lacks a permission from one that is only new.
+const ROLE_READS: [&str; 6] = [
+    "iam:GetRole",
+    "iam:ListAttachedRolePolicies",
+    "iam:GetPolicy",
+    "iam:GetPolicyVersion",
+    "iam:ListRolePolicies",
+    "iam:GetRolePolicy",
+];
 /// For the functions that read or plan a whole spec.
 const WHOLE_SPEC_MB: u32 = 1024;
 
@@ -40,6 +56,8 @@ pub fn functions() -> Vec<Function> {
         instance_operations(),
         function_operations(),
         grant_operations(),
+        service_operations(),
+        group_operations(),
         usage_operations(),
         doors(),
         watchers(),
@@ -54,7 +72,7 @@ fn tasks() -> Vec<Function> {
             .memory(WHOLE_SPEC_MB)
             .connects(PLANNER_READERS)
             .connects([Alarms])
-            .attaches([Planner, ReadAlarms]),
+            .attaches([Planner, FindUsers, ReadAlarms]),
         Function::task("finish", Control).connects([Workflow, Events, StackReplies]).attaches([StartRuns, Publish]),
     ]
 }
@@ -190,12 +208,7 @@ fn instance_operations() -> Vec<Function> {
         "kms:ReEncryptFrom",
         "kms:ReEncryptTo",
     ];
-    let association = [
-        "ec2:AssociateIamInstanceProfile",
-        "ec2:ReplaceIamInstanceProfileAssociation",
-        "ec2:DisassociateIamInstanceProfile",
-    ];
-    let public_images = Arn("ssm:${AWS::Region}:*:parameter/aws/service/*");
+
     vec![
         Function::operation(LaunchInstance, Ec2).connects([Ec2Writer, IamReader]).attaches([PassToEc2]).policy([
             allow(["ec2:RunInstances"], [INSTANCES]).when(SetsOwnTag),
@@ -203,7 +216,7 @@ fn instance_operations() -> Vec<Function> {
                 .because("Images, subnets, security groups, and whatever else a launch template names."),
             allow(["ec2:CreateTags"], [Arn("ec2:${AWS::Region}:${AWS::AccountId}:*")])
                 .when(Equals("ec2:CreateAction", "RunInstances")),
-            allow(["ssm:GetParameters"], [public_images, Listed(ImageParameters)])
+            allow(["ssm:GetParameters"], [PUBLIC_IMAGES, Listed(ImageParameters)])
                 .because("EC2 resolves `resolve:ssm:` images with the caller's rights."),
             allow(encryption, [Anywhere]).when(KmsVia("ec2")).because("EC2 encrypts volumes with the caller's rights."),
             allow(["ec2:DescribeImages", "ec2:DescribeInstances", "iam:GetInstanceProfile"], [Anywhere]),
@@ -240,8 +253,8 @@ fn instance_operations() -> Vec<Function> {
             allow(["ec2:DescribeInstances", "ec2:DescribeVolumes"], [Anywhere]),
         ]),
         Function::operation(AssociateProfile, Ec2).connects([Ec2Writer, IamReader]).attaches([PassToEc2]).policy([
-            allow(association, [INSTANCES]).when(HasOwnTag),
-            allow(association, [Listed(ManagedInstances)]),
+            allow(ASSOCIATION, [INSTANCES]).when(HasOwnTag),
+            allow(ASSOCIATION, [Listed(ManagedInstances)]),
             allow(
                 ["ec2:DescribeInstances", "ec2:DescribeIamInstanceProfileAssociations", "iam:GetInstanceProfile"],
                 [Anywhere],
@@ -259,14 +272,7 @@ fn function_operations() -> Vec<Function> {
     let versions = VersionsOf(ManagedFunctions);
     let network_reads =
         ["ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs", "ec2:GetSecurityGroupsForVpc"];
-    let role_reads = [
-        "iam:GetRole",
-        "iam:ListAttachedRolePolicies",
-        "iam:GetPolicy",
-        "iam:GetPolicyVersion",
-        "iam:ListRolePolicies",
-        "iam:GetRolePolicy",
-    ];
+
     vec![
         Function::operation(SwitchFunctionRole, Lambda).connects([LambdaWriter, IamReader]).policy([
             allow(["lambda:GetFunction", "lambda:UpdateFunctionConfiguration"], [functions]),
@@ -280,7 +286,7 @@ fn function_operations() -> Vec<Function> {
             allow(network_reads, [Anywhere])
                 .needs(ManagedFunctions)
                 .because("Lambda checks a function's network with the caller's rights."),
-            allow(role_reads, [Anywhere]),
+            allow(ROLE_READS, [Anywhere]),
         ]),
         Function::operation(PublishVersion, Lambda).connects([LambdaWriter]).policy([
             allow(
@@ -306,32 +312,131 @@ fn function_operations() -> Vec<Function> {
 }
 
 fn grant_operations() -> Vec<Function> {
-    vec![Function::operation(EditBucketPolicy, S3).connects([S3Writer, IamReader]).policy([
-        allow(["s3:GetBucketPolicy", "s3:PutBucketPolicy", "s3:DeleteBucketPolicy"], [Listed(ManagedBuckets)]),
-        allow(["iam:GetRole"], [Anywhere]),
-    ])]
+    vec![
+        Function::operation(EditBucketPolicy, S3).connects([S3Writer, IamReader]).policy([
+            allow(["s3:GetBucketPolicy", "s3:PutBucketPolicy", "s3:DeleteBucketPolicy"], [Listed(ManagedBuckets)]),
+            allow(["iam:GetRole"], [Anywhere]),
+        ]),
+        Function::operation(EditQueuePolicy, Sqs).connects([SqsWriter, IamReader]).policy([
+            allow(["sqs:GetQueueUrl", "sqs:GetQueueAttributes", "sqs:SetQueueAttributes"], [Listed(ManagedQueues)]),
+            allow(["iam:GetRole"], [Anywhere]),
+        ]),
+        Function::operation(EditTopicPolicy, Sns).connects([SnsWriter, IamReader]).policy([
+            allow(["sns:GetTopicAttributes", "sns:SetTopicAttributes"], [Listed(ManagedTopics)]),
+            allow(["iam:GetRole"], [Anywhere]),
+        ]),
+        Function::operation(CreateKeyGrant, Kms).connects([KmsWriter, IamReader]).policy([
+            allow(["kms:CreateGrant"], [Listed(ManagedKeys)]).when(GrantsOnlyKnownOperations),
+            allow(["iam:GetRole"], [Anywhere]),
+        ]),
+        Function::operation(RevokeKeyGrant, Kms)
+            .connects([KmsWriter])
+            .policy([allow(["kms:ListGrants", "kms:RevokeGrant"], [Listed(ManagedKeys)])]),
+    ]
+}
+
+fn service_operations() -> Vec<Function> {
+    let services = [Listed(ManagedServices)];
+    let revisions = [Arn("ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*")];
+    let register = [
+        allow(["ecs:RegisterTaskDefinition"], revisions).needs(ManagedServices),
+        allow(["ecs:TagResource"], revisions)
+            .when(Equals("ecs:CreateAction", "RegisterTaskDefinition"))
+            .needs(ManagedServices),
+        allow(["iam:PassRole"], [OWN_ROLES, Listed(PassableRoles)])
+            .when(Equals("iam:PassedToService", "ecs-tasks.amazonaws.com")),
+    ];
+    vec![
+        Function::operation(RegisterTaskDefinition, Ecs).connects([EcsWriter]).policy(register.clone()).policy([
+            allow(["ecs:DescribeServices"], services),
+            allow(["ecs:DescribeTaskDefinition", "ecs:DeregisterTaskDefinition"], [Anywhere])
+                .needs(ManagedServices)
+                .because("IAM cannot limit these two to some task definitions."),
+        ]),
+        // It registers too, when a rollback has to copy a release that was made during the run.
+        Function::operation(RollOutService, Ecs).connects([EcsWriter, IamReader]).policy(register).policy([
+            allow(["ecs:DescribeServices", "ecs:UpdateService"], services),
+            allow(["ecs:DescribeTaskDefinition", "ecs:ListTasks", "ecs:DescribeTasks"], [Anywhere])
+                .needs(ManagedServices),
+            allow(ROLE_READS, [Anywhere]),
+        ]),
+    ]
+}
+
+fn group_operations() -> Vec<Function> {
+    let versions = ["ec2:CreateLaunchTemplateVersion", "ec2:DeleteLaunchTemplateVersions", "ec2:ModifyLaunchTemplate"];
+    let member_reads = [
+        "autoscaling:DescribeAutoScalingGroups",
+        "autoscaling:DescribeScalingActivities",
+        "ec2:DescribeInstances",
+        "ec2:DescribeIamInstanceProfileAssociations",
+        "iam:GetInstanceProfile",
+    ];
+    vec![
+        Function::operation(SwitchLaunchTemplate, AutoScaling)
+            .connects([AutoScalingWriter, IamReader])
+            .attaches([PassToEc2])
+            .policy([
+                allow(["autoscaling:UpdateAutoScalingGroup"], [Listed(ManagedGroups)]),
+                allow(versions, [Arn("ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*")])
+                    .needs(ManagedGroups)
+                    .because("IAM cannot tell which templates a group uses."),
+                allow(["ec2:RunInstances"], [Anywhere])
+                    .needs(ManagedGroups)
+                    .because("Auto Scaling takes a template only from a caller who could launch from it."),
+                allow(["ec2:CreateTags"], [Arn("ec2:${AWS::Region}:${AWS::AccountId}:*")])
+                    .when(Equals("ec2:CreateAction", "RunInstances"))
+                    .needs(ManagedGroups),
+                allow(["ssm:GetParameters"], [PUBLIC_IMAGES, Listed(ImageParameters)]),
+                allow(
+                    [
+                        "autoscaling:DescribeAutoScalingGroups",
+                        "ec2:DescribeLaunchTemplateVersions",
+                        "iam:GetInstanceProfile",
+                    ],
+                    [Anywhere],
+                ),
+            ]),
+        Function::operation(MoveGroupMembers, AutoScaling)
+            .connects([AutoScalingReader, Ec2Writer, IamReader])
+            .attaches([PassToEc2])
+            .policy([
+                allow(ASSOCIATION, [INSTANCES]).when(InListedGroup).needs(ManagedGroups),
+                allow(member_reads, [Anywhere]),
+            ]),
+    ]
 }
 
 /// It reads every service that can use a role and writes to none, so it runs in the planner's program.
 fn usage_operations() -> Vec<Function> {
-    vec![Function::operation(ConfirmUnused, Control).connects([IamReader, Ec2Reader, LambdaReader]).policy([
-        allow(["lambda:ListVersionsByFunction", "lambda:ListAliases"], [Listed(ManagedFunctions)]),
-        allow(
-            [
-                "iam:ListAttachedRolePolicies",
-                "iam:ListRolePolicies",
-                "iam:ListInstanceProfilesForRole",
-                "ec2:DescribeInstances",
-            ],
-            [Anywhere],
-        ),
-    ])]
+    vec![
+        Function::operation(ConfirmUnused, Control)
+            .connects([IamReader, Ec2Reader, LambdaReader, EcsReader, AutoScalingReader])
+            .attaches([FindUsers])
+            .policy([
+                allow(["lambda:ListVersionsByFunction", "lambda:ListAliases"], [Listed(ManagedFunctions)]),
+                allow(["ecs:ListTasks", "ecs:DescribeTasks"], [Anywhere]).needs(ManagedServices),
+                allow(
+                    [
+                        "iam:ListAttachedRolePolicies",
+                        "iam:ListRolePolicies",
+                        "iam:GetRole",
+                        "iam:ListInstanceProfilesForRole",
+                        "ec2:DescribeInstances",
+                    ],
+                    [Anywhere],
+                ),
+            ]),
+    ]
 }
 
 fn doors() -> Vec<Function> {
     let door = |name| Function::triggered(name, Door).memory(WHOLE_SPEC_MB).connects([Workflow]).attaches([StartRuns]);
     vec![
-        door("http").connects(PLANNER_READERS).connects([Alarms, Logs]).attaches([Planner, ReadAlarms, ReadLogs]),
+        door("http")
+            .connects(PLANNER_READERS)
+            .connects([Alarms, Logs])
+            .attaches([Planner, FindUsers, ReadAlarms, ReadLogs]),
         door("events").connects([Events]).attaches([Publish]),
         door("cloudformation").connects([StackReplies]),
     ]
@@ -345,6 +450,6 @@ fn watchers() -> Vec<Function> {
             allow(["states:DescribeExecution"], [executions]),
             allow(["iam:GetRole", "iam:GetPolicy", "iam:GetInstanceProfile", "ec2:DescribeInstances"], [Anywhere]),
         ]),
-        watcher("drift").memory(WHOLE_SPEC_MB).connects(PLANNER_READERS).attaches([Planner]),
+        watcher("drift").memory(WHOLE_SPEC_MB).connects(PLANNER_READERS).attaches([Planner, FindUsers]),
     ]
 }

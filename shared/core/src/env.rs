@@ -11,8 +11,9 @@ use settle_spec::{Account, Guardrails};
 use crate::{
     model::{Scope, Time},
     ports::{
-        Alarms, Ec2, Ec2Reader, Events, Host, Iam, IamReader, Lambda, LambdaReader, Logs, S3, S3Reader, StackReplies,
-        Table, Workflow,
+        Alarms, AutoScaling, AutoScalingReader, Ec2, Ec2Reader, Ecs, EcsReader, Events, Host, Iam, IamReader, Kms,
+        KmsReader, Lambda, LambdaReader, Logs, S3, S3Reader, Sns, SnsReader, Sqs, SqsReader, StackReplies, Table,
+        Workflow,
     },
 };
 
@@ -50,7 +51,17 @@ pub struct Env {
     pub stack_replies: Option<Arc<dyn StackReplies>>,
     pub alarms: Option<Arc<dyn Alarms>>,
     pub logs: Option<Arc<dyn Logs>>,
-    /// Where the ports of IAM, EC2, Lambda and S3 lead.
+    pub sqs: Option<Arc<dyn Sqs>>,
+    pub sns: Option<Arc<dyn Sns>>,
+    pub kms: Option<Arc<dyn Kms>>,
+    pub ecs: Option<Arc<dyn Ecs>>,
+    pub auto_scaling: Option<Arc<dyn AutoScaling>>,
+    pub sqs_reader: Option<Arc<dyn SqsReader>>,
+    pub sns_reader: Option<Arc<dyn SnsReader>>,
+    pub kms_reader: Option<Arc<dyn KmsReader>>,
+    pub ecs_reader: Option<Arc<dyn EcsReader>>,
+    pub auto_scaling_reader: Option<Arc<dyn AutoScalingReader>>,
+    /// Where the ports to a deployment's resources lead.
     pub(crate) scope: Scope,
     pub(crate) blobs: Arc<Mutex<BlobCache>>,
 }
@@ -85,6 +96,16 @@ impl Env {
             stack_replies: None,
             alarms: None,
             logs: None,
+            sqs: None,
+            sns: None,
+            kms: None,
+            ecs: None,
+            auto_scaling: None,
+            sqs_reader: None,
+            sns_reader: None,
+            kms_reader: None,
+            ecs_reader: None,
+            auto_scaling_reader: None,
             scope: Scope::Home,
             blobs: Arc::default(),
         }
@@ -103,5 +124,8 @@ impl Env {
 
     services!(iam: Iam, ec2: Ec2, lambda: Lambda, s3: S3);
     services!(iam_reader: IamReader, ec2_reader: Ec2Reader, lambda_reader: LambdaReader, s3_reader: S3Reader);
+    services!(sqs: Sqs, sns: Sns, kms: Kms, ecs: Ecs, auto_scaling: AutoScaling);
+    services!(sqs_reader: SqsReader, sns_reader: SnsReader, kms_reader: KmsReader, ecs_reader: EcsReader);
+    services!(auto_scaling_reader: AutoScalingReader);
     services!(workflow: Workflow, events: Events, stack_replies: StackReplies, alarms: Alarms, logs: Logs);
 }

@@ -36,6 +36,11 @@ sections! {
     Attachments = "attachments",
     Associations = "associations",
     BucketGrants = "bucketGrants",
+    QueueGrants = "queueGrants",
+    TopicGrants = "topicGrants",
+    KeyGrants = "keyGrants",
+    Services = "services",
+    AutoScalingGroups = "autoScalingGroups",
 }
 
 impl Section {

@@ -48,12 +48,17 @@ pub use read::{Context, policy::is_action};
 pub use sections::{
     associations::Association,
     attachments::{Attachment, Principal, PrincipalKind},
+    auto_scaling_groups::{AutoScalingGroup, group_arn},
     bucket_grants::BucketGrant,
     functions::Function,
     instance_profiles::InstanceProfile,
     instances::{HIDDEN_USER_DATA, HttpTokens, Instances, LaunchTemplate, MetadataOptions, RootVolume, WaitFor},
+    key_grants::KeyGrant,
     policies::Policy,
+    queue_grants::QueueGrant,
     roles::Role,
+    services::{ECS_TASKS, Service},
+    topic_grants::TopicGrant,
 };
 pub use shorten::shortened;
 pub use source_notes::SourceNotes;

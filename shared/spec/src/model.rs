@@ -66,6 +66,10 @@ pub struct Account {
 }
 
 impl Account {
+    /// The ARN of something in this account and region.
+    pub fn arn(&self, service: &str, resource: &str) -> String {
+        format!("arn:{}:{service}:{}:{}:{resource}", self.partition, self.region, self.id)
+    }
     /// What the built-in variables are offline.
     pub fn placeholder() -> Self {
         Self { id: "000000000000".into(), region: "us-east-1".into(), partition: "aws".into() }

@@ -3,13 +3,14 @@
 use serde_json::{Value, json};
 use settle_core::{
     Installation,
-    ports::{AwsResult, LaunchSettings, NewEntity, RoleSettings},
+    ports::{AwsResult, LaunchSettings, NewEntity, RoleField, RoleSettings, VersionChoice},
 };
-use settle_spec::{Account, Guardrails, MetadataOptions, PolicyDocument, Principal, PrincipalKind, Seconds, Tags};
+use settle_spec::{Account, Guardrails, PolicyDocument, Principal, PrincipalKind, Seconds, Tags};
 
-use crate::aws::{ACCOUNT, Aws, Function, LaunchRequest, Policy, iam_arn};
+use crate::aws::{ACCOUNT, Aws, Function, Key, LaunchRequest, Policy, bare_settings, iam_arn};
 
-/// Each has a function `fn-NAME`, two instances, and a role, policy and profile `old-KIND-NAME` to adopt.
+/// Each has a function `fn-NAME`, a service `svc-NAME`, a group `grp-NAME` on the template `lt-NAME`, two instances,
+/// and a role, policy and profile `old-KIND-NAME` to adopt.
 pub const TENANTS: [&str; 3] = ["a", "b", "c"];
 pub const PATH: &str = "/settle/sim/us-east-1/";
 pub const BOUNDARY: &str = "arn:aws:iam::123456789012:policy/settle-boundary";
@@ -22,6 +23,12 @@ pub const LEGACY_PROFILE: &str = "arn:aws:iam::123456789012:instance-profile/leg
 pub const SHARED: &str = "shared";
 /// A bucket with no policy.
 pub const BARE_BUCKET: &str = "bare";
+/// These two have a statement of their owner's.
+pub const QUEUE: &str = "shared-jobs";
+pub const TOPIC: &str = "shared-news";
+/// A queue with no policy.
+pub const BARE_QUEUE: &str = "bare-jobs";
+pub const KEY: &str = "1234abcd-12ab-34cd-56ef-1234567890ab";
 
 /// One of twenty. The shared role, user and group have number 0 from the start.
 pub fn aws_policy(number: usize) -> String {
@@ -73,6 +80,11 @@ pub(crate) fn installation() -> Installation {
             managed_instances: all(),
             managed_buckets: all(),
             adoptable: all(),
+            managed_queues: all(),
+            managed_topics: all(),
+            managed_keys: all(),
+            managed_services: all(),
+            managed_groups: all(),
             ..Guardrails::default()
         },
         paused: false,
@@ -93,7 +105,7 @@ fn shared_things(aws: &mut Aws) -> AwsResult<()> {
     for (arn, document) in (0..20).map(|number| (aws_policy(number), &document)).chain([(BOUNDARY.into(), &boundary)]) {
         aws.policies.set(crate::aws::folded(&arn), 0, Some(Policy::new(arn, "", document, Tags::new())));
     }
-    create_outside_role(aws, "legacy", "/", &["ec2", "lambda"])?;
+    create_outside_role(aws, "legacy", "/", &["ec2", "lambda", "ecs-tasks"])?;
     aws.create_profile(&outside("legacy"))?;
     aws.add_role_to_profile("legacy", "legacy")?;
     create_outside_role(aws, SHARED, "/", &["ec2"])?;
@@ -111,26 +123,30 @@ fn shared_things(aws: &mut Aws) -> AwsResult<()> {
         "Action": "s3:GetObject",
         "Resource": "arn:aws:s3:::shared/audit/*",
     });
-    aws.put_bucket_policy(SHARED, &json!({"Version": "2012-10-17", "Statement": [statement]}).to_string())
+    aws.put_bucket_policy(SHARED, &json!({"Version": "2012-10-17", "Statement": [statement]}).to_string())?;
+
+    let owners = |action| {
+        let statement = json!({"Sid": "Owner", "Effect": "Allow", "Principal": {"AWS": ACCOUNT}, "Action": action, "Resource": "*"});
+        Some(json!({"Version": "2008-10-17", "Statement": [statement]}))
+    };
+    aws.queues.set(QUEUE.into(), 0, Some(owners("sqs:*")));
+    aws.queues.set(BARE_QUEUE.into(), 0, Some(None));
+    aws.topics.set(TOPIC.into(), 0, Some(owners("SNS:Subscribe")));
+    aws.keys.set(KEY.into(), 0, Some(Key::default()));
+    Ok(())
 }
 
 fn things_of(aws: &mut Aws, tenant: &str) -> AwsResult<()> {
     aws.functions.insert(format!("fn-{tenant}"), Function::new(LEGACY_ROLE, FUNCTION_TIMEOUT, &["live", "beta"]));
     for (index, profile) in [Some(LEGACY_PROFILE), None].into_iter().enumerate() {
-        let settings = LaunchSettings {
-            image_id: Some("ami-00000000000000000".into()),
-            profile: profile.map(str::to_owned),
-            security_group_ids: Vec::new(),
-            key_name: None,
-            user_data: None,
-            root_volume: None,
-            launch_template: None,
-            metadata_options: MetadataOptions::default(),
-        };
+        let settings = LaunchSettings { profile: profile.map(str::to_owned), ..bare_settings() };
         let (token, tags) = (format!("{tenant}{index}"), Tags::from([("tenant".into(), tenant.into())]));
         let id = aws.run_instance(LaunchRequest { token, instance_type: None, subnet: None, tags, settings })?.id;
         aws.edit_instance(&id, |instance| instance.stopped = profile.is_none())?;
     }
+    aws.create_service(&format!("svc-{tenant}"), &RoleField::ALL.map(|field| (field, LEGACY_ROLE.into())).into());
+    aws.create_launch_template(&format!("lt-{tenant}"), Some(LEGACY_PROFILE));
+    aws.create_group(&format!("grp-{tenant}"), &format!("lt-{tenant}"), VersionChoice::Number(1), 2);
     let [role, policy, profile] = ["role", "policy", "profile"].map(|kind| format!("old-{kind}-{tenant}"));
     create_outside_role(aws, &role, "/", &["ec2"])?;
     aws.create_policy(&outside(&policy), "", &PolicyDocument(allow("sqs:ListQueues")))?;

@@ -11,7 +11,6 @@ use settle_spec::{Instances, Reference};
 use crate::{
     Shape, Sim,
     account::{TENANTS, allow},
-    aws::Delays,
     scenario::{one_in, order_to_apply, pick},
     sleep,
 };
@@ -119,8 +118,8 @@ fn refuses_an_empty_group(step: &PlannedStep, applied: &Order) -> bool {
 
 async fn must_show_no_drift(sim: &Sim, tenant: &str, applied: &Order) {
     // While replicas lag, five stale reads in a row make a plan show a repair.
-    let Delays { iam, describe, .. } = sim.world().aws.delays;
-    sleep(iam.1.max(describe.1)).await;
+    let read_lag = sim.world().aws.delays.longest_read();
+    sleep(read_lag).await;
     let report = sim.drift(tenant).await;
     if !report.as_ref().is_ok_and(|report| report.steps.iter().all(|step| refuses_an_empty_group(step, applied))) {
         sim.world().broken(format!("after a success, {tenant}'s drift is {report:?}"));

@@ -2,10 +2,11 @@
 
 use rand::{Rng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
+use settle_core::ports::{RoleField, VersionChoice};
 
 use crate::{
     Mishap, World,
-    account::{BOUNDARY, TENANTS},
+    account::{BOUNDARY, LEGACY_ROLE, TENANTS},
     aws::{Delays, Span},
 };
 
@@ -18,6 +19,7 @@ impl World {
         self.note(format_args!("the faults heal"));
         self.faults.heal();
         self.aws.ec2.failed_boots = 0.0;
+        self.aws.ecs.has_circuit_breakers = false;
     }
 
     pub(crate) fn choose_conditions(&mut self) {
@@ -26,6 +28,7 @@ impl World {
             if self.chance(0.5) {
                 self.aws.put_boundary(&format!("old-role-{tenant}"), BOUNDARY).expect("every tenant has this role");
             }
+            self.choose_ways_of_releasing(tenant);
         }
         self.choose_delays();
         self.choose_faults();
@@ -34,6 +37,15 @@ impl World {
             "{:?}\n{:?}\n{:?}\nskew {}",
             self.aws.delays, faults.on_services, faults.on_platform, faults.skew
         ));
+    }
+
+    fn choose_ways_of_releasing(&mut self, tenant: &str) {
+        let version =
+            one_of(&mut self.aws.rng, &[VersionChoice::Number(1), VersionChoice::Latest, VersionChoice::Default]);
+        self.aws.groups.edit(&format!("grp-{tenant}"), 0, |group| group.view.templates[0].version = version);
+        if self.chance(0.3) {
+            self.aws.create_service(&format!("svc-{tenant}"), &[(RoleField::ExecutionRole, LEGACY_ROLE.into())].into());
+        }
     }
 
     fn choose_delays(&mut self) {
@@ -52,6 +64,10 @@ impl World {
             boot: one_of(rng, &[Span(0, 0), Span(1_000, 12_000)]),
             association: one_of(rng, &[Span(0, 0), Span(0, 5_000)]),
             function_update: one_of(rng, &[Span(200, 1_000), Span(1_000, 8_000)]),
+            iam_to_ecs: one_of(rng, &slow_consumer),
+            slow_reads: one_of(rng, &[Span(0, 0), Span(0, 3_000), Span(0, 30_000), Span(40_000, 60_000)]),
+            task_start: one_of(rng, &[Span(4_000, 6_000), Span(5_000, 30_000)]),
+            task_stop: one_of(rng, &[Span(0, 2_000), Span(5_000, 30_000)]),
         };
         self.faults.latency = one_of(rng, &[Span(20, 200), Span(20, 200), Span(50, 1_500)]);
         self.faults.skew = one_of(rng, &[0, 300, 1_000]);
@@ -74,6 +90,7 @@ impl World {
         faults.refused_invocations = chance(&[0.02, 0.1]);
         faults.lost_status_events = chance(&[0.5, 1.0]);
         self.aws.ec2.bare_launches = chance(&[0.3]);
+        self.aws.ecs.has_circuit_breakers = chance(&[1.0]) > 0.0;
         self.aws.ec2.failed_boots = chance(&[0.0, 0.1]);
         if chance(&[1.0]) > 0.0 {
             self.aws.ec2.sold_out.insert("t3.scarce".into());

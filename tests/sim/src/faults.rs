@@ -11,9 +11,12 @@ use crate::{
     aws::{ACCOUNT, Millis, Span},
 };
 
+/// Those of a deployment's resources, as an action starts.
+pub const SERVICES: [&str; 9] = ["iam:", "ec2:", "lambda:", "s3:", "sqs:", "sns:", "kms:", "ecs:", "autoscaling:"];
+
 #[derive(Default)]
 pub struct Faults {
-    /// The chance of each mishap on a call to IAM, EC2, Lambda or S3.
+    /// The chance of each mishap on a call to the [`SERVICES`].
     pub on_services: Vec<(Mishap, f64)>,
     /// The same for the table, the workflow and the bus.
     pub on_platform: Vec<(Mishap, f64)>,
@@ -25,11 +28,11 @@ pub struct Faults {
     pub lost_status_events: f64,
     /// The most by which one process's clock is ahead or behind.
     pub skew: Millis,
-    /// Of one call to IAM, EC2, Lambda or S3.
+    /// Of one call to the [`SERVICES`].
     pub latency: Span,
     pub rules: Vec<Rule>,
     pub rate_limits: Option<RateLimits>,
-    /// Throttles one in so many calls to IAM, EC2, Lambda or S3, in strict rotation. Zero throttles none.
+    /// Throttles one in so many calls to the [`SERVICES`], in strict rotation. Zero throttles none.
     pub throttles_one_in: u64,
     calls_in_rotation: u64,
     /// How often each mishap happened.
@@ -114,7 +117,7 @@ impl Faults {
 }
 
 pub fn is_platform(action: &str) -> bool {
-    !["iam:", "ec2:", "lambda:", "s3:"].iter().any(|service| action.starts_with(service))
+    !SERVICES.iter().any(|service| action.starts_with(service))
 }
 
 impl Mishap {
@@ -133,13 +136,16 @@ impl Mishap {
                 "UnauthorizedOperation",
                 format!("You are not authorized to perform this operation. {}", denial()),
             ),
-            (Self::Deny, "iam" | "s3") => (403, "AccessDenied", denial()),
+            (Self::Deny, "iam" | "s3" | "sqs" | "autoscaling") => (403, "AccessDenied", denial()),
+            (Self::Deny, "sns") => (403, "AuthorizationError", denial()),
             (Self::Deny, _) => (403, "AccessDeniedException", denial()),
             (Self::ExpireCredentials, "ec2") => (400, "RequestExpired", "Request has expired.".into()),
             (Self::ExpireCredentials, _) => {
                 (403, "ExpiredToken", "The security token included in the request is expired".into())
             }
-            (Self::Throttle, "iam") => (400, "Throttling", "Rate exceeded".into()),
+            (Self::Throttle, "iam" | "autoscaling") => (400, "Throttling", "Rate exceeded".into()),
+            (Self::Throttle, "sqs") => (403, "RequestThrottled", "Request is throttled.".into()),
+            (Self::Throttle, "sns") => (429, "Throttled", "Rate exceeded".into()),
             (Self::Throttle, "ec2") => (503, "RequestLimitExceeded", "Request limit exceeded.".into()),
             (Self::Throttle, "lambda") => (429, "TooManyRequestsException", "Rate exceeded".into()),
             (Self::Throttle, "s3") => (503, "SlowDown", "Please reduce your request rate.".into()),
@@ -180,6 +186,8 @@ impl RateLimits {
             _ if action.starts_with("ec2:Describe") => (100, 20),
             _ if action.starts_with("ec2:") => (50, 5),
             _ if action.starts_with("lambda:") => (15, 15),
+            _ if action.starts_with("ecs:Describe") || action.starts_with("ecs:List") => (50, 20),
+            _ if action.starts_with("autoscaling:Describe") => (40, 20),
             _ if action.starts_with("iam:Get") || action.starts_with("iam:List") => (30, 15),
             _ => (10, 5),
         };

@@ -21,7 +21,7 @@ mod scenario;
 mod shape;
 mod world;
 
-pub use faults::{Mishap, RateLimits, Rule};
+pub use faults::{Mishap, RateLimits, Rule, SERVICES};
 pub use process::{Actor, RunKey};
 pub use sabotage::Sabotage;
 pub use scenario::{Tally, run_seed};

@@ -7,8 +7,8 @@ use settle_spec::{PolicyDocument, Principal, PrincipalKind};
 
 use crate::{
     Actor, Sim, World,
-    account::{self, LEGACY_ROLE, SHARED, TENANTS, allow, aws_policy},
-    aws::{Aws, Fields, Part, Role, Subject},
+    account::{self, LEGACY_PROFILE, LEGACY_ROLE, SHARED, TENANTS, allow, aws_policy},
+    aws::{Aws, CLUSTER, Fields, Part, Role, Subject},
     sleep,
 };
 
@@ -18,9 +18,13 @@ impl Sim {
     /// Changes something that deployments share, and takes the change back after a while.
     pub async fn neighbour(self) {
         let pause = self.random(1_000..60_000);
-        match self.random(0..4) {
+        let tenant = TENANTS[self.random(0..5).saturating_sub(2) as usize];
+        match self.random(0..8) {
+            4 | 5 => self.release_when_safe(Subject::Service(format!("svc-{tenant}"))).await,
+            6 => self.release_when_safe(Subject::Group(format!("grp-{tenant}"))).await,
+            7 => self.world().scale_out(&format!("grp-{tenant}")),
             0 => {
-                let function = format!("fn-{}", TENANTS[self.random(0..3) as usize]);
+                let function = format!("fn-{tenant}");
                 self.release(&function, 2).await;
                 sleep(pause).await;
                 self.release(&function, 1).await;
@@ -46,6 +50,24 @@ impl Sim {
             sleep(1000).await;
         }
         self.world().note(format_args!("a neighbour puts release {release} on {function}"));
+    }
+
+    /// The owner of a service or a group releases new code, with whatever role or profile it has at that moment.
+    ///
+    /// Neither has a conditional write. So this waits until `settle` is not between a read and a write of its own.
+    pub async fn release_when_safe(&self, subject: Subject) {
+        while self.world().is_being_switched(&subject) {
+            sleep(100).await;
+        }
+        let mut world = self.world();
+        match &subject {
+            Subject::Service(name) => world.aws.release_service(name, |revision| {
+                revision.settings["release"] = json!(revision.settings["release"].as_u64().map(|release| release + 1));
+            }),
+            _ => world.aws.release_group(subject.name(), |version| version.release += 1),
+        }
+        world.disturbs("Release", true);
+        world.note(format_args!("its owner releases to {subject:?}"));
     }
 
     /// Damages something that the deployment manages, as CloudTrail then reports. `false` when there is nothing to.
@@ -122,6 +144,17 @@ impl World {
         true
     }
 
+    fn is_being_switched(&self, subject: &Subject) -> bool {
+        let is_switching = |function: &&str| ["roll-out-service", "switch-launch-template"].contains(function);
+        self.running_functions.values().any(is_switching) || self.audit.has_write_on_its_way(subject, self.aws.now)
+    }
+
+    fn scale_out(&mut self, group: &str) {
+        self.aws.scale_out(group);
+        self.disturbs("ScaleOut", true);
+        self.note(format_args!("{group} launches an instance"));
+    }
+
     /// S3 has no conditional write, so an outside writer can only be safe while no run is under way.
     fn add_bucket_statement(&mut self) {
         if !self.executions.running().is_empty() {
@@ -150,6 +183,8 @@ impl World {
         targets.extend(outputs.policies.values().map(|named| Subject::Policy(named.arn.clone())));
         targets.extend(outputs.instances.values().flat_map(|fleet| fleet.ids.first().cloned()).map(Subject::Instance));
         targets.extend(spec.functions.values().map(|function| Subject::Function(function.function_name.clone())));
+        targets.extend(spec.services.values().map(|service| Subject::Service(service.service_name.clone())));
+        targets.extend(spec.auto_scaling_groups.values().map(|group| Subject::Group(group.group_name.clone())));
         let target = targets.choose(&mut self.aws.rng)?.clone();
         let choice = *[0, 1, 2].choose(&mut self.aws.rng)?;
         let changed = self.as_vandal(deployment, |aws| damage(aws, target.clone(), choice))?;
@@ -179,6 +214,21 @@ fn damage(aws: &mut Aws, target: Subject, choice: u8) -> Option<drift::Subject> 
         }
         Subject::Instance(id) => aws.terminate(std::slice::from_ref(&id)).ok().map(|()| drift::Subject::Instance(id)),
         Subject::Function(name) => aws.set_role(&name, LEGACY_ROLE, None).ok().map(|()| drift::Subject::Function(name)),
+        Subject::Service(name) => {
+            aws.release_service(&name, |revision| {
+                revision.roles.values_mut().for_each(|role| *role = LEGACY_ROLE.into())
+            });
+            Some(drift::Subject::Service { cluster: CLUSTER.into(), name })
+        }
+        Subject::Group(name) if choice == 0 => {
+            let member = aws.group(&name)?.view.members.pop()?;
+            let association = aws.associations(std::slice::from_ref(&member)).pop()?;
+            aws.replace_association(&association.id, LEGACY_PROFILE).ok().map(|()| drift::Subject::GroupMember(member))
+        }
+        Subject::Group(name) => {
+            aws.release_group(&name, |version| version.profile = Some("legacy".into()));
+            Some(drift::Subject::AutoScalingGroup(name))
+        }
         _ => None,
     }
 }

@@ -21,7 +21,7 @@ use crate::{
 
 const TIMEOUT: Millis = FUNCTION_TIMEOUT as Millis * 1000;
 const PLATFORM_LATENCY: Span = Span(2, 8);
-/// How long after it was sent a write to IAM, EC2, Lambda or S3 may land, less what two clocks can differ by.
+/// How long after it was sent a write to a deployment's resources may land, less what two clocks can differ by.
 const LATEST_LANDING: Millis = 33_000;
 /// How long an adapter waits for a reply that does not come.
 const PATIENCE: Span = Span(100, 4_000);
@@ -77,11 +77,13 @@ pub(crate) enum Landing {
 }
 
 /// Frees the invocation's share of the concurrency, however it ends.
-struct Slot<'a>(&'a Sim);
+struct Slot<'a>(&'a Sim, u64);
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        self.0.world().usage.running -= 1;
+        let mut world = self.0.world();
+        world.usage.running -= 1;
+        world.running_functions.remove(&self.1);
     }
 }
 
@@ -99,9 +101,10 @@ impl Sim {
             world.usage.invocations += 1;
             world.usage.running += 1;
             world.usage.most_running = world.usage.most_running.max(world.usage.running);
+            world.running_functions.insert(world.usage.invocations, actor.function);
             Ok(Process::new(self, world, actor, false))
         })?;
-        let _slot = Slot(self);
+        let _slot = Slot(self, process.id);
         let handler = AssertUnwindSafe(Box::pin(handler(process.env()))).catch_unwind();
         tokio::select! {
             biased;
@@ -149,6 +152,16 @@ impl Process {
         env.ec2_reader = Some(port.clone());
         env.lambda_reader = Some(port.clone());
         env.s3_reader = Some(port.clone());
+        env.sqs = Some(port.clone());
+        env.sns = Some(port.clone());
+        env.kms = Some(port.clone());
+        env.ecs = Some(port.clone());
+        env.auto_scaling = Some(port.clone());
+        env.sqs_reader = Some(port.clone());
+        env.sns_reader = Some(port.clone());
+        env.kms_reader = Some(port.clone());
+        env.ecs_reader = Some(port.clone());
+        env.auto_scaling_reader = Some(port.clone());
         env.workflow = Some(port.clone());
         env.events = Some(port.clone());
         env.alarms = Some(port.clone());
@@ -212,7 +225,7 @@ impl Process {
         self.receive(action, mishap, reply).await
     }
 
-    /// A write to IAM, EC2, Lambda or S3, which the checkers watch.
+    /// A write to a deployment's resources, which the checkers watch.
     pub async fn write<T: Send + 'static>(
         &self,
         action: &'static str,

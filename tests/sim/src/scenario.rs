@@ -21,10 +21,22 @@ use crate::{
 };
 
 /// A denial of one of these stops a run before its commit.
-const FORWARD_ACTIONS: [&str; 4] =
-    ["ec2:RunInstances", "lambda:UpdateFunctionConfiguration", "iam:AddRoleToInstanceProfile", "s3:PutBucketPolicy"];
+const FORWARD_ACTIONS: [&str; 7] = [
+    "ec2:RunInstances",
+    "lambda:UpdateFunctionConfiguration",
+    "iam:AddRoleToInstanceProfile",
+    "s3:PutBucketPolicy",
+    "ecs:ListTasks",
+    "autoscaling:DescribeScalingActivities",
+    "sns:SetTopicAttributes",
+];
 /// A denial of one of these, after so many calls, leaves a rollback or a retirement stuck.
-const CLEANUP_ACTIONS: [(&str, usize); 9] = [
+const CLEANUP_ACTIONS: [(&str, usize); 14] = [
+    ("ecs:UpdateService", 1),
+    ("autoscaling:UpdateAutoScalingGroup", 1),
+    ("ec2:ReplaceIamInstanceProfileAssociation", 2),
+    ("kms:RevokeGrant", 0),
+    ("sqs:SetQueueAttributes", 1),
     ("iam:Delete", 0),
     ("iam:DeleteRole", 1),
     ("iam:DeleteInstanceProfile", 0),
@@ -85,7 +97,7 @@ async fn clear_up(sim: &Sim, tenants: &[&str], mut last_specs: Vec<Option<Order>
             *last = None;
         }
     }
-    let read_lag = sim.world().aws.delays.iam.1;
+    let read_lag = sim.world().aws.delays.longest_read();
     sleep(read_lag).await;
     join_all(tenants.iter().zip(last_specs).map(|(tenant, last)| aftermath::converge(sim, tenant, last))).await;
     aftermath::destroy_all(sim, tenants).await;

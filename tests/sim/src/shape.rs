@@ -4,14 +4,19 @@ use rand::Rng;
 use serde_json::{Value, json};
 
 use crate::{
-    account::{self, BARE_BUCKET, PATH, SHARED, allow, aws_policy},
-    aws::{Aws, Subject},
+    account::{self, BARE_BUCKET, BARE_QUEUE, KEY, PATH, QUEUE, SHARED, TOPIC, allow, aws_policy},
+    aws::{Aws, CLUSTER, Subject},
 };
 
-pub const GENES: usize = 84;
+pub const GENES: usize = 103;
 
 /// The keys that some specs rename.
-pub(crate) const RENAMED: [(&str, &str); 8] = [
+pub(crate) const RENAMED: [(&str, &str); 13] = [
+    ("queueGrants", "jobs"),
+    ("topicGrants", "news"),
+    ("keyGrants", "data"),
+    ("services", "site"),
+    ("autoScalingGroups", "workers"),
     ("policies", "read"),
     ("roles", "app"),
     ("instanceProfiles", "hosts"),
@@ -55,6 +60,9 @@ impl Shape {
         draft.attachments();
         draft.association(&account::existing_instances(aws, tenant));
         draft.grant();
+        draft.other_grants();
+        draft.service();
+        draft.group();
         draft.adoption();
         draft.renames();
         without_nulls(draft.spec)
@@ -170,6 +178,53 @@ impl Draft<'_> {
         });
         if !grant["role"].is_null() && !grant["bucket"].is_null() {
             self.spec["bucketGrants"]["assets"] = grant;
+        }
+    }
+
+    /// These are rarer than the rest, since their waits make a seed slow.
+    fn other_grants(&mut self) {
+        let queue = json!({
+            "queue": self.pick(json!([QUEUE, QUEUE, BARE_QUEUE])),
+            "actions": self.pick(json!([["sqs:SendMessage"], ["sqs:SendMessage", "sqs:ReceiveMessage"]])),
+        });
+        let topic =
+            json!({"topic": TOPIC, "actions": self.pick(json!([["sns:Publish"], ["sns:Publish", "sns:Subscribe"]]))});
+        let key = json!({"key": KEY, "operations": self.pick(json!([["Decrypt"], ["Decrypt", "Encrypt"]]))});
+        for (section, name, mut grant) in
+            [("queueGrants", "jobs", queue), ("topicGrants", "news", topic), ("keyGrants", "data", key)]
+        {
+            grant["role"] = self.some_role();
+            if self.gene().is_multiple_of(5) && !grant["role"].is_null() {
+                self.spec[section][name] = grant;
+            }
+        }
+    }
+
+    fn service(&mut self) {
+        let (own, other) = (self.some_role(), self.some_role());
+        let role = self.or_another_tenants("role", own);
+        let (task, execution) = match self.gene() % 4 {
+            0 => (Value::Null, role),
+            1 => (role, other),
+            _ => (role, Value::Null),
+        };
+        if !self.gene().is_multiple_of(3) || (task.is_null() && execution.is_null()) {
+            return;
+        }
+        for key in [&task, &execution].into_iter().filter_map(Value::as_str) {
+            let trust = self.spec.pointer_mut(&format!("/roles/{key}/trust")).and_then(Value::as_array_mut);
+            trust.into_iter().for_each(|trust| trust.push(json!("ecs-tasks.amazonaws.com")));
+        }
+        let name = format!("svc-{}", self.tenant);
+        self.spec["services"]["site"] =
+            json!({"cluster": CLUSTER, "serviceName": name, "taskRole": task, "executionRole": execution});
+    }
+
+    fn group(&mut self) {
+        let (profile, is_wanted) = (self.some_profile(), self.gene().is_multiple_of(3));
+        if is_wanted && !profile.is_null() {
+            let name = format!("grp-{}", self.tenant);
+            self.spec["autoScalingGroups"]["workers"] = json!({"groupName": name, "instanceProfile": profile});
         }
     }
 

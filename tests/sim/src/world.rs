@@ -78,6 +78,8 @@ pub struct World {
     pub warm: Option<Env>,
     /// Until when IAM refuses another write to each entity.
     pub(crate) busy_until: BTreeMap<String, Millis>,
+    /// The name of the function behind each invocation that is under way.
+    pub(crate) running_functions: BTreeMap<u64, &'static str>,
     pub(crate) sabotage: Option<Sabotage>,
     trace: bool,
 }
@@ -127,6 +129,7 @@ impl World {
             cold_starts: 0.05,
             warm: None,
             busy_until: BTreeMap::new(),
+            running_functions: BTreeMap::new(),
             sabotage: None,
             trace,
         }
@@ -167,6 +170,7 @@ impl Sim {
     pub fn world(&self) -> MutexGuard<'_, World> {
         let mut world = self.0.world.lock().unwrap_or_else(PoisonError::into_inner);
         world.aws.now = self.now();
+        world.aws.run_scheduler();
         world
     }
 

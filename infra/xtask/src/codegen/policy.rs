@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use settle_catalog::{Condition, Entity, Function, Guardrail, Permission, Resource};
+use settle_spec::KeyGrant;
 use textwrap::indent;
 
 /// A longer list of actions gets a line for each.
@@ -12,6 +13,13 @@ const HAS_BOUNDARY: &str = r#"StringLike:
     - HasAllowedBoundaries
     - !Split [",", !Join [",", [!Ref Boundary, !Join [",", !Ref AllowedBoundaries]]]]
     - !Ref Boundary"#;
+
+/// CloudFormation cannot map over a list. Cutting the ARNs apart gives the groups' names, and leaves their fronts as
+/// patterns that match nothing, since a name has no colon.
+const IN_LISTED_GROUP: &str = r#"StringLike:
+  aws:ResourceTag/aws:autoscaling:groupName: !Split
+    - ","
+    - !Join [",", !Split ["autoScalingGroupName/", !Join [",", !Ref ManagedGroups]]]"#;
 
 /// The items of the function's `Policies`.
 pub fn list(function: &Function) -> Result<String> {
@@ -145,6 +153,10 @@ fn condition_operator(condition: Condition) -> String {
         Condition::HasOwnTag => nested("StringEquals", "aws:ResourceTag/settle:installation: !Ref AWS::StackName"),
         Condition::SetsOwnTag => nested("StringEquals", "aws:RequestTag/settle:installation: !Ref AWS::StackName"),
         Condition::Equals(key, value) => nested("StringEquals", &format!("{key}: {value}")),
+        Condition::GrantsOnlyKnownOperations => {
+            nested("ForAllValues:StringEquals", &one_or_many("kms:GrantOperations", &KeyGrant::OPERATIONS))
+        }
+        Condition::InListedGroup => IN_LISTED_GROUP.into(),
         Condition::KmsVia(service) => {
             nested("StringLike", &format!("kms:ViaService: !Sub {service}.${{AWS::Region}}.*"))
         }

@@ -109,16 +109,20 @@ impl<'a> Comparison<'_, 'a> {
         let (draft, mut by_role) = (self.draft, BTreeMap::new());
         let own_roles = of_kind(&draft.plan.holdings, Holding::role).map(|(holding, _)| holding.target());
         let own_roles: BTreeSet<Target> = own_roles.collect();
-        let planned = of_kind(&draft.plan.holdings, Holding::grant).filter(|(it, _)| it.is_live()).map(|it| (it, true));
-        for ((holding, grant), is_planned) in
-            planned.chain(of_kind(draft.scene.holdings, Holding::grant).map(|it| (it, false)))
+        let planned =
+            of_kind(&draft.plan.holdings, Holding::grantee).filter(|(it, _)| it.is_live()).map(|it| (it, true));
+        for ((holding, role), is_planned) in
+            planned.chain(of_kind(draft.scene.holdings, Holding::grantee).map(|it| (it, false)))
         {
-            if !own_roles.contains(&draft.scene.role_target(&grant.role)) {
+            if !own_roles.contains(&draft.scene.role_target(role)) {
                 let empty = || (&holding.address, Permissions::default(), Permissions::default());
-                let (_, before, after) = by_role.entry(&grant.role).or_insert_with(empty);
+                let (_, before, after) = by_role.entry(role).or_insert_with(empty);
                 match is_planned {
-                    true => after.add_statements(holding.address.to_string(), grant.statements.clone().into()),
-                    false => present::add_grant(draft, before, holding, grant),
+                    true => after.add_statements(
+                        holding.address.to_string(),
+                        holding.granted_statements(draft.scene.account).into(),
+                    ),
+                    false => present::add_grant(draft, before, holding),
                 }
             }
         }

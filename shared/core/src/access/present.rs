@@ -1,11 +1,12 @@
 //! What a role may do now, as the reads show it.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use settle_access::{Layer, Permissions, Review};
+use settle_spec::PolicyDocument;
 
 use crate::{
-    model::{HeldGrant, Holding, RoleView, Target, of_kind, statements_with_sid},
+    model::{HeldGrant, Holding, RoleView, Target, statements_with_sid},
     toolkit::Draft,
 };
 
@@ -21,16 +22,26 @@ pub fn permissions<'a>(draft: &Draft<'a>, review: &Review<'a>, role: &RoleView) 
             review.add_as_it_is(&mut permissions, policy);
         }
     }
-    for (holding, grant) in of_kind(draft.scene.holdings, Holding::grant).filter(|(_, it)| it.role == role.arn) {
-        add_grant(draft, &mut permissions, holding, grant);
+    for holding in draft.scene.holdings.iter().filter(|holding| holding.grantee() == Some(&role.arn)) {
+        add_grant(draft, &mut permissions, holding);
     }
     permissions
 }
 
-pub fn add_grant(draft: &Draft<'_>, permissions: &mut Permissions<'_>, holding: &Holding, grant: &HeldGrant) {
-    let statements = match draft.seen.buckets.get(&grant.host) {
-        Some(policy) => policy.iter().flat_map(|policy| statements_with_sid(policy, &grant.sid).statements()).collect(),
-        None => grant.statements.clone(),
+/// The grant as its host shows it. Where the host was not read, it counts as it was written.
+pub fn add_grant(draft: &Draft<'_>, permissions: &mut Permissions<'_>, holding: &Holding) {
+    let (seen, account) = (draft.seen, draft.scene.account);
+    let in_policy = |hosts: &BTreeMap<String, Option<PolicyDocument>>, grant: Option<&HeldGrant>| {
+        let (grant, policy) = grant.and_then(|grant| Some((grant, hosts.get(&grant.host)?)))?;
+        Some(policy.iter().flat_map(|policy| statements_with_sid(policy, &grant.sid).statements()).collect())
     };
+    let is_revoked = holding.key_grant().is_some_and(|grant| {
+        seen.keys.get(&grant.key).is_some_and(|key| key.grants.iter().all(|listed| listed.name != grant.name))
+    });
+    let shown = in_policy(&seen.buckets, holding.grant())
+        .or_else(|| in_policy(&seen.queues, holding.queue_grant()))
+        .or_else(|| in_policy(&seen.topics, holding.topic_grant()))
+        .or_else(|| is_revoked.then(Vec::new));
+    let statements = shown.unwrap_or_else(|| holding.granted_statements(account));
     permissions.add_statements(holding.address.to_string(), statements.into());
 }

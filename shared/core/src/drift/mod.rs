@@ -12,13 +12,15 @@ use self::{check::check, history::History};
 use crate::{
     env::Env,
     model::{
-        AwsResult, CoreResult, DRIFT_MERGE, Deployment, DriftCheck, Error, INVOCATION_BUDGET, Rejection, Target, Time,
-        Watch,
+        AwsResult, CoreResult, DRIFT_MERGE, Deployment, DriftCheck, Error, INVOCATION_BUDGET, InstanceFilter,
+        Rejection, ServiceName, Target, Time, Watch,
     },
     store::{self, Batch, DEPLOYMENTS, Record},
 };
 
 const DUE: &str = "drift";
+/// Auto Scaling puts it on each of a group's instances.
+const GROUP_TAG: &str = "aws:autoscaling:groupName";
 
 /// Something that an event names. IAM's are given by name or ARN.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +33,19 @@ pub enum Subject {
     Instance(String),
     Function(String),
     Bucket(String),
+    Queue(String),
+    Topic(String),
+    /// By its id.
+    Key(String),
+    Service {
+        cluster: String,
+        name: String,
+    },
+    AutoScalingGroup(String),
+    /// By its id.
+    LaunchTemplate(String),
+    /// An instance whose profile has changed. It stands for the Auto Scaling group that it is in, if any.
+    GroupMember(String),
 }
 
 /// When to check a deployment next. It has only one of these, so a burst of changes leads to one check.
@@ -60,7 +75,8 @@ async fn check_changed(env: &Env, subjects: &[Subject]) -> CoreResult<()> {
     }
     let mut names = BTreeSet::new();
     for subject in subjects {
-        names.extend(Watch::all_on(env, &subject.target()).await?.into_iter().map(|watch| watch.deployment));
+        let Some(target) = subject.target(env).await? else { continue };
+        names.extend(Watch::all_on(env, &target).await?.into_iter().map(|watch| watch.deployment));
     }
     let (now, mut to_check) = (env.now(), Vec::new());
     for name in names {
@@ -130,9 +146,9 @@ pub async fn check_due(env: &Env) -> AwsResult<()> {
 }
 
 impl Subject {
-    fn target(&self) -> Target {
+    async fn target(&self, env: &Env) -> AwsResult<Option<Target>> {
         let principal = |kind, name: &String| Target::principal(&Principal { kind, name: name.clone() });
-        match self {
+        Ok(Some(match self {
             Self::Role(name) => Target::role(name),
             Self::User(name) => principal(PrincipalKind::User, name),
             Self::Group(name) => principal(PrincipalKind::Group, name),
@@ -141,6 +157,24 @@ impl Subject {
             Self::Instance(id) => Target::instance(id),
             Self::Function(name) => Target::function(name),
             Self::Bucket(name) => Target::bucket(name),
-        }
+            Self::Queue(name) => Target::queue(name),
+            Self::Topic(name) => Target::topic(name),
+            Self::Key(id) => Target::key(id),
+            Self::Service { cluster, name } => {
+                Target::service(&ServiceName { cluster: cluster.clone(), name: name.clone() })
+            }
+            Self::AutoScalingGroup(name) => Target::auto_scaling_group(name),
+            Self::LaunchTemplate(id) => Target::launch_template(id),
+            Self::GroupMember(id) => return group_of(env, id).await,
+        }))
     }
+}
+
+/// A group's members come and go, so the index has the group alone.
+async fn group_of(env: &Env, instance: &String) -> AwsResult<Option<Target>> {
+    if env.installation.guardrails.managed_groups.is_empty() {
+        return Ok(None);
+    }
+    let views = env.ec2_reader().instances(InstanceFilter::Ids(std::slice::from_ref(instance))).await?;
+    Ok(views.iter().find_map(|view| view.tags.get(GROUP_TAG)).map(|name| Target::auto_scaling_group(name)))
 }

@@ -1,6 +1,8 @@
 //! Sends each question, op and holding to the kind that handles it.
 
-use super::{association, attachment, function, grant, instance, policy, profile, role, usage};
+use super::{
+    association, attachment, function, grant, group, instance, key_grant, policy, profile, role, service, usage,
+};
 use crate::{
     access,
     classify::found,
@@ -29,6 +31,16 @@ pub async fn answer(reader: &mut Reader<'_>, question: &Question) -> CoreResult<
         Question::DefaultSecurityGroup(vpc) => instance::observe::read_default_group(reader, vpc).await,
         Question::Function(name) => function::observe::read(reader, name).await,
         Question::Bucket(name) => grant::observe::read::<grant::Bucket>(reader, name).await,
+        Question::Queue(name) => grant::observe::read::<grant::Queue>(reader, name).await,
+        Question::Topic(name) => grant::observe::read::<grant::Topic>(reader, name).await,
+        Question::Key(id) => key_grant::observe::read(reader, id).await,
+        Question::Service(name) => service::observe::read(reader, name).await,
+        Question::Revision(arn) => service::observe::read_revision(reader, arn).await,
+        Question::Clusters => service::observe::read_clusters(reader).await,
+        Question::ListedServices(cluster) => service::observe::read_listed(reader, cluster).await,
+        Question::Group(name) => group::observe::read(reader, name).await,
+        Question::AllGroups => group::observe::read_all(reader).await,
+        Question::ProfileMentions => group::observe::read_mentions(reader).await,
         Question::Claimant(target) => reader.read_claimant(target).await,
         Question::Alarms => reader.read_alarms().await,
         Question::RoleLastUsed(name) => role::observe::read_last_use(reader, name).await,
@@ -94,6 +106,23 @@ pub async fn perform(attempt: &mut Attempt<'_>, op: &Op) -> StepResult {
             grant::steps::set::<grant::Bucket>(attempt, bucket, sid, statements).await
         }
 
+        Op::SetQueueGrant { queue, sid, statements } => {
+            grant::steps::set::<grant::Queue>(attempt, queue, sid, statements).await
+        }
+        Op::SetTopicGrant { topic, sid, statements } => {
+            grant::steps::set::<grant::Topic>(attempt, topic, sid, statements).await
+        }
+        Op::CreateKeyGrant(grant) => key_grant::steps::create(attempt, grant).await,
+        Op::RevokeKeyGrant(grant) => key_grant::steps::revoke(attempt, grant).await,
+
+        Op::RegisterRevision(change) => service::revisions::register(attempt, change).await,
+        Op::DeregisterRevision(change) => service::revisions::deregister(attempt, change).await,
+        Op::RollOut { change, register, outlasts_old_tasks } => {
+            service::rollout::roll_out(attempt, change, *register, *outlasts_old_tasks).await
+        }
+        Op::SwitchTemplate(switch) => group::template::switch(attempt, switch).await,
+        Op::MoveMembers(members) => group::members::move_all(attempt, members).await,
+
         Op::ConfirmProfileUnused { profile } => usage::confirm_profile_unused(attempt, profile).await,
         Op::ConfirmRoleUnused { role, functions, contents } => {
             usage::confirm_role_unused(attempt, role, functions, contents.as_ref()).await
@@ -117,11 +146,16 @@ pub async fn has_appeared(env: &Env, holding: &Holding) -> CoreResult<bool> {
         HeldResource::Instance(_) => {
             instance::steps::find_by_token(env.ec2_reader(), &holding.token).await?.map(|view| view.tags)
         }
-        // We create none of these.
+        // Only the creates of those are taken to land after their time of doubt.
         HeldResource::Function(_)
         | HeldResource::Attachment(_)
         | HeldResource::Association(_)
-        | HeldResource::Grant(_) => None,
+        | HeldResource::Grant(_)
+        | HeldResource::QueueGrant(_)
+        | HeldResource::TopicGrant(_)
+        | HeldResource::KeyGrant(_)
+        | HeldResource::Service(_)
+        | HeldResource::Group(_) => None,
     };
     Ok(tags.is_some_and(|tags| tags.get(TOKEN_TAG) == Some(&holding.token)))
 }
@@ -138,6 +172,11 @@ pub async fn abandon_claims(env: &Env, deployment: &str, holding: &Holding) -> C
         | HeldResource::Instance(_)
         | HeldResource::Function(_)
         | HeldResource::Association(_)
-        | HeldResource::Grant(_) => Ok(()),
+        | HeldResource::Grant(_)
+        | HeldResource::QueueGrant(_)
+        | HeldResource::TopicGrant(_)
+        | HeldResource::KeyGrant(_)
+        | HeldResource::Service(_)
+        | HeldResource::Group(_) => Ok(()),
     }
 }

@@ -5,8 +5,17 @@ use std::collections::BTreeSet;
 use settle_spec::{Section, Spec};
 
 use super::{
-    association::Associations, attachment::Attachments, function::Functions, grant::BUCKET_GRANTS, instance::Instances,
-    policy::Policies, profile::Profiles, role::Roles,
+    association::Associations,
+    attachment::Attachments,
+    function::Functions,
+    grant::{BUCKET_GRANTS, QUEUE_GRANTS, TOPIC_GRANTS},
+    group::Groups,
+    instance::Instances,
+    key_grant::KeyGrants,
+    policy::Policies,
+    profile::Profiles,
+    role::Roles,
+    service::Services,
 };
 use crate::{
     model::{Holding, Target},
@@ -20,9 +29,14 @@ const ORDER: [Section; Section::ALL.len()] = [
     Section::Attachments,
     Section::InstanceProfiles,
     Section::BucketGrants,
+    Section::QueueGrants,
+    Section::TopicGrants,
+    Section::KeyGrants,
     Section::Instances,
     Section::Associations,
+    Section::AutoScalingGroups,
     Section::Functions,
+    Section::Services,
 ];
 
 struct Traits {
@@ -41,6 +55,11 @@ fn traits(section: Section) -> Traits {
         Section::Instances => Traits { kind: &Instances, removable: Some(&Instances), consumer: Some(&Instances) },
         Section::Associations => Traits { kind: &Associations, removable: None, consumer: None },
         Section::Functions => Traits { kind: &Functions, removable: None, consumer: Some(&Functions) },
+        Section::QueueGrants => Traits { kind: &QUEUE_GRANTS, removable: Some(&QUEUE_GRANTS), consumer: None },
+        Section::TopicGrants => Traits { kind: &TOPIC_GRANTS, removable: Some(&TOPIC_GRANTS), consumer: None },
+        Section::KeyGrants => Traits { kind: &KeyGrants, removable: Some(&KeyGrants), consumer: None },
+        Section::Services => Traits { kind: &Services, removable: None, consumer: Some(&Services) },
+        Section::AutoScalingGroups => Traits { kind: &Groups, removable: None, consumer: Some(&Groups) },
     }
 }
 

@@ -7,11 +7,14 @@ mod backfill;
 mod dispatch;
 mod function;
 mod grant;
+mod group;
 mod instance;
+mod key_grant;
 mod list;
 mod policy;
 mod profile;
 mod role;
+mod service;
 mod usage;
 
 pub use self::{

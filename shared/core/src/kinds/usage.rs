@@ -2,32 +2,40 @@
 
 use settle_spec::name_in_arn;
 
-use super::{backfill, instance, list, role};
+use super::{backfill, list, role};
 use crate::{
-    model::{Holding, RoleContents, Target},
-    toolkit::{Attempt, Draft, RemovalCheck, RoleToRemove, StepResult},
+    classify::found,
+    model::{CoreResult, Holding, RoleContents, Target},
+    toolkit::{Attempt, Draft, Obstacle, RemovalCheck, RoleToRemove, StepResult},
 };
 
-/// Whether the holding is a role that some consumer will go on using after this plan.
+/// Whether the holding is a role or a profile that some consumer will go on using after this plan.
 pub fn is_still_used(draft: &mut Draft<'_>, holding: &Holding) -> bool {
-    let Some(role) = holding.role() else { return false };
     let mut is_used = false;
     // Every consumer is asked, so that each adds its warning.
     for consumer in list::consumers() {
-        is_used |= consumer.keeps_using(draft, holding, role);
+        is_used |= consumer.keeps_using(draft, holding);
     }
     is_used
 }
 
-/// Whether the holding is a role that a released consumer may still run as.
+/// Whether the holding is a role or a profile that a released consumer may still use.
 pub fn has_released_user(draft: &mut Draft<'_>, holding: &Holding) -> bool {
-    holding.role().is_some_and(|role| list::consumers().any(|consumer| consumer.was_released_on(draft, holding, role)))
+    list::consumers().any(|consumer| consumer.was_released_on(draft, holding))
+}
+
+async fn users_of_profiles(attempt: &Attempt<'_>, profiles: &[String]) -> CoreResult<Vec<Obstacle>> {
+    let mut users = Vec::new();
+    for consumer in list::consumers().filter(|_| !profiles.is_empty()) {
+        users.extend(consumer.users_of_profiles(attempt, profiles).await?);
+    }
+    Ok(users)
 }
 
 pub async fn confirm_profile_unused(attempt: &mut Attempt<'_>, profile: &str) -> StepResult {
     backfill::index_older_deployments(attempt).await?;
     let check = RemovalCheck::start(attempt, &[Target::profile(profile)]).await?;
-    check.finish(attempt, profile, instance::steps::instances_on(attempt, &[profile.to_owned()]).await?).await
+    check.finish(attempt, profile, users_of_profiles(attempt, &[profile.to_owned()]).await?).await
 }
 
 /// `contents` is `None` in a rollback.
@@ -48,10 +56,14 @@ pub async fn confirm_role_unused(
     let check = RemovalCheck::start(attempt, &targets).await?;
 
     let mut obstacles = match contents {
+        // Our profiles have been checked and emptied, and any other is among the foreign contents.
         Some(ours) => role::steps::foreign_contents(attempt, name_in_arn(arn), ours).await?,
-        None => Vec::new(),
+        None => {
+            let profiles = found(attempt.env.iam_reader().profiles_of_role(name_in_arn(arn)).await)?;
+            users_of_profiles(attempt, &profiles.unwrap_or_default()).await?
+        }
     };
-    let role = RoleToRemove { arn, functions, contents, uses_by_others: &check.uses };
+    let role = RoleToRemove { arn, functions, uses_by_others: &check.uses };
     for consumer in list::consumers() {
         obstacles.extend(consumer.users_of(attempt, &role).await?);
     }

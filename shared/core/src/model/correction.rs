@@ -36,7 +36,8 @@ impl Observed {
         arns.extend(self.roles.values().map(|view| (view.id.clone(), view.arn.clone())));
 
         let trusts = self.roles.values_mut().map(|view| &mut view.settings.trust);
-        for document in trusts.chain(self.buckets.values_mut().flatten()) {
+        let hosts = self.buckets.values_mut().chain(self.queues.values_mut()).chain(self.topics.values_mut());
+        for document in trusts.chain(hosts.flatten()) {
             for principal in aws_principals_mut(document) {
                 if let Some(arn) = principal.as_str().and_then(|id| arns.get(id)) {
                     *principal = arn.as_str().into();
@@ -86,10 +87,20 @@ impl Observed {
             Op::Associate { instance, profile, .. } => {
                 edit(self.instances.get_mut(instance), |view| view.profile.clone_from(profile));
             }
-            Op::SetGrant { bucket, sid, statements } => edit(self.buckets.get_mut(bucket), |policy| {
-                let others = policy.iter().flat_map(PolicyDocument::statements).filter(|other| !has_sid(other, sid));
-                *policy = Some(document_of(&Vec::from_iter(others.chain(statements.iter().cloned()))));
-            }),
+            Op::SetGrant { bucket, sid, statements } => set_grant(self.buckets.get_mut(bucket), sid, statements),
+            Op::SetQueueGrant { queue, sid, statements } => set_grant(self.queues.get_mut(queue), sid, statements),
+            Op::SetTopicGrant { topic, sid, statements } => set_grant(self.topics.get_mut(topic), sid, statements),
+            Op::RevokeKeyGrant(grant) => {
+                edit(self.keys.get_mut(&grant.key), |key| key.grants.retain(|listed| listed.name != grant.name))
+            }
+            // A grant that is not listed is created again, which is harmless.
+            Op::CreateKeyGrant(_) => {}
+            // A plan starts later after a rollback than these reads lag.
+            Op::RegisterRevision(_)
+            | Op::DeregisterRevision(_)
+            | Op::RollOut { .. }
+            | Op::SwitchTemplate(_)
+            | Op::MoveMembers(_) => {}
             // The holding itself records what these make, and a claim records an attachment.
             Op::CreateRole { .. } | Op::CreatePolicy { .. } | Op::CreateProfile { .. } | Op::Attach(_) => {}
             Op::Launch(_) | Op::PrunePolicyVersions { .. } => {}
@@ -132,6 +143,13 @@ fn edit<T>(view: Option<&mut T>, change: impl FnOnce(&mut T)) {
     if let Some(view) = view {
         change(view);
     }
+}
+
+fn set_grant(policy: Option<&mut Option<PolicyDocument>>, sid: &str, statements: &[Value]) {
+    edit(policy, |policy| {
+        let others = policy.iter().flat_map(PolicyDocument::statements).filter(|other| !has_sid(other, sid));
+        *policy = Some(document_of(&Vec::from_iter(others.chain(statements.iter().cloned()))));
+    });
 }
 
 fn aws_principals_mut(document: &mut PolicyDocument) -> impl Iterator<Item = &mut Value> {

@@ -19,14 +19,17 @@ pub const FIRST_FORMAT: Format = 1;
 pub const SECOND_FORMAT: Format = 2;
 /// It added access checks, `movedFrom`, the bake and retirement by time.
 pub const THIRD_FORMAT: Format = 3;
+/// It added services, Auto Scaling groups, and grants on queues, topics and keys.
+pub const FOURTH_FORMAT: Format = 4;
 /// The highest format that this release can read.
-pub const NEWEST_FORMAT: Format = THIRD_FORMAT;
+pub const NEWEST_FORMAT: Format = FOURTH_FORMAT;
 
 /// The format that introduced a section, together with its holdings, ops and questions.
 fn format_of_section(section: Section) -> Format {
     use Section::*;
     match section {
         Policies | Roles | InstanceProfiles | Instances | Functions | Attachments | Associations | BucketGrants => 1,
+        QueueGrants | TopicGrants | KeyGrants | Services | AutoScalingGroups => 4,
     }
 }
 
@@ -67,6 +70,15 @@ fn format_of_op(op: &Op) -> Format {
         | Op::ConfirmProfileUnused { .. }
         | Op::ConfirmRoleUnused { .. } => 1,
         Op::SetMetadataOptions { .. } => 2,
+        Op::SetQueueGrant { .. }
+        | Op::SetTopicGrant { .. }
+        | Op::CreateKeyGrant(_)
+        | Op::RevokeKeyGrant(_)
+        | Op::RegisterRevision(_)
+        | Op::DeregisterRevision(_)
+        | Op::RollOut { .. }
+        | Op::SwitchTemplate(_)
+        | Op::MoveMembers(_) => 4,
     }
 }
 
@@ -90,16 +102,26 @@ pub fn format_of_spec(spec: &Spec) -> Format {
 }
 
 pub fn format_of_holdings(holdings: &[Holding]) -> Format {
-    if holdings.iter().any(|holding| !holding.former_keys.is_empty() || holding.retention.is_some()) {
-        return THIRD_FORMAT;
-    }
-    let has_later_field = |holding: &Holding| {
-        !holding.possible_writes.is_empty()
-            || holding.function().is_some_and(|function| !function.earlier_roles.is_empty())
-            || holding.role().is_some_and(|role| !role.released_functions.is_empty())
+    holdings.iter().map(format_of_holding).fold(FIRST_FORMAT, Format::max)
+}
+
+fn format_of_holding(holding: &Holding) -> Format {
+    let of_fields = if !holding.released_users.is_empty() {
+        FOURTH_FORMAT
+    } else if !holding.former_keys.is_empty() || holding.retention.is_some() {
+        THIRD_FORMAT
+    } else if !holding.possible_writes.is_empty()
+        || holding.function().is_some_and(|function| !function.earlier_roles.is_empty())
+        || holding.role().is_some_and(|role| !role.released_functions.is_empty())
+    {
+        SECOND_FORMAT
+    } else {
+        FIRST_FORMAT
     };
-    let of_fields = if holdings.iter().any(has_later_field) { SECOND_FORMAT } else { FIRST_FORMAT };
-    format_of_sections(holdings.iter().map(|holding| holding.address.section)).max(of_fields)
+    holding
+        .possible_ops()
+        .map(format_of_op)
+        .fold(of_fields.max(format_of_section(holding.address.section)), Format::max)
 }
 
 pub fn format_of_inventory(inventory: &Inventory) -> Format {
@@ -108,10 +130,8 @@ pub fn format_of_inventory(inventory: &Inventory) -> Format {
 }
 
 pub fn format_of_plan(plan: &Plan) -> Format {
-    if plan.bake.is_some() {
-        return THIRD_FORMAT;
-    }
+    let of_fields = if plan.bake.is_some() { THIRD_FORMAT } else { FIRST_FORMAT };
     let sections = format_of_sections(plan.steps.iter().map(|step| step.resource.section));
     let ops = plan.steps.iter().flat_map(|step| step.op.iter().chain(&step.undo));
-    ops.map(format_of_op).fold(sections.max(format_of_holdings(&plan.holdings)), Format::max)
+    ops.map(format_of_op).fold(of_fields.max(sections).max(format_of_holdings(&plan.holdings)), Format::max)
 }

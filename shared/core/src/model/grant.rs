@@ -5,7 +5,7 @@ use settle_spec::PolicyDocument;
 /// One role's statements in the policy of somebody else's resource.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HeldGrant {
-    /// The name of the resource whose policy it is.
+    /// The name of the resource whose policy it is. The stored key is from when that was always a bucket.
     #[serde(rename = "bucket")]
     pub host: String,
     pub role: String,

@@ -3,21 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use settle_spec::{Address, Lifecycle, Seconds, Spec, Tags};
+use serde_json::Value;
+use settle_spec::{Account, Address, Lifecycle, Seconds, Spec, Tags};
 
 use super::{
     api::{KeptView, Named, Outputs},
     association::HeldAssociation,
     attachment::HeldAttachment,
+    aws::ServiceName,
     entity::{EntityType, HeldEntity},
     function::HeldFunction,
     grant::HeldGrant,
+    group::HeldGroup,
     instance::HeldInstance,
+    key_grant::HeldKeyGrant,
     limits::RECENT,
     op::Op,
     policy::HeldPolicy,
     profile::HeldProfile,
     role::HeldRole,
+    service::HeldService,
     tags::TOKEN_TAG,
     target::Target,
     time::Time,
@@ -57,6 +62,16 @@ pub struct Holding {
     /// Set while `retire: DURATION` keeps it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retention: Option<Retention>,
+    /// What was released while it used this role or profile, and so was never taken off it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub released_users: BTreeSet<ReleasedUser>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ReleasedUser {
+    Service(ServiceName),
+    Group(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,7 +119,13 @@ pub enum HeldResource {
     Function(HeldFunction),
     Attachment(HeldAttachment),
     Association(HeldAssociation),
+    /// On a bucket.
     Grant(HeldGrant),
+    QueueGrant(HeldGrant),
+    TopicGrant(HeldGrant),
+    KeyGrant(HeldKeyGrant),
+    Service(HeldService),
+    Group(HeldGroup),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,7 +179,8 @@ impl Inventory {
                     fleet.private_ips.extend(instance.private_ip.clone());
                     continue;
                 }
-                Function(_) | Attachment(_) | Association(_) | Grant(_) => continue,
+                Function(_) | Attachment(_) | Association(_) | Service(_) | Group(_) => continue,
+                Grant(_) | QueueGrant(_) | TopicGrant(_) | KeyGrant(_) => continue,
             };
             section.insert(key, Named { name: entity.name().into(), arn: entity.arn.clone() });
         }
@@ -178,7 +200,9 @@ impl Holding {
     accessors!(
         policy: Policy HeldPolicy, role: Role HeldRole, profile: Profile HeldProfile, instance: Instance HeldInstance,
         function: Function HeldFunction, attachment: Attachment HeldAttachment,
-        association: Association HeldAssociation, grant: Grant HeldGrant
+        association: Association HeldAssociation, grant: Grant HeldGrant, queue_grant: QueueGrant HeldGrant,
+        topic_grant: TopicGrant HeldGrant, key_grant: KeyGrant HeldKeyGrant, service: Service HeldService,
+        group: Group HeldGroup
     );
 
     pub fn role_mut(&mut self) -> Option<&mut HeldRole> {
@@ -199,7 +223,8 @@ impl Holding {
             Policy(policy) => Some((EntityType::Policy, &policy.entity)),
             Role(role) => Some((EntityType::Role, &role.entity)),
             Profile(profile) => Some((EntityType::Profile, &profile.entity)),
-            Instance(_) | Function(_) | Attachment(_) | Association(_) | Grant(_) => None,
+            Instance(_) | Function(_) | Attachment(_) | Association(_) | Service(_) | Group(_) => None,
+            Grant(_) | QueueGrant(_) | TopicGrant(_) | KeyGrant(_) => None,
         }
     }
 
@@ -214,8 +239,8 @@ impl Holding {
     pub fn ownership(&self) -> Ownership {
         match &self.held {
             Policy(_) | Role(_) | Profile(_) | Instance(_) => Ownership::Owned,
-            Function(_) | Association(_) => Ownership::Exclusive,
-            Attachment(_) | Grant(_) => Ownership::Shared,
+            Function(_) | Association(_) | Service(_) | Group(_) => Ownership::Exclusive,
+            Attachment(_) | Grant(_) | QueueGrant(_) | TopicGrant(_) | KeyGrant(_) => Ownership::Shared,
         }
     }
 
@@ -230,6 +255,11 @@ impl Holding {
             Attachment(attachment) => Target::principal(&attachment.principal),
             Association(association) => Target::instance(&association.instance_id),
             Grant(grant) => Target::bucket(&grant.host),
+            QueueGrant(grant) => Target::queue(&grant.host),
+            TopicGrant(grant) => Target::topic(&grant.host),
+            KeyGrant(grant) => Target::key(&grant.key),
+            Service(held) => Target::service(&held.service),
+            Group(group) => Target::auto_scaling_group(&group.name),
         }
     }
 
@@ -239,7 +269,8 @@ impl Holding {
             Role(role) => role.policies.iter().collect(),
             Profile(_) => self.roles_put_in().into_iter().collect(),
             Instance(instance) => instance.profile.iter().collect(),
-            Policy(_) | Function(_) | Attachment(_) | Association(_) | Grant(_) => Vec::new(),
+            Policy(_) | Function(_) | Attachment(_) | Association(_) | Service(_) | Group(_) => Vec::new(),
+            Grant(_) | QueueGrant(_) | TopicGrant(_) | KeyGrant(_) => Vec::new(),
         }
     }
 
@@ -254,8 +285,18 @@ impl Holding {
     /// The ARN of the role that it gives access to, if it is a grant. A grant stays for as long as its role does.
     pub fn grantee(&self) -> Option<&String> {
         match &self.held {
-            Grant(grant) => Some(&grant.role),
+            Grant(grant) | QueueGrant(grant) | TopicGrant(grant) => Some(&grant.role),
+            KeyGrant(grant) => Some(&grant.role),
+            Service(_) | Group(_) => None,
             Policy(_) | Role(_) | Profile(_) | Instance(_) | Function(_) | Attachment(_) | Association(_) => None,
+        }
+    }
+
+    /// What it allows its grantee, as the statements of a resource policy.
+    pub fn granted_statements(&self, account: &Account) -> Vec<Value> {
+        match self.grant().or(self.queue_grant()).or(self.topic_grant()) {
+            Some(grant) => grant.statements.clone(),
+            None => self.key_grant().map(|grant| grant.statements(account)).unwrap_or_default(),
         }
     }
 
@@ -288,8 +329,13 @@ impl Holding {
         self.possible_writes.push(PossibleWrite { op: op.clone(), at });
     }
 
-    /// Remembers which of the `released` consumers may still run as it, if it is a role.
+    /// Remembers which of the `released` consumers may still use it, if it is a role or a profile.
     pub fn record_release_of(&mut self, released: &[&Self]) {
+        let target = self.target();
+        for user in released.iter().filter(|user| user.may_use(&target)) {
+            self.released_users.extend(user.service().map(|held| ReleasedUser::Service(held.service.clone())));
+            self.released_users.extend(user.group().map(|held| ReleasedUser::Group(held.name.clone())));
+        }
         if let Role(role) = &mut self.held {
             let functions = released.iter().filter_map(|holding| holding.function()).map(|held| &held.name);
             role.released_functions.extend(functions.filter(|name| role.functions.contains(*name)).cloned());
@@ -321,6 +367,14 @@ impl Holding {
             Attachment(attachment) => format!("{} on {}", attachment.policy, attachment.principal),
             Association(association) => format!("{} on {}", association.profile, association.instance_id),
             Grant(grant) => format!("the grant to {} in bucket {}", grant.role, grant.host),
+            QueueGrant(grant) => format!("the grant to {} in queue {}", grant.role, grant.host),
+            TopicGrant(grant) => format!("the grant to {} in topic {}", grant.role, grant.host),
+            KeyGrant(grant) => format!("the grant to {} on key {}", grant.role, grant.key),
+            Service(held) => {
+                let roles: Vec<_> = held.roles.values().map(|given| given.role.as_str()).collect();
+                format!("service {} on {}", held.service, roles.join(" and "))
+            }
+            Group(group) => format!("Auto Scaling group {} on {}", group.name, group.profile),
         }
     }
 
@@ -333,7 +387,9 @@ impl Holding {
                 instance.private_ip = private_ips.get(&id).cloned();
                 instance.id = Some(id);
             }
-            Profile(_) | Function(_) | Attachment(_) | Association(_) | Grant(_) => {}
+            KeyGrant(grant) => grant.id = Some(id),
+            Profile(_) | Function(_) | Attachment(_) | Association(_) | Service(_) | Group(_) => {}
+            Grant(_) | QueueGrant(_) | TopicGrant(_) => {}
         }
     }
 
@@ -348,8 +404,16 @@ impl Holding {
                 }
             }
             (Function(known), Function(attempted)) if is_stuck => known.aliases.extend(attempted.aliases.clone()),
-            (Policy(_) | Profile(_) | Instance(_) | Role(_) | Function(_), _) => {}
-            (Attachment(_) | Association(_) | Grant(_), _) => {}
+            (Service(known), Service(attempted)) if is_stuck => {
+                for (field, given) in &attempted.roles {
+                    known.roles.entry(*field).or_insert_with(|| given.clone());
+                }
+            }
+            (Group(known), Group(attempted)) if is_stuck => {
+                known.attempted_profiles.insert(attempted.profile.clone());
+            }
+            (Policy(_) | Profile(_) | Instance(_) | Role(_) | Function(_) | Service(_) | Group(_), _) => {}
+            (Attachment(_) | Association(_) | Grant(_) | QueueGrant(_) | TopicGrant(_) | KeyGrant(_), _) => {}
         }
     }
 }

@@ -1,12 +1,13 @@
 //! What each step has done, or may have done. The plan holds its intent and the prior value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     fault::Fault,
     op::StepId,
+    service::SentRollout,
     time::Time,
     wait::{Grace, Wait},
 };
@@ -59,13 +60,13 @@ pub struct Entry {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Memo {
-    /// What it made: a role's unique id, an instance's id, or a version.
+    /// What it made: a role's unique id, an instance's or a grant's id, a version or a revision.
     #[serde(skip_serializing_if = "is_default")]
     pub made: Option<String>,
-    /// The highest version of a policy or function before its first write.
+    /// The highest version of a policy, function, task definition or launch template before its first write.
     #[serde(skip_serializing_if = "is_default")]
     pub highest_version: Option<u64>,
-    /// The function's revision that its last update was based on, or the association that it first saw.
+    /// The revision or version that its last write was based on, or the association that it first saw.
     #[serde(skip_serializing_if = "is_default")]
     pub revision: Option<String>,
     /// When the first update of the function failed, and how many have failed.
@@ -86,6 +87,14 @@ pub struct Memo {
     pub unseen: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub warning: Option<String>,
+    /// When it last sent the write that switches a service or a group. Cleared if AWS refused that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub switched_at: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rollout: Option<SentRollout>,
+    /// What it need not do again: the members that it has associated, or the revisions that it found harmless.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dealt_with: BTreeSet<String>,
 }
 
 impl Journal {

@@ -34,6 +34,13 @@ pub const LONGEST_FORWARD_WAIT: Seconds = 3;
 pub const CLEANUP_BUDGET: Seconds = 600;
 /// How long an instance may take to shut down before that budget starts to run out.
 pub const SHUTDOWN_TIME: Seconds = 1800;
+/// How long a rollout may take before that budget starts to run out.
+pub const ROLLOUT_TIME: Seconds = 1800;
+/// How long a task takes to stop at most. Fargate gives its containers two minutes.
+pub const TASK_STOP_TIME: Seconds = 150;
+/// One step moves all of a group's instances, and its journal entry lists them.
+pub const MAX_GROUP_MEMBERS: usize = 1000;
+
 pub const WAVE_SIZE: usize = 20;
 /// RunInstances has a small token bucket.
 pub const LAUNCHES_PER_WAVE: usize = 5;

@@ -19,9 +19,11 @@ mod fault;
 mod format;
 mod function;
 mod grant;
+mod group;
 mod instance;
 mod inventory;
 mod journal;
+mod key_grant;
 mod observed;
 mod op;
 mod plan;
@@ -30,6 +32,7 @@ mod profile;
 mod role;
 mod run;
 mod scope;
+mod service;
 mod stack;
 mod tags;
 mod target;
@@ -40,7 +43,7 @@ mod watch;
 
 pub use self::{
     api::*, association::*, attachment::*, aws::*, blob::*, deployment::*, digest::*, entity::*, error::*, fault::*,
-    format::*, function::*, grant::*, instance::*, inventory::*, journal::*, limits::*, observed::*, op::*, plan::*,
-    policy::*, profile::*, protocol::*, role::*, run::*, scope::*, stack::*, tags::*, target::*, time::*, uses::*,
-    wait::*, watch::*,
+    format::*, function::*, grant::*, group::*, instance::*, inventory::*, journal::*, key_grant::*, limits::*,
+    observed::*, op::*, plan::*, policy::*, profile::*, protocol::*, role::*, run::*, scope::*, service::*, stack::*,
+    tags::*, target::*, time::*, uses::*, wait::*, watch::*,
 };

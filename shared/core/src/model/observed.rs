@@ -8,10 +8,13 @@ use settle_spec::{PolicyDocument, Principal, Tags, name_in_arn};
 use super::{
     attachment::Attached,
     aws::{
-        AlarmView, AwsError, InstanceDetails, InstanceView, PolicyView, PrincipalView, ProfileView, Quotas, RoleView,
-        TemplateView,
+        AlarmView, AwsError, GroupView, InstanceDetails, InstanceView, PolicyView, PrincipalView, ProfileView, Quotas,
+        RoleView, ServiceName, ServiceView, TemplateView,
     },
     function::FunctionFacts,
+    group::{GroupFacts, ProfileMention},
+    key_grant::KeyFacts,
+    service::RevisionFacts,
     target::Target,
     time::Time,
 };
@@ -44,6 +47,18 @@ pub enum Question {
     DefaultSecurityGroup(String),
     Function(String),
     Bucket(String),
+    Queue(String),
+    Topic(String),
+    Key(String),
+    Service(ServiceName),
+    /// A task definition, by its ARN.
+    Revision(String),
+    Clusters,
+    /// Those of this cluster that `ManagedServices` lists.
+    ListedServices(String),
+    Group(String),
+    AllGroups,
+    ProfileMentions,
     Claimant(Target),
     /// Those under `options.bake`.
     Alarms,
@@ -78,11 +93,23 @@ pub struct Observed {
     pub functions: BTreeMap<String, FunctionFacts>,
     /// `None` for a bucket without a policy.
     pub buckets: BTreeMap<String, Option<PolicyDocument>>,
+    pub queues: BTreeMap<String, Option<PolicyDocument>>,
+    pub topics: BTreeMap<String, Option<PolicyDocument>>,
+    pub keys: BTreeMap<String, KeyFacts>,
+    /// Those that the deployment manages.
+    pub services: BTreeMap<Target, ServiceView>,
+    pub revisions: BTreeMap<String, RevisionFacts>,
+    pub clusters: Vec<String>,
+    pub listed_services: Vec<ServiceView>,
+    pub groups: BTreeMap<String, GroupFacts>,
+    /// Without their members.
+    pub all_groups: Vec<GroupView>,
+    pub profile_mentions: Vec<ProfileMention>,
     /// The deployment that has claimed a function or an instance, or owns a role, policy or profile.
     pub claimants: BTreeMap<Target, String>,
     /// The other deployment that has begun to remove a role, policy or profile.
     pub removers: BTreeMap<Target, String>,
-    /// The functions and hosts of grants that could not be read. The rest of a plan does not depend on them.
+    /// Other people's resources that could not be read. The rest of a plan does not depend on them.
     pub denials: BTreeMap<Target, AwsError>,
     pub alarms: BTreeMap<String, AlarmView>,
     pub roles_last_used: BTreeMap<Target, Time>,
@@ -127,6 +154,16 @@ impl Observed {
             denials,
             alarms,
             roles_last_used,
+            queues,
+            topics,
+            keys,
+            services,
+            revisions,
+            clusters,
+            listed_services,
+            groups,
+            all_groups,
+            profile_mentions,
         } = self;
         if part.answered.contains(&Question::Quotas) {
             *quotas = part.quotas;
@@ -155,6 +192,16 @@ impl Observed {
         instances.extend(part.instances);
         functions.extend(part.functions);
         buckets.extend(part.buckets);
+        queues.extend(part.queues);
+        topics.extend(part.topics);
+        keys.extend(part.keys);
+        services.extend(part.services);
+        revisions.extend(part.revisions);
+        clusters.extend(part.clusters);
+        listed_services.extend(part.listed_services);
+        groups.extend(part.groups);
+        all_groups.extend(part.all_groups);
+        profile_mentions.extend(part.profile_mentions);
         claimants.extend(part.claimants);
     }
 

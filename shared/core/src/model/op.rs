@@ -8,10 +8,13 @@ use super::{
     attachment::{Attach, Detach},
     aws::{NewEntity, RoleSettings, Taggable},
     entity::Owned,
+    group::{MoveMembers, SwitchTemplate},
     instance::LaunchInstance,
+    key_grant::HeldKeyGrant,
     limits::{LAUNCHES_PER_WAVE, WAVE_SIZE},
     protocol::Operation,
     role::RoleContents,
+    service::ServiceChange,
     tags::TagEdit,
     target::Target,
 };
@@ -164,6 +167,35 @@ pub enum Op {
         sid: String,
         statements: Vec<Value>,
     },
+    SetQueueGrant {
+        queue: String,
+        sid: String,
+        statements: Vec<Value>,
+    },
+    SetTopicGrant {
+        topic: String,
+        sid: String,
+        statements: Vec<Value>,
+    },
+    CreateKeyGrant(HeldKeyGrant),
+    RevokeKeyGrant(HeldKeyGrant),
+
+    /// Registers a copy of the revision that the service runs, with the new roles.
+    RegisterRevision(ServiceChange),
+    /// Deregisters what the step that it undoes has registered.
+    DeregisterRevision(ServiceChange),
+    /// Puts the service on the revision that `register` made, and waits for that rollout. As an undo, it goes back to the
+    /// revision that it left, or to a copy of a later release.
+    RollOut {
+        change: ServiceChange,
+        register: Option<StepId>,
+        /// The plan takes a permission from an old role, so the step waits for its last task however long that runs.
+        outlasts_old_tasks: bool,
+    },
+
+    SwitchTemplate(SwitchTemplate),
+    MoveMembers(MoveMembers),
+
     ConfirmProfileUnused {
         profile: String,
     },
@@ -278,6 +310,16 @@ impl Op {
             Self::MoveAlias { .. } => without_lease(MoveAlias),
 
             Self::SetGrant { bucket, .. } => OpInfo::new(EditBucketPolicy, Some(Target::bucket(bucket))),
+            Self::SetQueueGrant { queue, .. } => OpInfo::new(EditQueuePolicy, Some(Target::queue(queue))),
+            Self::SetTopicGrant { topic, .. } => OpInfo::new(EditTopicPolicy, Some(Target::topic(topic))),
+            Self::CreateKeyGrant(_) => OpInfo { returns_id: true, ..without_lease(CreateKeyGrant) },
+            Self::RevokeKeyGrant(_) => without_lease(RevokeKeyGrant),
+            Self::RegisterRevision(_) => without_lease(RegisterTaskDefinition),
+            Self::DeregisterRevision(_) => OpInfo { is_optional: true, ..without_lease(RegisterTaskDefinition) },
+            Self::RollOut { .. } => without_lease(RollOutService),
+            // A group with several templates has a step for each, and they all rewrite one mixed instances policy.
+            Self::SwitchTemplate(op) => OpInfo::new(SwitchLaunchTemplate, Some(Target::auto_scaling_group(&op.group))),
+            Self::MoveMembers(_) => without_lease(MoveGroupMembers),
             Self::ConfirmProfileUnused { .. } | Self::ConfirmRoleUnused { .. } => without_lease(ConfirmUnused),
         }
     }

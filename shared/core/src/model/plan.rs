@@ -78,6 +78,16 @@ pub struct Step {
     /// Shown in a plan and not stored, since documents are large.
     #[serde(skip)]
     pub explanation: Explanation,
+    /// Set if another service than IAM has to spread what it changes. The pause after it then has that length.
+    #[serde(skip)]
+    pub spread: Option<Spread>,
+}
+
+/// How long a service takes to bring a changed grant into force, or out of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spread {
+    pub seconds: Seconds,
+    pub service: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,6 +125,7 @@ impl Step {
             removes: false,
             is_repair: false,
             explanation: Explanation::default(),
+            spread: None,
         }
     }
 
@@ -126,6 +137,17 @@ impl Step {
     pub fn settling(resource: &Address, seconds: Seconds) -> Self {
         Self::pause(resource, seconds, format!("let permissions settle for {seconds} s"))
             .because("IAM needs time to spread a change; options.settle sets how long")
+    }
+
+    /// The same, or the longer pause that another service needs.
+    pub fn settling_with(resource: &Address, seconds: Seconds, spread: Option<Spread>) -> Self {
+        match spread.filter(|spread| spread.seconds > seconds) {
+            Some(Spread { seconds, service }) => {
+                Self::pause(resource, seconds, format!("let {service} spread the change for {seconds} s"))
+                    .because(format!("{service} gives no sign of when a change is in force everywhere"))
+            }
+            None => Self::settling(resource, seconds),
+        }
     }
 
     pub fn op(self, op: Op) -> Self {

@@ -224,4 +224,12 @@ operations! {
     MoveAlias "move-alias",
     EditBucketPolicy "edit-bucket-policy",
     ConfirmUnused "confirm-unused",
+    EditQueuePolicy "edit-queue-policy",
+    EditTopicPolicy "edit-topic-policy",
+    CreateKeyGrant "create-key-grant",
+    RevokeKeyGrant "revoke-key-grant",
+    RegisterTaskDefinition "register-task-definition",
+    RollOutService "roll-out-service",
+    SwitchLaunchTemplate "switch-launch-template",
+    MoveGroupMembers "move-group-members",
 }

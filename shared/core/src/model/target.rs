@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use settle_spec::{Arn, Principal, name_in_arn};
 
+use super::aws::ServiceName;
+
 /// `role/shop-app`. IAM's names are unique whatever their case or path, so neither is part of it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Target(String);
@@ -50,6 +52,31 @@ impl Target {
 
     pub fn bucket(name: &str) -> Self {
         Self(format!("bucket/{name}"))
+    }
+
+    pub fn queue(name: &str) -> Self {
+        Self(format!("queue/{name}"))
+    }
+
+    pub fn topic(name: &str) -> Self {
+        Self(format!("topic/{name}"))
+    }
+
+    pub fn key(id: &str) -> Self {
+        Self(format!("key/{id}"))
+    }
+
+    pub fn service(service: &ServiceName) -> Self {
+        Self(format!("service/{service}"))
+    }
+
+    /// `group/` is IAM's.
+    pub fn auto_scaling_group(name: &str) -> Self {
+        Self(format!("auto-scaling-group/{name}"))
+    }
+
+    pub fn launch_template(id: &str) -> Self {
+        Self(format!("launch-template/{id}"))
     }
 }
 

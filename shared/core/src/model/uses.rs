@@ -106,30 +106,49 @@ impl Uses {
     fn add_holding(&mut self, holding: &Holding) {
         let address = &holding.address;
         let (used, to_put_back) = match &holding.held {
-            Role(role) => (role.policies.iter().map(|arn| Target::policy(arn)).collect(), None),
-            Profile(profile) => (vec![Target::role(&profile.role)], None),
-            Instance(instance) => (instance.profile.iter().map(|arn| Target::profile(arn)).collect(), None),
+            Role(role) => (role.policies.iter().map(|arn| Target::policy(arn)).collect(), Vec::new()),
+            Profile(profile) => (vec![Target::role(&profile.role)], Vec::new()),
+            Instance(instance) => (instance.profile.iter().map(|arn| Target::profile(arn)).collect(), Vec::new()),
             Function(function) => {
                 for role in function.earlier_roles.iter().chain([&function.role, &function.first_role]) {
                     self.on(Target::role(role)).functions.insert(function.name.clone());
                 }
-                (vec![Target::role(&function.role)], Some(Target::role(&function.first_role)))
+                (vec![Target::role(&function.role)], vec![Target::role(&function.first_role)])
             }
             Attachment(attachment) => {
                 let role = (attachment.principal.kind == PrincipalKind::Role).then(|| holding.target());
-                (role.into_iter().chain([Target::policy(&attachment.policy)]).collect(), None)
+                (role.into_iter().chain([Target::policy(&attachment.policy)]).collect(), Vec::new())
             }
             Association(association) => {
-                (vec![Target::profile(&association.profile)], association.first_profile.as_deref().map(Target::profile))
+                let first = association.first_profile.as_deref().map(Target::profile);
+                (vec![Target::profile(&association.profile)], Vec::from_iter(first))
+            }
+            Service(service) => {
+                let given = || service.roles.values();
+                let first = given().filter_map(|given| given.first_role.as_deref()).map(Target::role);
+                (given().map(|given| Target::role(&given.role)).collect(), first.collect())
+            }
+            Group(group) => {
+                let given = group.attempted_profiles.iter().chain([&group.profile]).map(|arn| Target::profile(arn));
+                (given.collect(), Vec::from_iter(group.first_profile.as_deref().map(Target::profile)))
             }
             // A grant to a deleted role allows nothing, and nothing runs on it.
-            Policy(_) | Grant(_) => (Vec::new(), None),
+            Policy(_) | Grant(_) | QueueGrant(_) | TopicGrant(_) | KeyGrant(_) => (Vec::new(), Vec::new()),
         };
         self.add_user(address, used);
         self.add_user(address, holding.pending_undos.iter().chain(holding.possible_ops()).flat_map(Op::uses));
-        if let Some(target) = to_put_back {
+        for target in to_put_back {
             self.on(target).to_put_back.insert(address.clone());
         }
+    }
+}
+
+impl Holding {
+    /// Whether it is on the role, profile or policy, or a stuck run may have left it there.
+    pub fn may_use(&self, target: &Target) -> bool {
+        let mut uses = Uses::default();
+        uses.add_holding(self);
+        uses.0.get(target).is_some_and(|it| !it.users.is_empty())
     }
 }
 
@@ -143,6 +162,13 @@ impl Op {
             }
             Self::Associate { profile, .. } | Self::ConfirmInstances { profile, .. } => {
                 Vec::from_iter(profile.as_deref().map(Target::profile))
+            }
+            Self::RollOut { change, .. } | Self::RegisterRevision(change) => {
+                change.new_roles().map(|role| Target::role(role)).collect()
+            }
+            Self::SwitchTemplate(op) => Vec::from_iter(op.profile.to.as_deref().map(Target::profile)),
+            Self::MoveMembers(op) => {
+                op.exceptions.values().chain([&op.profile]).flatten().map(|arn| Target::profile(arn)).collect()
             }
             Self::CreateRole { .. }
             | Self::SetTrust { .. }
@@ -170,6 +196,11 @@ impl Op {
             | Self::Check { .. }
             | Self::MoveAlias { .. }
             | Self::SetGrant { .. }
+            | Self::SetQueueGrant { .. }
+            | Self::SetTopicGrant { .. }
+            | Self::CreateKeyGrant(_)
+            | Self::RevokeKeyGrant(_)
+            | Self::DeregisterRevision(_)
             | Self::ConfirmProfileUnused { .. }
             | Self::ConfirmRoleUnused { .. } => Vec::new(),
         }

@@ -4,7 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use settle_spec::{Seconds, limits::MAX_DRAIN};
 
-use super::{aws::AwsError, limits::SHUTDOWN_TIME, time::Time};
+use super::{
+    aws::AwsError,
+    limits::{ROLLOUT_TIME, SHUTDOWN_TIME},
+    time::Time,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -96,6 +100,23 @@ pub enum WaitReason {
     FunctionUpdating,
     VersionStarting,
     AliasShifting,
+
+    // KMS.
+    KeyGrantUnseen,
+
+    // ECS. `trouble` is what ECS last said against the rollout.
+    OtherRollout,
+    RolloutUnseen,
+    RolloutUnderWay { running: u32, of: u32, trouble: Option<String> },
+    TaskRoleUnseen { trouble: String },
+    TaskRoleWrong,
+    OldTasksStopping,
+    LookingAtServices,
+
+    // Auto Scaling.
+    GroupUpdateUnseen,
+    MembersMoving { left: usize, of: usize },
+    LaunchesUnderWay,
 }
 
 impl Wait {
@@ -105,10 +126,17 @@ impl Wait {
             SHUTDOWN_TIME
         } else if matches!(self.reason, Some(WaitReason::OtherDeploymentDrains { .. } | WaitReason::AliasShifting)) {
             MAX_DRAIN
+        } else if self.is_for_rollout() {
+            ROLLOUT_TIME
         } else {
             0
         };
         now < self.since.plus(longest)
+    }
+
+    fn is_for_rollout(&self) -> bool {
+        use WaitReason::*;
+        matches!(self.reason, Some(OtherRollout | RolloutUnderWay { .. } | OldTasksStopping))
     }
 
     /// What to do when time has run out during this wait. `has_spec_deadline` is false after the commit and in a rollback.
@@ -117,6 +145,8 @@ impl Wait {
             "EC2 is still at work. Another run will finish once the instances are terminated."
         } else if !has_spec_deadline {
             "Run it again."
+        } else if self.is_for_rollout() {
+            "The service's events in ECS show what holds its rollout up. If it is only slow, raise options.deadline."
         } else if self.cause == WaitCause::Propagation {
             "IAM can take 15 minutes to spread a change. Set `deadline: 20m` under `options` before you try again, \
              because a new try makes new resources and waits for them from the start."
@@ -183,6 +213,22 @@ impl WaitReason {
             Self::PermissionsUnseen => (Propagation, "Lambda cannot see the role's permissions yet"),
             Self::FailedUpdateShown => (Transition, "Lambda shows a failed update, perhaps an earlier one"),
             Self::FunctionUpdating => (Transition, "Lambda is updating the function"),
+            Self::KeyGrantUnseen => (Propagation, "KMS may not list the grant yet"),
+            Self::OtherRollout => (Transition, "another rollout of the service is under way"),
+            Self::RolloutUnseen => (Propagation, "ECS may not show the service's latest rollout yet"),
+            Self::RolloutUnderWay { running, of, trouble } => {
+                let trouble = trouble.as_ref().map(|trouble| format!("; {trouble}")).unwrap_or_default();
+                (Transition, &*format!("ECS is rolling the service out, {running} of {of} tasks running{trouble}"))
+            }
+            Self::TaskRoleUnseen { trouble } => (Propagation, &*format!("ECS cannot use the new role yet; {trouble}")),
+            Self::TaskRoleWrong => (Propagation, "ECS cannot use the role, and IAM may not show its latest change yet"),
+            Self::OldTasksStopping => (Transition, "tasks of an earlier revision have not stopped yet"),
+            Self::LookingAtServices => (Transition, "settle is looking through the services in ManagedServices"),
+            Self::GroupUpdateUnseen => (Propagation, "Auto Scaling may not show the group's latest template yet"),
+            Self::MembersMoving { left, of } => {
+                (Transition, &*format!("EC2 is changing the profile of {left} of the group's {of} instances"))
+            }
+            Self::LaunchesUnderWay => (Transition, "the group may still be launching from its earlier template"),
         };
         (cause, sentence.into())
     }

@@ -29,7 +29,13 @@ impl Watch {
                     let on_role = watches.entry(Target::role(&function.role)).or_insert_with(empty);
                     on_role.functions.insert(function.name.clone());
                 }
-                Policy(_) | Role(_) | Profile(_) | Instance(_) | Attachment(_) | Association(_) | Grant(_) => {}
+                Group(group) => {
+                    for template in group.first_versions.keys() {
+                        watches.entry(Target::launch_template(template)).or_insert_with(empty);
+                    }
+                }
+                Policy(_) | Role(_) | Profile(_) | Instance(_) | Attachment(_) | Association(_) | Service(_) => {}
+                Grant(_) | QueueGrant(_) | TopicGrant(_) | KeyGrant(_) => {}
             }
         }
         watches

@@ -6,7 +6,7 @@ use crate::{
     classify::Class,
     env::Env,
     model::{
-        AwsError, AwsResult, Entry, Error, Fault, Grace, INVOCATION_BUDGET, LANDING_TIME, Plan, READ_LAG, Run,
+        AwsError, AwsResult, Entry, Error, Fault, Grace, INVOCATION_BUDGET, Kind, LANDING_TIME, Plan, READ_LAG, Run,
         SHORT_GRACE, Target, Time, WaitReason,
     },
     store::Stored,
@@ -210,6 +210,41 @@ impl Attempt<'_> {
     /// Whether an earlier write of this step worked, or may have.
     pub fn has_tried(&self) -> bool {
         self.entry.wrote || self.entry.in_doubt_until.is_some()
+    }
+
+    /// We never overwrite somebody else's change. A step fails the run, and an undo ends with a warning.
+    pub fn yield_to_other_change(&mut self, what: String) -> StepResult {
+        if self.undoing.is_some() {
+            self.entry.memo.warning = Some(format!("{what}; it was left so"));
+            return Ok(());
+        }
+        Err(Kind::Conflict.fault(what).hint("Their change is untouched. Apply again once it is released.").into())
+    }
+
+    /// Ends a step whose target somebody has deleted. That leaves an undo nothing to do.
+    pub fn end_without(&self, what: String) -> StepResult {
+        let fault = Kind::Conflict.fault(format!("{what} was deleted during the run"));
+        if self.undoing.is_some() { Ok(()) } else { Err(fault.hint("Apply again without it.").into()) }
+    }
+
+    /// Makes the write that switches a service or a group, and records when. Its undo needs that to tell a stale read.
+    pub async fn switch<T>(&mut self, call: impl Future<Output = AwsResult<T>>) -> Result<AwsResult<T>, Halt> {
+        let earlier = self.entry.memo.switched_at.replace(self.env.now());
+        self.save_memo().await?;
+        let result = self.write(call).await;
+        if result.is_err() && !self.unanswered {
+            self.entry.memo.switched_at = earlier;
+        }
+        Ok(result)
+    }
+
+    /// In an undo that finds nothing to undo: halts for as long as that read may be from before the switch.
+    pub fn outwait_stale_switch(&self, reason: WaitReason) -> StepResult {
+        let Some(forward) = self.undoing.as_ref().filter(|_| self.entry.memo.switched_at.is_none()) else {
+            return Ok(());
+        };
+        let until = forward.memo.switched_at.map(|at| at.max(forward.quiet_at()).plus(SHORT_GRACE));
+        self.wait_then_continue(Pause::new(reason).lasting_until(until), 0)
     }
 
     /// Call this before a write whose undo or retry needs the memo, in case the function dies.

@@ -4,13 +4,14 @@
 //! right but is old, or is absent, the step fails after a grace period. What this run wrote is not looked up, since a
 //! read of it may be stale. An `Err` from these functions means that the lookup itself failed.
 
-use settle_spec::{Arn, PolicyDocument, name_in_arn};
+use settle_spec::{Arn, PolicyDocument, Principal, name_in_arn};
 
 use super::attempt::{Attempt, Halt, Pause};
 use crate::{
     classify::{Class, found},
     model::{
-        AwsError, AwsResult, Kind, LONG_GRACE, RECENT, SHORT_GRACE, Target, Time, WaitReason, is_deleted_principal,
+        AwsError, AwsResult, Holding, Kind, LONG_GRACE, RECENT, SHORT_GRACE, Target, Time, WaitReason,
+        is_deleted_principal,
     },
 };
 
@@ -80,4 +81,36 @@ pub fn wait_if_new(attempt: &Attempt<'_>, pause: Pause, written_at: Option<Time>
         .fault(format!("{} keeps failing, and no recent change in IAM explains it: {}", error.action, error.message))
         .hint("Look for a mistyped principal, a service control policy, a permissions boundary or a KMS key policy.");
     pause.then_fail(LONG_GRACE, fault)
+}
+
+/// Whether any of the role's policies names the action.
+///
+/// Takes our own documents from the plan, since a read of them may be stale, and all others from IAM.
+pub async fn role_allows(attempt: &Attempt<'_>, role: &str, action: &str) -> AwsResult<bool> {
+    let (iam, holdings) = (attempt.env.iam_reader(), &attempt.plan.holdings);
+    let (mut inline, mut attached) = (Vec::new(), Vec::new());
+    if let Some(held) = holdings.iter().filter_map(Holding::role).find(|held| held.entity.name() == role) {
+        inline.extend(held.inline_policies.values().cloned());
+        attached.extend(held.policies.iter().cloned());
+    } else {
+        for name in iam.inline_policy_names(role).await? {
+            inline.push(iam.get_inline_policy(role, &name).await?);
+        }
+        attached.extend(iam.attached_policies(&Principal::role(role)).await?);
+        let ours = holdings.iter().filter_map(Holding::attachment).filter(|held| held.principal.name == role);
+        attached.extend(ours.map(|held| held.policy.clone()));
+    }
+    if inline.iter().any(|document| document.allows_action(action)) {
+        return Ok(true);
+    }
+    for arn in attached {
+        let document = match holdings.iter().filter_map(Holding::policy).find(|held| held.entity.arn == arn) {
+            Some(held) => held.document.clone(),
+            None => iam.get_policy_version(&arn, &iam.get_policy(&arn).await?.default_version).await?,
+        };
+        if document.allows_action(action) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

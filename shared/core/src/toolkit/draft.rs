@@ -161,11 +161,17 @@ impl<'a> Draft<'a> {
         let from_earlier_run = self.plan.unsettled_since.map(|_| PermissionChanges::none(user));
         let mut pause = None;
         if let Some(changes) = self.changes.get(target).cloned().or(from_earlier_run) {
-            let step = Step::settling(&changes.address, self.scene.options.settle).after(changes.steps);
+            let step = self.settling_after(&changes.address, changes.steps);
             pause = Some(self.add(step.undo(self.check_before_rollback(target))));
         }
         self.settle_pauses.insert(target.clone(), pause);
         pause
+    }
+
+    /// The pause after these steps. It is as long as the slowest of their services needs.
+    pub fn settling_after(&self, address: &Address, steps: Vec<StepId>) -> Step {
+        let spread = steps.iter().filter_map(|id| self.plan.steps[*id].spread).max();
+        Step::settling_with(address, self.scene.options.settle, spread).after(steps)
     }
 
     /// Others may start to use a role that this plan creates, so a rollback must look before it strips that role.
@@ -225,6 +231,7 @@ impl<'a> Draft<'a> {
             possible_writes: Vec::new(),
             former_keys: old.map(|old| old.former_keys.clone()).unwrap_or_default(),
             retention: None,
+            released_users: old.map(|old| old.released_users.clone()).unwrap_or_default(),
         };
         if let Some(old) = old {
             let address = self.scene.moves.get(&old.address).unwrap_or(&old.address).clone();
@@ -280,7 +287,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn warn(&mut self, address: &Address, message: String) {
-        self.plan.warnings.push(Warning::new(address, message));
+        let warning = Warning::new(address, message);
+        if !self.plan.warnings.contains(&warning) {
+            self.plan.warnings.push(warning);
+        }
     }
 
     pub fn refuse(&mut self, kind: Kind, address: &Address, message: impl Into<String>, hint: impl Into<String>) {
@@ -315,6 +325,19 @@ impl<'a> Draft<'a> {
         for problem in problems.filter(|problem| problem.path == address.to_string()) {
             problem.hint = problem.hint.as_deref().map(|hint| join_hints(hint, way_out));
         }
+    }
+
+    /// Refuses the plan because a resource of somebody else's was not read: it is unlisted, closed to us, or absent.
+    pub fn refuse_unread(&mut self, list: GuardList, arn: &str, target: &Target, address: &Address, what: String) {
+        if !self.refuse_if_closed(list, arn, target, address) {
+            self.refuse_absent(address, what);
+        }
+    }
+
+    /// Refuses the plan if a guardrail was narrowed or AWS denied the read, and returns whether either is so.
+    pub fn refuse_if_closed(&mut self, list: GuardList, arn: &str, target: &Target, address: &Address) -> bool {
+        self.require_listed(list, arn, address);
+        !self.scene.installation.guardrails.lists(list, arn) || self.refuse_if_denied(target, address)
     }
 
     /// Refuses the plan unless the guardrail lists `arn`.

@@ -10,6 +10,8 @@ mod diagnosis;
 mod draft;
 mod entity_plan;
 mod field;
+mod grants;
+mod leaving;
 mod obstacle;
 mod reader;
 mod references;
@@ -19,6 +21,6 @@ mod scene;
 mod traits;
 
 pub use self::{
-    attempt::*, diagnosis::*, draft::*, field::*, obstacle::*, reader::*, references::*, removal::*, removal_check::*,
-    scene::*, traits::*,
+    attempt::*, diagnosis::*, draft::*, field::*, grants::*, obstacle::*, reader::*, references::*, removal::*,
+    removal_check::*, scene::*, traits::*,
 };

@@ -107,7 +107,7 @@ impl<'d, 'a> Removal<'d, 'a> {
             revoked.entry(target).or_insert_with(|| PermissionChanges::none(&address)).steps.push(id);
         }
         for PermissionChanges { address, steps } in revoked.into_values() {
-            self.add(Step::settling(&address, self.draft.scene.options.settle).stage(Stage::Revoke).after(steps));
+            self.add(self.draft.settling_after(&address, steps).stage(Stage::Revoke));
         }
     }
 
@@ -132,9 +132,12 @@ impl<'d, 'a> Removal<'d, 'a> {
                 self.draft.plan.drain_before_commit = self.draft.plan.drain_before_commit.max(Some(seconds));
             }
             // In a rollback the permission has settled before anything is moved back to rely on it.
-            let before_commit = |step| Step { undo_hold: scene.options.settle, ..step }.stage(Stage::Make).after(after);
+            let before_commit = |step: Step| {
+                let undo_hold = step.spread.map_or(0, |spread| spread.seconds).max(scene.options.settle);
+                Step { undo_hold, ..step }.stage(Stage::Make).after(after)
+            };
             let revoked: Vec<_> = steps.into_iter().map(|step| self.add(before_commit(step))).collect();
-            self.add(Step::settling(&address, scene.options.settle).after(revoked));
+            self.add(self.draft.settling_after(&address, revoked));
             self.draft.plan.fresh.insert(target);
         }
     }

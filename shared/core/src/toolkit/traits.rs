@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use settle_spec::Spec;
 
 use super::{
-    attempt::Attempt,
+    attempt::{Attempt, Halt},
     draft::Draft,
     identity::Presence,
     obstacle::Obstacle,
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     env::Env,
-    model::{CoreResult, HeldRole, Holding, Observed, Question, RoleContents, Step, Target, Time, Uses},
+    model::{CoreResult, Holding, Observed, Question, Step, Target, Time, Uses},
     store::IndexedUse,
 };
 
@@ -48,17 +48,20 @@ pub trait Removable: Sync {
     fn plan_removal(&self, removal: &mut Removal<'_, '_>, deletions: &[Deletion<'_>]);
 }
 
-/// A kind whose resources run as a role.
+/// A kind whose resources run as a role, directly or through an instance profile.
 #[async_trait]
 pub trait Consumer: Sync {
-    /// Whether any of them will still run as a replaced role after this plan. It warns of those that will.
-    fn keeps_using(&self, draft: &mut Draft<'_>, holding: &Holding, role: &HeldRole) -> bool;
+    /// Whether any of them will still use a replaced role or profile after this plan. It warns of those that will.
+    fn keeps_using(&self, draft: &mut Draft<'_>, holding: &Holding) -> bool;
 
-    /// Whether one that was released may still run as the role. The role is then left in place, with a warning.
-    fn was_released_on(&self, draft: &mut Draft<'_>, holding: &Holding, role: &HeldRole) -> bool;
+    /// Whether one that was released may still use the role or profile. That is then left in place, with a warning.
+    fn was_released_on(&self, draft: &mut Draft<'_>, holding: &Holding) -> bool;
 
     /// Those that run as the role now. It is asked just before the role is stripped.
-    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<Obstacle>>;
+    async fn users_of(&self, attempt: &mut Attempt<'_>, role: &RoleToRemove<'_>) -> Result<Vec<Obstacle>, Halt>;
+
+    /// Those that use one of the profiles now, or would at their next launch.
+    async fn users_of_profiles(&self, attempt: &Attempt<'_>, profiles: &[String]) -> CoreResult<Vec<Obstacle>>;
 
     /// Adds the uses that only AWS can show, for a holding that was stored before there was an index of them.
     async fn find_uses(&self, env: &Env, holding: &Holding, uses: &mut Uses) -> CoreResult<()>;
@@ -71,7 +74,6 @@ pub struct RoleToRemove<'a> {
     pub arn: &'a str,
     /// The functions that this deployment has ever put on it.
     pub functions: &'a [String],
-    /// What we put in or on it. `None` in a rollback, which only looks for what runs as the role.
-    pub contents: Option<&'a RoleContents>,
+
     pub uses_by_others: &'a [IndexedUse],
 }

@@ -3,10 +3,12 @@
 mod principals;
 pub(crate) mod review;
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    address::Address,
+    address::{Address, Section},
     arn::{Arn, wildcard_match},
     problem::Problem,
 };
@@ -30,13 +32,18 @@ pub struct Guardrails {
     pub attachable_targets: Vec<String>,
     /// Policies that a target without the boundary may get.
     pub attachable_policies: Vec<String>,
-    /// Roles outside the path that may be used, or put back, on functions and instances.
+    /// Roles outside the path that may be used, or put back, on functions, instances and services.
     pub passable_roles: Vec<String>,
     pub managed_functions: Vec<String>,
     pub managed_instances: Vec<String>,
     pub managed_buckets: Vec<String>,
     /// Roles, policies and profiles outside the path that may be adopted.
     pub adoptable: Vec<String>,
+    pub managed_queues: Vec<String>,
+    pub managed_topics: Vec<String>,
+    pub managed_keys: Vec<String>,
+    pub managed_services: Vec<String>,
+    pub managed_groups: Vec<String>,
 }
 
 /// One of the lists of ARNs in [`Guardrails`].
@@ -50,6 +57,11 @@ pub enum GuardList {
     ManagedInstances,
     ManagedBuckets,
     Adoptable,
+    ManagedQueues,
+    ManagedTopics,
+    ManagedKeys,
+    ManagedServices,
+    ManagedGroups,
 }
 
 impl Guardrails {
@@ -71,13 +83,24 @@ impl Guardrails {
             GuardList::ManagedInstances => ("ManagedInstances", &self.managed_instances, "change the instance"),
             GuardList::ManagedBuckets => ("ManagedBuckets", &self.managed_buckets, "change the policy of the bucket"),
             GuardList::Adoptable => ("Adoptable", &self.adoptable, "adopt"),
+            GuardList::ManagedQueues => ("ManagedQueues", &self.managed_queues, "change the policy of the queue"),
+            GuardList::ManagedTopics => ("ManagedTopics", &self.managed_topics, "change the policy of the topic"),
+            GuardList::ManagedKeys => ("ManagedKeys", &self.managed_keys, "grant the use of the key"),
+            GuardList::ManagedServices => ("ManagedServices", &self.managed_services, "change the service"),
+            GuardList::ManagedGroups => ("ManagedGroups", &self.managed_groups, "change the Auto Scaling group"),
         };
         let path_is_enough =
             matches!(list, GuardList::AttachableTargets | GuardList::PassableRoles | GuardList::Adoptable);
-        if (path_is_enough && self.is_below_path(arn)) || patterns.iter().any(|pattern| wildcard_match(pattern, arn)) {
+        let lists_it = |pattern: &String| wildcard_match(&without_group_id(pattern), arn);
+        if (path_is_enough && self.is_below_path(arn)) || patterns.iter().any(lists_it) {
             return Ok(());
         }
         Err(not_listed(at, &format!("{action} {arn}"), parameter, "it"))
+    }
+
+    /// Whether [`Self::permit`] would. The right to read something goes when it is taken off its list.
+    pub fn lists(&self, list: GuardList, arn: &str) -> bool {
+        self.permit(list, arn, &Section::Roles.at("")).is_ok()
     }
 
     fn check_not_own(&self, arn: &str, at: &Address) -> Result<(), Problem> {
@@ -98,6 +121,14 @@ impl Guardrails {
         Arn::parse(&self.boundary).is_none_or(|home| (home.partition, home.account) == (arn.partition, arn.account))
             && self.path.ends_with('/')
             && arn.resource[kind.len()..].starts_with(&self.path)
+    }
+}
+
+/// The ARN of an Auto Scaling group holds an id that a spec does not know, so only IAM compares that part.
+fn without_group_id(pattern: &str) -> Cow<'_, str> {
+    match pattern.split_once(":autoScalingGroup:").zip(pattern.split_once(":autoScalingGroupName/")) {
+        Some(((front, _), (_, name))) => format!("{front}:autoScalingGroup:*:autoScalingGroupName/{name}").into(),
+        None => pattern.into(),
     }
 }
 

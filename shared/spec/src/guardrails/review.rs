@@ -35,10 +35,14 @@ impl<'a> Review<'a> {
         self.refusals.principals.extend(check.trust(trust));
     }
 
-    /// A principal of another account must be in AllowedPrincipals.
-    pub fn check_principal(&mut self, at: &Address, arn: &str) {
-        let check = PrincipalCheck { guardrails: self.guardrails, account: self.account, at };
-        self.refusals.principals.extend(check.aws(arn).err());
+    /// The host must be in its list, and a role of another account in AllowedPrincipals.
+    pub fn check_grant(&mut self, at: &Address, list: GuardList, host: &str, role: &Reference) {
+        if let Reference::Arn(arn) = role {
+            let check = PrincipalCheck { guardrails: self.guardrails, account: self.account, at };
+            self.refusals.principals.extend(check.aws(arn).err());
+        }
+        self.check_listed(at, list, host);
+        self.check_references(at, [role]);
     }
 
     pub fn check_listed(&mut self, at: &Address, list: GuardList, arn: &str) {

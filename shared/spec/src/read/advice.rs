@@ -4,7 +4,7 @@ use super::field::Field;
 use crate::{limits::MAX_PROBLEMS, problem::quoted};
 
 /// What CloudFormation, Terraform and the AWS API call our fields, in the spelling of [`fold`].
-const OTHER_NAMES: [(&str, &str); 19] = [
+const OTHER_NAMES: [(&str, &str); 32] = [
     ("assumerolepolicy", "trustPolicy"),
     ("assumerolepolicydocument", "trustPolicy"),
     ("managedpolicies", "policies"),
@@ -24,6 +24,19 @@ const OTHER_NAMES: [(&str, &str); 19] = [
     ("vpcsecuritygroupids", "securityGroupIds"),
     ("function", "functionName"),
     ("name", "functionName"),
+    ("service", "serviceName"),
+    ("name", "serviceName"),
+    ("taskrolearn", "taskRole"),
+    ("role", "taskRole"),
+    ("executionrolearn", "executionRole"),
+    ("autoscalinggroupname", "groupName"),
+    ("name", "groupName"),
+    ("queuename", "queue"),
+    ("queueurl", "queue"),
+    ("topicarn", "topic"),
+    ("keyid", "key"),
+    ("granteeprincipal", "role"),
+    ("actions", "operations"),
 ];
 
 /// Reports a field that `form` does not have, and returns the one that was probably meant.
@@ -43,7 +56,7 @@ pub(crate) fn report_unknown_field(
             report_several_roles(field);
             Some("role")
         }
-        ("Instances" | "Association", "role") => advise(
+        ("Instances" | "Association" | "AutoScalingGroup", "role") => advise(
             "an instance takes an instance profile, not a role",
             "add `instanceProfiles: {KEY: {role: ROLE}}`, and write `instanceProfile: KEY` here",
             Some("instanceProfile"),

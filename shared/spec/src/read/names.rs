@@ -73,6 +73,28 @@ pub(crate) fn is_ec2_id(text: &str, prefix: &str) -> bool {
     (1..=32).contains(&rest.len()) && rest.bytes().all(|b| b.is_ascii_digit() || b.is_ascii_lowercase())
 }
 
+/// A name as it is written, or what follows `prefix` in an ARN of the installation's own account and region.
+pub(crate) fn name_or_arn(field: &Field, noun: &str, service: &str, prefix: &str) -> Option<String> {
+    let word = field.word()?;
+    let Some(arn) = Arn::parse(&word) else { return Some(word) };
+    let Some(name) = arn.resource.strip_prefix(prefix).filter(|_| arn.service == service) else {
+        return field.refuse(format!("{} is not a {noun}'s ARN", quoted(&word)), format!("write the {noun}'s name"));
+    };
+    check_partition(field, arn.partition)?;
+    check_account(field, arn.account)?;
+    if let Some(ours) = field.reader.context.account.as_ref().filter(|ours| ours.region != arn.region) {
+        let message = format!("the {noun} is in {}, but the installation is in {}", quoted(arn.region), ours.region);
+        return field.refuse(message, format!("use an installation in the {noun}'s region"));
+    }
+    Some(name.to_owned())
+}
+
+/// The name of a queue or a topic, which may end in `.fifo`.
+pub(crate) fn with_optional_fifo(field: &Field, name: String, longest: usize) -> Option<String> {
+    NameRule { punctuation: "-_", longest }.accept(field, name.strip_suffix(".fifo").unwrap_or(&name))?;
+    Some(name)
+}
+
 /// Which account an ARN may belong to.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Owner {

@@ -71,6 +71,11 @@ pub(crate) fn iam_kind(section: Section) -> Option<&'static str> {
         | Section::Functions
         | Section::Attachments
         | Section::Associations
-        | Section::BucketGrants => None,
+        | Section::BucketGrants
+        | Section::QueueGrants
+        | Section::TopicGrants
+        | Section::KeyGrants
+        | Section::Services
+        | Section::AutoScalingGroups => None,
     }
 }

@@ -54,7 +54,7 @@ impl Entry for Association {
     }
 
     fn outline(&self) -> Outline<'_> {
-        let targets = Some(Targets { field: "instanceIds", names: &self.instance_ids });
+        let targets = Some(Targets { field: "instanceIds", names: self.instance_ids.clone() });
         Outline { targets, instances: self.instance_ids.len(), ..Outline::default() }
     }
 }

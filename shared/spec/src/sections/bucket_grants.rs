@@ -70,12 +70,8 @@ impl Entry for BucketGrant {
     }
 
     fn check_guardrails(&self, at: &Address, review: &mut Review) {
-        if let Reference::Arn(arn) = &self.role {
-            review.check_principal(at, arn);
-        }
         let arn = format!("arn:{}:s3:::{}", review.account.partition, self.bucket);
-        review.check_listed(at, GuardList::ManagedBuckets, &arn);
-        review.check_references(at, [&self.role]);
+        review.check_grant(at, GuardList::ManagedBuckets, &arn, &self.role);
     }
 
     fn outline(&self) -> Outline<'_> {

@@ -1,19 +1,15 @@
 //! `functions`: existing Lambda functions whose execution role is managed.
 
-use std::slice;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{AssumedRole, Entry, Outline, Targets};
 use crate::{
     address::Address,
-    arn::Arn,
     form::{Many, MovedForm, Text, objects},
     guardrails::{GuardList, review::Review},
     limits::MAX_CHECK_BYTES,
     model::{Account, Reference},
-    problem::quoted,
     read::{
         field::Field,
         names::{self, NameRule},
@@ -84,33 +80,19 @@ impl Entry for Function {
 
     fn outline(&self) -> Outline<'_> {
         Outline {
-            assumed_role: Some(AssumedRole { role: &self.role, service: "lambda" }),
-            targets: Some(Targets { field: "functionName", names: slice::from_ref(&self.function_name) }),
+            assumed_roles: vec![AssumedRole { role: &self.role, service: "lambda" }],
+            targets: Some(Targets { field: "functionName", names: vec![self.function_name.clone()] }),
             ..Outline::default()
         }
     }
 }
 
 fn function_name(field: &Field) -> Option<String> {
-    let word = field.word()?;
-    let mut name = word.as_str();
-    if let Some(arn) = Arn::parse(&word) {
-        let Some(rest) = arn.resource.strip_prefix("function:").filter(|_| arn.service == "lambda") else {
-            return field.refuse(format!("{} is not a function's ARN", quoted(&word)), "write the function's name");
-        };
-        names::check_partition(field, arn.partition)?;
-        names::check_account(field, arn.account)?;
-        if let Some(ours) = field.reader.context.account.as_ref().filter(|ours| ours.region != arn.region) {
-            let message =
-                format!("the function is in {}, but the installation is in {}", quoted(arn.region), ours.region);
-            return field.refuse(message, "use an installation in the function's region");
-        }
-        name = rest;
-    }
+    let name = names::name_or_arn(field, "function", "lambda", "function:")?;
     if name.contains(':') {
         return field.refuse("this names a version or an alias", "name the function alone, and list `aliases`");
     }
-    NameRule { punctuation: "-_", longest: 64 }.accept(field, name)
+    NameRule { punctuation: "-_", longest: 64 }.accept(field, &name)
 }
 
 fn alias(field: &Field) -> Option<String> {

@@ -57,7 +57,7 @@ impl Entry for InstanceProfile {
     }
 
     fn outline(&self) -> Outline<'_> {
-        let assumed_role = Some(AssumedRole { role: &self.role, service: "ec2" });
-        Outline { assumed_role, ..Outline::of_entity(&self.entity) }
+        let assumed_roles = vec![AssumedRole { role: &self.role, service: "ec2" }];
+        Outline { assumed_roles, ..Outline::of_entity(&self.entity) }
     }
 }

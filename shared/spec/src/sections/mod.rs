@@ -2,15 +2,20 @@
 
 pub(crate) mod associations;
 pub(crate) mod attachments;
+pub(crate) mod auto_scaling_groups;
 pub(crate) mod bucket_grants;
 mod bucket_statements;
 pub(crate) mod functions;
 pub(crate) mod instance_profiles;
 pub(crate) mod instances;
+pub(crate) mod key_grants;
 pub(crate) mod policies;
+pub(crate) mod queue_grants;
 pub(crate) mod roles;
+pub(crate) mod services;
+pub(crate) mod topic_grants;
 
-use std::{collections::BTreeMap, slice};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
@@ -44,8 +49,8 @@ pub(crate) trait Entry {
 pub(crate) struct Outline<'a> {
     /// Its own tags, if it also gets the spec's.
     pub tags: Option<&'a Tags>,
-    pub assumed_role: Option<AssumedRole<'a>>,
-    pub targets: Option<Targets<'a>>,
+    pub assumed_roles: Vec<AssumedRole<'a>>,
+    pub targets: Option<Targets>,
     /// How many count towards the limit of instances.
     pub instances: usize,
 }
@@ -57,10 +62,10 @@ pub(crate) struct AssumedRole<'a> {
 }
 
 /// What an entry manages in AWS, which no other entry of its section may name.
-pub(crate) struct Targets<'a> {
+pub(crate) struct Targets {
     /// The field that holds the names.
     pub field: &'static str,
-    pub names: &'a [String],
+    pub names: Vec<String>,
 }
 
 /// The entry that manages each target, by section and lowercase name.
@@ -69,7 +74,7 @@ pub(crate) type Managers = BTreeMap<(Section, String), Address>;
 impl<'a> Outline<'a> {
     fn of_entity(entity: &'a Entity) -> Self {
         let targets = match &entity.naming {
-            Naming::Fixed(name) => Some(Targets { field: "name", names: slice::from_ref(name) }),
+            Naming::Fixed(name) => Some(Targets { field: "name", names: vec![name.clone()] }),
             Naming::Generated | Naming::Prefix(_) => None,
         };
         Self { tags: Some(&entity.tags), targets, ..Self::default() }

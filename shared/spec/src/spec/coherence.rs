@@ -23,11 +23,13 @@ pub(super) fn check(spec: &Spec, root: &Field) {
 fn check_assumed_roles(spec: &Spec, root: &Field) {
     let mut checked = BTreeSet::new();
     for (user, entry) in spec.entries() {
-        if let Some(AssumedRole { role: Reference::Key(key), service }) = entry.outline().assumed_role
-            && let Some(role) = spec.roles.get(key)
-            && checked.insert((key, service))
-        {
-            roles::check_trusts_service(key, role, service, &user, root);
+        for AssumedRole { role, service } in entry.outline().assumed_roles {
+            if let Reference::Key(key) = role
+                && let Some(role) = spec.roles.get(key)
+                && checked.insert((key, service))
+            {
+                roles::check_trusts_service(key, role, service, &user, root);
+            }
         }
     }
 }
@@ -37,7 +39,7 @@ fn check_repeated_targets(spec: &Spec, root: &Field) -> Managers {
     let mut managers = Managers::new();
     for (at, entry) in spec.entries() {
         let Some(Targets { field, names }) = entry.outline().targets else { continue };
-        for name in names {
+        for name in &names {
             let first = managers.entry((at.section, name.to_ascii_lowercase())).or_insert_with(|| at.clone());
             if *first != at {
                 let hint = "two entries cannot manage one thing, and names that differ only in case count as one";

@@ -1,6 +1,7 @@
 //! The whole spec, and what is done to all its sections at once.
 
 mod coherence;
+mod grants;
 pub(crate) mod read;
 mod renames;
 pub(crate) mod render;
@@ -18,8 +19,10 @@ use crate::{
     options::{self, Options},
     problem::Problem,
     sections::{
-        Entry, associations::Association, attachments::Attachment, bucket_grants::BucketGrant, functions::Function,
-        instance_profiles::InstanceProfile, instances::Instances, policies::Policy, roles::Role,
+        Entry, associations::Association, attachments::Attachment, auto_scaling_groups::AutoScalingGroup,
+        bucket_grants::BucketGrant, functions::Function, instance_profiles::InstanceProfile, instances::Instances,
+        key_grants::KeyGrant, policies::Policy, queue_grants::QueueGrant, roles::Role, services::Service,
+        topic_grants::TopicGrant,
     },
     source_notes::SourceNotes,
     write,
@@ -47,6 +50,16 @@ pub struct Spec {
     /// The keys that `movedFrom` gives, for each entry that has any.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub moved: BTreeMap<Address, Vec<String>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub queue_grants: BTreeMap<String, QueueGrant>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub topic_grants: BTreeMap<String, TopicGrant>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub key_grants: BTreeMap<String, KeyGrant>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub services: BTreeMap<String, Service>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub auto_scaling_groups: BTreeMap<String, AutoScalingGroup>,
     #[serde(skip)]
     pub source: SourceNotes,
 }
@@ -90,6 +103,11 @@ impl Spec {
             Section::Attachments => drop(self.attachments.remove(key)),
             Section::Associations => drop(self.associations.remove(key)),
             Section::BucketGrants => drop(self.bucket_grants.remove(key)),
+            Section::QueueGrants => drop(self.queue_grants.remove(key)),
+            Section::TopicGrants => drop(self.topic_grants.remove(key)),
+            Section::KeyGrants => drop(self.key_grants.remove(key)),
+            Section::Services => drop(self.services.remove(key)),
+            Section::AutoScalingGroups => drop(self.auto_scaling_groups.remove(key)),
         }
     }
 
@@ -104,6 +122,11 @@ impl Spec {
             Section::Attachments => addressed(section, &self.attachments),
             Section::Associations => addressed(section, &self.associations),
             Section::BucketGrants => addressed(section, &self.bucket_grants),
+            Section::QueueGrants => addressed(section, &self.queue_grants),
+            Section::TopicGrants => addressed(section, &self.topic_grants),
+            Section::KeyGrants => addressed(section, &self.key_grants),
+            Section::Services => addressed(section, &self.services),
+            Section::AutoScalingGroups => addressed(section, &self.auto_scaling_groups),
         })
     }
 }
@@ -113,7 +136,7 @@ fn addressed(section: Section, entries: &BTreeMap<String, impl Entry>) -> Vec<(A
 }
 
 impl Guardrails {
-    /// All that can be judged without a look at AWS: principals, boundaries, functions, instances and buckets.
+    /// All that can be judged without a look at AWS: principals, boundaries, and the existing things that it names.
     pub fn check(&self, spec: &Spec, account: &Account) -> Vec<Problem> {
         let mut review = Review::new(self, account);
         for (at, entry) in spec.entries() {

@@ -153,6 +153,11 @@ fn whole_spec(root: &Field) -> Option<Spec> {
         attachments: section(&top, Section::Attachments),
         associations: section(&top, Section::Associations),
         bucket_grants: section(&top, Section::BucketGrants),
+        queue_grants: section(&top, Section::QueueGrants),
+        topic_grants: section(&top, Section::TopicGrants),
+        key_grants: section(&top, Section::KeyGrants),
+        services: section(&top, Section::Services),
+        auto_scaling_groups: section(&top, Section::AutoScalingGroups),
         moved: moves::read(root),
         source: Default::default(),
     };

@@ -10,9 +10,10 @@ use crate::{
     form::{Keyed, Number, TagsForm, Text, Variable, objects},
     options::OptionsForm,
     sections::{
-        associations::AssociationForm, attachments::AttachmentForm, bucket_grants::BucketGrantForm,
-        functions::FunctionForm, instance_profiles::InstanceProfileForm, instances::InstancesForm,
-        policies::PolicyForm, roles::RoleForm,
+        associations::AssociationForm, attachments::AttachmentForm, auto_scaling_groups::AutoScalingGroupForm,
+        bucket_grants::BucketGrantForm, functions::FunctionForm, instance_profiles::InstanceProfileForm,
+        instances::InstancesForm, key_grants::KeyGrantForm, policies::PolicyForm, queue_grants::QueueGrantForm,
+        roles::RoleForm, services::ServiceForm, topic_grants::TopicGrantForm,
     },
 };
 
@@ -68,6 +69,13 @@ fn section_schema(section: Section, generator: &mut SchemaGenerator) -> Schema {
         Section::Attachments => keyed::<AttachmentForm>(generator, "Policies on an existing role, user or group"),
         Section::Associations => keyed::<AssociationForm>(generator, "A profile on existing instances"),
         Section::BucketGrants => keyed::<BucketGrantForm>(generator, "Statements in an existing bucket's policy"),
+        Section::QueueGrants => keyed::<QueueGrantForm>(generator, "Statements in an existing queue's policy"),
+        Section::TopicGrants => keyed::<TopicGrantForm>(generator, "Statements in an existing topic's policy"),
+        Section::KeyGrants => keyed::<KeyGrantForm>(generator, "Grants on existing KMS keys"),
+        Section::Services => keyed::<ServiceForm>(generator, "Existing ECS services whose roles are managed"),
+        Section::AutoScalingGroups => {
+            keyed::<AutoScalingGroupForm>(generator, "Existing Auto Scaling groups whose profile is managed")
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use settle_spec::{LaunchTemplate, MetadataOptions, Tags};
 use super::{Aws, Millis, Timelines, folded, refuse};
 
 pub const DEFAULT_GROUP: &str = "sg-0000000d";
+const GROUP_TAG: &str = "aws:autoscaling:groupName";
 const SHUTDOWN: Millis = 5_000;
 const STATUS_CHECKS: Millis = 20_000;
 
@@ -95,6 +96,10 @@ impl Instance {
 
     pub fn profile(&self) -> Option<&str> {
         self.association.as_ref().map(|association| association.profile.as_str())
+    }
+
+    pub fn group(&self) -> Option<&String> {
+        self.tags.get(GROUP_TAG)
     }
 
     /// A hop limit that is not given may be any.
@@ -188,6 +193,42 @@ impl Aws {
         let view = view(&id, &instance, self.now);
         self.ec2.instances.set(id, self.now, Some(instance));
         Ok(view)
+    }
+
+    /// An instance that Auto Scaling launches. Its id is from a range of its own.
+    pub(super) fn launch_member(&mut self, group: &str, profile: Option<&str>) -> String {
+        let serial = self.ec2.instances.all().filter(|(_, instance)| instance.group().is_some()).count();
+        let id = format!("i-a{serial:016x}");
+        let tags = Tags::from([(GROUP_TAG.into(), group.into())]);
+        let settings = LaunchSettings { profile: profile.map(Into::into), ..bare_settings() };
+        let runs_at = self.now + self.delays.boot.draw(&mut self.rng);
+        let association = profile.map(|profile| Association {
+            id: format!("iip-assoc-{id}"),
+            profile: profile.into(),
+            ready_at: runs_at,
+        });
+        self.ec2.instance_of_association.insert(format!("iip-assoc-{id}"), id.clone());
+        let instance = Instance {
+            launch: Arc::new(LaunchRequest {
+                token: id.clone(),
+                instance_type: None,
+                subnet: None,
+                tags: tags.clone(),
+                settings,
+            }),
+            runs_at,
+            stopped: false,
+            ends_at: None,
+            security_groups: Vec::new(),
+            tags,
+            volume_tags: Tags::new(),
+            metadata: MetadataOptions::default(),
+            is_protected: false,
+            shutdown: SHUTDOWN,
+            association,
+        };
+        self.ec2.instances.set(id.clone(), self.now, Some(instance));
+        id
     }
 
     fn check_launch(&self, request: &LaunchRequest) -> AwsResult<()> {
@@ -378,7 +419,7 @@ impl Aws {
         }
     }
 
-    fn accept_profile(&mut self, arn: &str) -> AwsResult<()> {
+    pub(super) fn accept_profile(&mut self, arn: &str) -> AwsResult<()> {
         let moment = self.seen(self.delays.iam_to_ec2);
         self.profile_is_usable(arn, moment)
     }
@@ -397,6 +438,19 @@ impl Aws {
     fn instance_at(&self, id: &str, moment: Millis) -> AwsResult<&Instance> {
         let missing = || refuse(400, "InvalidInstanceID.NotFound", format!("The instance ID '{id}' does not exist"));
         self.ec2.instances.at(&id.to_owned(), moment).map_or_else(missing, Ok)
+    }
+}
+
+pub fn bare_settings() -> LaunchSettings {
+    LaunchSettings {
+        image_id: Some("ami-00000000000000000".into()),
+        profile: None,
+        security_group_ids: Vec::new(),
+        key_name: None,
+        user_data: None,
+        root_volume: None,
+        launch_template: None,
+        metadata_options: MetadataOptions::default(),
     }
 }
 

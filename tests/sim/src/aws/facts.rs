@@ -1,7 +1,7 @@
 //! The account as lines of text, so that two moments or two accounts can be compared.
 //!
 //! Left out is what no rollback can or need restore: old policy versions, function versions without an alias,
-//! and terminated instances.
+//! revisions and template versions that nothing runs, and terminated instances. A group's members are part of the group.
 
 use serde_json::Value;
 use settle_core::ports::{LATEST, LaunchSettings, RoleSettings, Taggable};
@@ -21,6 +21,11 @@ pub enum Subject {
     Launch(String),
     Function(String),
     Bucket(String),
+    Queue(String),
+    Topic(String),
+    Key(String),
+    Service(String),
+    Group(String),
 }
 
 impl Subject {
@@ -58,8 +63,18 @@ impl Subject {
             | Self::Instance(name)
             | Self::Launch(name)
             | Self::Function(name)
+            | Self::Queue(name)
+            | Self::Topic(name)
+            | Self::Key(name)
+            | Self::Service(name)
+            | Self::Group(name)
             | Self::Bucket(name) => name,
         }
+    }
+
+    /// Whether it is what grants are made on.
+    pub(crate) fn is_host(&self) -> bool {
+        matches!(self, Self::Bucket(_) | Self::Queue(_) | Self::Topic(_) | Self::Key(_))
     }
 
     /// The entity that takes one write at a time.
@@ -69,7 +84,11 @@ impl Subject {
             Self::Attachment(principal, _) => Some(principal.to_string()),
             Self::Policy(name) => Some(format!("policy {name}")),
             Self::Bucket(name) => Some(format!("bucket {name}")),
-            Self::Profile(_) | Self::Instance(_) | Self::Launch(_) | Self::Function(_) => None,
+            Self::Queue(name) => Some(format!("queue {name}")),
+            Self::Topic(name) => Some(format!("topic {name}")),
+            Self::Service(name) => Some(format!("service {name}")),
+            Self::Group(name) => Some(format!("Auto Scaling group {name}")),
+            Self::Profile(_) | Self::Instance(_) | Self::Launch(_) | Self::Function(_) | Self::Key(_) => None,
         }
     }
 }
@@ -108,11 +127,26 @@ impl Aws {
         for (principal, policies) in self.attached.all() {
             subjects.extend(policies.iter().map(|policy| Subject::attachment(principal, policy)));
         }
-        let living = self.ec2.instances.all().filter(|(_, instance)| !instance.state(self.now).is_ending());
+        let living = self
+            .ec2
+            .instances
+            .all()
+            .filter(|(_, instance)| !instance.state(self.now).is_ending() && instance.group().is_none());
         subjects.extend(living.map(|(id, _)| Subject::Instance(id.clone())));
         subjects.extend(self.functions.keys().cloned().map(Subject::Function));
         subjects.extend(self.buckets.all().map(|(name, _)| Subject::Bucket(name.clone())));
+        subjects.extend(self.queues.all().map(|(name, _)| Subject::Queue(name.clone())));
+        subjects.extend(self.topics.all().map(|(name, _)| Subject::Topic(name.clone())));
+        subjects.extend(self.keys.all().map(|(id, _)| Subject::Key(id.clone())));
+        subjects.extend(self.ecs.services.all().map(|(name, _)| Subject::Service(name.clone())));
+        subjects.extend(self.groups.all().map(|(name, _)| Subject::Group(name.clone())));
         subjects
+    }
+
+    /// What a write to the instance is about.
+    pub(crate) fn subject_of_instance(&self, id: &str) -> Subject {
+        let group = self.ec2.instances.get(&id.into()).and_then(|instance| instance.group());
+        group.cloned().map_or_else(|| Subject::Instance(id.into()), Subject::Group)
     }
 
     pub fn tags_of(&self, subject: &Subject) -> Option<&Tags> {
@@ -122,7 +156,7 @@ impl Aws {
             Subject::Profile(name) => self.profiles.get(name).map(|profile| &profile.tags),
             Subject::Instance(id) => self.ec2.instances.get(id).map(|instance| &instance.tags),
             Subject::Launch(token) => self.tags_of(&Subject::Instance(self.ec2.launched_with(token).pop()?)),
-            Subject::Attachment(..) | Subject::Function(_) | Subject::Bucket(_) => None,
+            _ => None,
         }
     }
 
@@ -155,7 +189,12 @@ impl Aws {
             Subject::Profile(name) => self.profile_facts(name),
             Subject::Instance(id) => self.instance_facts(id),
             Subject::Function(name) => self.function_facts(name),
-            Subject::Bucket(name) => self.bucket_facts(name),
+            Subject::Bucket(name) => self.policy_facts_of_host(name, self.buckets.get(name).and_then(Option::as_ref)),
+            Subject::Queue(name) => self.policy_facts_of_host(name, self.queues.get(name).and_then(Option::as_ref)),
+            Subject::Topic(name) => self.policy_facts_of_host(name, self.topics.get(name).and_then(Option::as_ref)),
+            Subject::Key(id) => self.key_facts(id),
+            Subject::Service(name) => self.service_facts(name),
+            Subject::Group(name) => self.group_facts(name),
             Subject::Attachment(principal, policy) => self.attachment_facts(principal, policy),
             Subject::Launch(token) => {
                 let instances = self.ec2.launched_with(token).into_iter().map(Subject::Instance);
@@ -235,8 +274,8 @@ impl Aws {
     }
 
     /// One for each principal, action and resource, however the statements group them.
-    fn bucket_facts(&self, name: &String) -> Vec<(Part, String)> {
-        let Some(Some(stored)) = self.buckets.get(name) else { return Vec::new() };
+    pub(super) fn policy_facts_of_host(&self, name: &String, stored: Option<&Value>) -> Vec<(Part, String)> {
+        let Some(stored) = stored else { return Vec::new() };
         let policy = self.with_arns(stored, |_, _| true);
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let mut facts = Vec::new();

@@ -24,9 +24,9 @@ pub(crate) enum Part {
     SecurityGroups,
     MetadataOptions,
     InstanceProfile,
-    /// The role of `$LATEST` or of an alias.
+    /// The role of `$LATEST` or of an alias, or one of a service's two.
     RoleOf(String),
-    /// The code of `$LATEST` or of an alias.
+    /// The code of `$LATEST`, an alias, a service or a group.
     ReleaseOf(String),
     Grant {
         principal: String,

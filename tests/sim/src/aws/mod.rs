@@ -2,26 +2,33 @@
 //!
 //! AWS publishes no distribution of those delays, so every figure here is an assumption.
 
+mod autoscaling;
 mod cloudwatch;
 mod documents;
 mod ec2;
+mod ecs;
 mod facts;
 mod fields;
 mod iam_policies;
 mod iam_roles;
+mod kms;
 mod lambda;
+mod messaging;
 mod s3;
 mod table;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use autoscaling::{Group, LaunchTemplate, Version};
 pub use cloudwatch::Alarm;
-pub use ec2::{DEFAULT_GROUP, Ec2, Instance, LaunchRequest, Template};
+pub use ec2::{DEFAULT_GROUP, Ec2, Instance, LaunchRequest, Template, bare_settings};
+pub use ecs::{CLUSTER, Ecs, Revision, Service};
 pub use facts::Subject;
 pub(crate) use fields::{Edit, Facts, Field, Fields, Part};
 pub use iam_policies::Policy;
 pub use iam_roles::{Profile, Role};
+pub use kms::Key;
 pub use lambda::{Configuration, Function, Startup};
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
@@ -62,6 +69,13 @@ pub struct Aws {
     pub shows_ids_for: Millis,
     /// Each bucket's policy, if it has one.
     pub buckets: Timelines<String, Option<Value>>,
+    pub queues: Timelines<String, Option<Value>>,
+    pub topics: Timelines<String, Option<Value>>,
+    pub keys: Timelines<String, Key>,
+    pub ecs: Ecs,
+    pub groups: Timelines<String, Group>,
+    /// By id. Only groups use these.
+    pub launch_templates: Timelines<String, LaunchTemplate>,
     pub alarms: BTreeMap<String, Alarm>,
     /// `RoleLastUsed`, by the role's name.
     pub roles_last_used: BTreeMap<String, Millis>,
@@ -73,7 +87,7 @@ pub struct Aws {
 pub struct Delays {
     /// IAM's own reads, and its checks of one entity while it writes another.
     pub iam: Span,
-    /// EC2's and S3's reads of their own state.
+    /// The other services' reads of their own state.
     pub describe: Span,
     pub iam_to_ec2: Span,
     pub iam_to_lambda: Span,
@@ -82,6 +96,18 @@ pub struct Delays {
     pub boot: Span,
     pub association: Span,
     pub function_update: Span,
+    pub iam_to_ecs: Span,
+    /// SQS's reads of a queue's policy, and KMS's lists of grants.
+    pub slow_reads: Span,
+    pub task_start: Span,
+    pub task_stop: Span,
+}
+
+impl Delays {
+    /// How stale a read of any service's own state can be.
+    pub fn longest_read(&self) -> Millis {
+        self.iam.1.max(self.describe.1).max(self.slow_reads.1)
+    }
 }
 
 /// The least and the most, in milliseconds.
@@ -118,6 +144,12 @@ impl Aws {
             identity_providers: BTreeSet::new(),
             shows_ids_for: 0,
             buckets: Timelines::default(),
+            queues: Timelines::default(),
+            topics: Timelines::default(),
+            keys: Timelines::default(),
+            ecs: Ecs::default(),
+            groups: Timelines::default(),
+            launch_templates: Timelines::default(),
             alarms: BTreeMap::new(),
             roles_last_used: BTreeMap::new(),
             serial: 0,
@@ -131,6 +163,11 @@ impl Aws {
 
     fn seen_by_iam(&mut self) -> Millis {
         self.seen(self.delays.iam)
+    }
+
+    /// The earliest moment that a reader of a service's own state may be looking at. All see a change dated then.
+    fn oldest_view(&self) -> Millis {
+        self.now.saturating_sub(self.delays.describe.1)
     }
 
     /// Runs `look` with no delays at all.

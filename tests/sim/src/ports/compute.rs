@@ -5,7 +5,7 @@ use super::write_call;
 use crate::{
     aws::{
         DEFAULT_GROUP, LaunchRequest,
-        Subject::{self, Bucket, Function, Instance},
+        Subject::{self, Function, Instance},
     },
     process::Process,
 };
@@ -92,20 +92,23 @@ impl Ec2 for Process {
     }
 
     async fn associate(&self, id: &str, profile: &str) -> AwsResult<()> {
-        write_call!(self, "ec2:AssociateIamInstanceProfile", [Instance(id.into())], [id, profile], |aws| {
+        let instance = self.sim.world().aws.subject_of_instance(id);
+        write_call!(self, "ec2:AssociateIamInstanceProfile", [instance], [id, profile], |aws| {
             aws.associate(&id, &profile)
         })
     }
 
     async fn replace_association(&self, association: &str, profile: &str) -> AwsResult<()> {
-        let instance = Instance(self.sim.world().aws.ec2.instance_of_association(association));
+        let instance =
+            self.sim.with(|world| world.aws.subject_of_instance(&world.aws.ec2.instance_of_association(association)));
         write_call!(self, "ec2:ReplaceIamInstanceProfileAssociation", [instance], [association, profile], |aws| {
             aws.replace_association(&association, &profile)
         })
     }
 
     async fn disassociate(&self, association: &str) -> AwsResult<()> {
-        let instance = Instance(self.sim.world().aws.ec2.instance_of_association(association));
+        let instance =
+            self.sim.with(|world| world.aws.subject_of_instance(&world.aws.ec2.instance_of_association(association)));
         write_call!(self, "ec2:DisassociateIamInstanceProfile", [instance], [association], |aws| {
             aws.disassociate(&association)
         })
@@ -163,26 +166,5 @@ impl Lambda for Process {
 
     async fn invoke(&self, name: &str, version: &str, _payload: &str) -> AwsResult<Option<String>> {
         self.read("lambda:InvokeFunction", |aws| aws.invoke(name, version)).await
-    }
-}
-
-#[async_trait::async_trait]
-impl S3Reader for Process {
-    async fn get_bucket_policy(&self, bucket: &str) -> AwsResult<String> {
-        self.read("s3:GetBucketPolicy", |aws| aws.get_bucket_policy(bucket)).await
-    }
-}
-
-#[async_trait::async_trait]
-impl S3 for Process {
-    async fn put_bucket_policy(&self, bucket: &str, policy: &str) -> AwsResult<()> {
-        write_call!(self, "s3:PutBucketPolicy", [Bucket(bucket.into())], [bucket, policy], |aws| {
-            aws.put_bucket_policy(&bucket, &policy)
-        })
-    }
-
-    async fn delete_bucket_policy(&self, bucket: &str) -> AwsResult<()> {
-        write_call!(self, "s3:DeleteBucketPolicy", [Bucket(bucket.into())], [bucket], |aws| aws
-            .delete_bucket_policy(&bucket))
     }
 }

@@ -1,6 +1,8 @@
 //! The core's ports, each call named as a policy would name it and sent over the process's wire.
 
 mod compute;
+mod fleets;
+mod grants;
 mod iam;
 mod platform;
 

@@ -10,7 +10,7 @@ use settle_core::{
 use super::{conformance, rollback};
 use crate::{
     RunKey, Sim, World,
-    aws::{self, Field, Fields, Millis, Table},
+    aws::{self, Field, Fields, Millis, Part, Subject, Table},
     sleep,
 };
 
@@ -85,7 +85,12 @@ impl World {
         let now = self.aws.facts();
         let mut findings: Vec<_> =
             self.audit.theirs.iter().filter(|fact| !now.contains(fact)).map(|fact| format!("lost {fact}")).collect();
-        for (field, edit) in at_first.edits_to(&self.aws.fields()) {
+        let mut edits = at_first.edits_to(&self.aws.fields());
+        // The owners of services and groups go on releasing. Each of our writes is checked for undoing that.
+        edits.retain(|field, _| {
+            !matches!((&field.subject, &field.part), (Subject::Service(_) | Subject::Group(_), Part::ReleaseOf(_)))
+        });
+        for (field, edit) in edits {
             if !self.audit.adopted.contains(&field.resource()) {
                 findings.extend(edit.removed().iter().map(|fact| format!("lost {fact}")));
             }

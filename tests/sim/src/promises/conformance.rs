@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt};
 
 use settle_core::{
     api::Outputs,
-    ports::{InstanceState, LATEST},
+    ports::{InstanceState, LATEST, RoleField},
 };
 use settle_spec::{Address, Document, Instances, PolicyDocument, Principal, Reference, Role, Section, Spec, Tags};
 
@@ -41,6 +41,8 @@ pub(super) fn differences(world: &World, spec: &Spec, outputs: &Outputs) -> Vec<
     comparison.attachments();
     comparison.associations();
     comparison.grants();
+    comparison.services();
+    comparison.groups();
     comparison.differences
 }
 
@@ -203,14 +205,54 @@ impl Comparison<'_> {
     }
 
     fn grants(&mut self) {
-        for (key, wanted) in &self.spec.bucket_grants {
-            let bucket = Subject::Bucket(wanted.bucket.clone());
-            let role = self.resolve(Section::Roles, &wanted.role);
-            for action in &wanted.actions {
-                let grant = bucket.field(Part::Grant { principal: role.clone(), action: action.clone() });
-                let is_granted = !self.aws.facts_about(&grant).is_empty();
-                self.require(&Section::BucketGrants.at(key), "statements", grant, is_granted);
+        for (key, it) in &self.spec.bucket_grants {
+            self.grant(Section::BucketGrants.at(key), Subject::Bucket(it.bucket.clone()), &it.role, &it.actions);
+        }
+        for (key, it) in &self.spec.queue_grants {
+            self.grant(Section::QueueGrants.at(key), Subject::Queue(it.queue.clone()), &it.role, &it.actions);
+        }
+        for (key, it) in &self.spec.topic_grants {
+            self.grant(Section::TopicGrants.at(key), Subject::Topic(it.topic.clone()), &it.role, &it.actions);
+        }
+        for (key, it) in &self.spec.key_grants {
+            self.grant(Section::KeyGrants.at(key), Subject::Key(it.key.clone()), &it.role, &it.operations);
+        }
+    }
+
+    fn grant(&mut self, at: Address, host: Subject, role: &Reference, actions: &[String]) {
+        let role = self.resolve(Section::Roles, role);
+        for action in actions {
+            let grant = host.field(Part::Grant { principal: role.clone(), action: action.clone() });
+            let is_granted = !self.aws.facts_about(&grant).is_empty();
+            self.require(&at, "statements", grant, is_granted);
+        }
+    }
+
+    /// The service's revision has the role, and so has every task that is not stopping.
+    fn services(&mut self) {
+        for (key, wanted) in &self.spec.services {
+            let (ecs, name) = (&self.aws.ecs, &wanted.service_name);
+            let service = ecs.services.get(name).expect("a spec names only services that exist");
+            let running = service.tasks.iter().filter(|task| task.stop.is_none()).map(|task| &task.revision);
+            let revisions: Vec<_> =
+                running.chain([&service.view.task_definition]).map(|arn| ecs.revision(arn)).collect();
+            for (field, role) in RoleField::ALL.into_iter().zip([&wanted.task_role, &wanted.execution_role]) {
+                let Some(role) = role.as_ref().map(|role| self.resolve(Section::Roles, role)) else { continue };
+                let holds = revisions.iter().all(|revision| revision.roles.get(&field) == Some(&role));
+                let field = Subject::Service(name.clone()).field(Part::RoleOf(field.noun().into()));
+                self.require(&Section::Services.at(key), "role", field, holds);
             }
+        }
+    }
+
+    fn groups(&mut self) {
+        for (key, wanted) in &self.spec.auto_scaling_groups {
+            let (name, profile) =
+                (&wanted.group_name, self.resolve(Section::InstanceProfiles, &wanted.instance_profile));
+            let field = Subject::Group(name.clone()).field(Part::InstanceProfile);
+            let has_no_odd_member = self.aws.facts_about(&field).len() == 1;
+            let holds = self.aws.launch_profile(name) == Some(profile) && has_no_odd_member;
+            self.require(&Section::AutoScalingGroups.at(key), "profile", field, holds);
         }
     }
 

@@ -162,7 +162,7 @@ impl World {
         match resource {
             Subject::Role(_) | Subject::Policy(_) | Subject::Profile(_) => is_ours || !self.aws.exists(resource),
             Subject::Instance(_) => is_ours && self.aws.exists(resource),
-            Subject::Attachment(..) | Subject::Launch(_) | Subject::Function(_) | Subject::Bucket(_) => false,
+            _ => false,
         }
     }
 }

@@ -40,7 +40,7 @@ impl World {
         let added = effect.added();
         let missing =
             added.iter().find(|fact| match (fact.split_once(" role "), fact.split_once(": profile Some(\"")) {
-                (Some((_, role)), _) if matches!(effect.subject, Subject::Function(_)) => {
+                (Some((_, role)), _) if matches!(effect.subject, Subject::Function(_) | Subject::Service(_)) => {
                     !self.aws.exists(&Subject::role(role))
                 }
                 (_, Some((_, profile))) => !self.aws.exists(&Subject::profile(profile.trim_end_matches("\")"))),
@@ -56,8 +56,10 @@ impl World {
             &self.aws.roles.get(&role.name().into()).filter(|_| self.audit.runs[effect.run].made.contains(&role))?.arn;
         let mut profiles = self.aws.profiles.all().filter(|(_, profile)| profile.role.as_ref() == Some(arn));
         let has_function = self.aws.functions.values().any(|function| function.needs_until(arn) == Some(u64::MAX));
-        let of_function = has_function.then(|| "promise 3: a function still runs on the role".to_owned());
-        of_function.or_else(|| profiles.find_map(|(name, _)| self.check_profile_unused(name)))
+        let has_task = self.aws.ecs.needs_until(arn) > Some(self.aws.now);
+        let direct =
+            (has_function || has_task).then(|| "promise 3: a function or a task still runs on the role".to_owned());
+        direct.or_else(|| profiles.find_map(|(name, _)| self.check_profile_unused(name)))
     }
 
     pub(super) fn check_fleet(&self, effect: &Effect<'_>) -> Option<String> {
@@ -72,17 +74,25 @@ impl World {
     fn check_role_drained(&self, effect: &Effect<'_>, name: &String) -> Option<String> {
         let (deployment, run) = effect.run;
         let arn = &self.aws.roles.last_known(name)?.arn;
-        let needed_until = self.aws.functions.values().filter_map(|function| function.needs_until(arn)).max()?;
+        let of_functions = self.aws.functions.values().filter_map(|function| function.needs_until(arn));
+        let needed_until = of_functions.chain(self.aws.ecs.needs_until(arn)).max()?;
         let mut changes = self.audit.deployments[deployment].permission_changes.iter();
         let stripped =
             changes.find(|change| change.run == *run && change.is_revocation && change.about == *effect.subject);
         let at = stripped.map_or(self.aws.now, |change| change.at);
         let how = stripped.map_or("the deletion", |change| &change.description);
-        (at + 2 * self.faults.skew < needed_until).then(|| format!("promise 3: {how} hit a function's invocations"))
+        (at + 2 * self.faults.skew < needed_until)
+            .then(|| format!("promise 3: {how} hit a function's invocations or a task"))
     }
 
     fn check_profile_unused(&self, name: &String) -> Option<String> {
         let arn = &self.aws.profiles.last_known(name)?.arn;
+        let launches_with_it = |name: &&String| {
+            self.aws.exists(&Subject::Group((*name).clone())) && self.aws.launch_profile(name).as_ref() == Some(arn)
+        };
+        if let Some(group) = self.aws.groups.all().map(|(name, _)| name).find(launches_with_it) {
+            return Some(format!("promise 3: {group} still launches with the profile"));
+        }
         let (user, _) = self.aws.ec2.instances.all().find(|(id, instance)| {
             instance.profile() == Some(arn)
                 && instance.state(self.aws.now) != InstanceState::Terminated

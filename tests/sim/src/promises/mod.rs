@@ -84,6 +84,10 @@ impl Audit {
         self.sent.insert(idempotency_key.into(), Arc::new(spec.clone()));
     }
 
+    pub(crate) fn has_write_on_its_way(&self, subject: &Subject, now: Millis) -> bool {
+        subject.lock().and_then(|entity| self.in_flight.get(&entity)).is_some_and(|until| now <= *until)
+    }
+
     pub(crate) fn has_adopted(&self, subject: &Subject) -> bool {
         self.adopted.contains(subject)
     }

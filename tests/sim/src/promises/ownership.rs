@@ -15,7 +15,7 @@ impl World {
             findings.push("promise 7: it is not ours, and no spec names it".into());
         }
         for fact in effect.removed() {
-            // A function's code is always somebody else's.
+            // The code of a function, a service or a group is always somebody else's.
             if self.audit.theirs.contains(&fact) || fact.contains(" release ") {
                 findings.push(format!("promise 7: it removed {fact}"));
             }
@@ -37,7 +37,8 @@ impl World {
                 let is_own_policy = owns(&Subject::policy(policy));
                 is_own_role || (is_own_policy && was_asked(&Subject::attachment(principal, OWN_POLICY)))
             }
-            Subject::Function(_) | Subject::Bucket(_) => false,
+            Subject::Function(_) | Subject::Service(_) | Subject::Group(_) => false,
+            host if host.is_host() => false,
             _ if effect.existed => effect.owner_before.as_deref() == Some(deployment),
             Subject::Launch(_) => owns(effect.subject),
             _ => owns(effect.subject) && effect.added().iter().any(|fact| fact.contains(PATH)),
@@ -70,6 +71,11 @@ pub(super) fn named_in(spec: &Spec) -> Vec<Subject> {
     }
     named.extend(spec.functions.values().map(|function| Subject::Function(function.function_name.clone())));
     named.extend(spec.bucket_grants.values().map(|grant| Subject::Bucket(grant.bucket.clone())));
+    named.extend(spec.queue_grants.values().map(|grant| Subject::Queue(grant.queue.clone())));
+    named.extend(spec.topic_grants.values().map(|grant| Subject::Topic(grant.topic.clone())));
+    named.extend(spec.key_grants.values().map(|grant| Subject::Key(grant.key.clone())));
+    named.extend(spec.services.values().map(|service| Subject::Service(service.service_name.clone())));
+    named.extend(spec.auto_scaling_groups.values().map(|group| Subject::Group(group.group_name.clone())));
     named
 }
 

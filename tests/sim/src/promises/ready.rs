@@ -5,6 +5,7 @@ use settle_spec::{Principal, Seconds, Spec};
 
 use super::{
     conformance::{self, Difference},
+    ownership,
     writes::Effect,
 };
 use crate::{
@@ -16,6 +17,8 @@ pub(super) struct PermissionChange {
     pub at: Millis,
     /// The `settle` of the spec that made it.
     pub settle: Seconds,
+    /// The longer time that its own service takes, with the default `settle`.
+    pub spread: Seconds,
     pub run: String,
     /// A role or a policy; for users and groups, the attachment.
     pub about: Subject,
@@ -34,7 +37,7 @@ impl World {
         }
         let mut findings = Vec::new();
         for change in &self.audit.deployments[&view.deployment].permission_changes {
-            if self.is_young(change, &run.spec) && self.is_in_service(&change.about, view) {
+            if self.is_young(change, key) && self.is_in_service(&change.about, view) {
                 findings.push(format!("promise 1: succeeded too soon after {}", change.description));
             }
         }
@@ -51,7 +54,7 @@ impl World {
         let mut findings = Vec::new();
         if let Some(role) = self.role_put_to_work(effect) {
             for change in &self.audit.deployments[effect.deployment()].permission_changes {
-                if !change.is_revocation && self.is_young(change, &run.spec) && self.affects(&change.about, &role) {
+                if !change.is_revocation && self.is_young(change, effect.run) && self.affects(&change.about, &role) {
                     findings.push(format!("promise 1: a workload starts too soon after {}", change.description));
                 }
             }
@@ -82,9 +85,22 @@ impl World {
     }
 
     /// Two clocks can be apart by twice the skew.
-    fn is_young(&self, change: &PermissionChange, spec: &Spec) -> bool {
-        let settled_at = change.at + Millis::from(spec.options.settle.min(change.settle)) * 1000;
+    ///
+    /// A service's own delay counts for this run's changes, and for an earlier run's grant that this run's spec has too.
+    fn is_young(&self, change: &PermissionChange, key: &RunKey) -> bool {
+        let spec = &self.audit.runs[key].spec;
+        let settle = spec.options.settle.min(change.settle);
+        let is_relied_on = || !change.is_revocation && self.grants_on(spec, change);
+        let has_spread = change.spread > 0 && (change.run == key.1 || is_relied_on());
+        let spread = if has_spread { change.spread * settle.min(8) / 8 } else { 0 };
+        let settled_at = change.at + Millis::from(settle.max(spread)) * 1000;
         self.aws.now + 2 * self.faults.skew < settled_at
+    }
+
+    /// Whether the spec grants on the change's host, and the role still has something there.
+    fn grants_on(&self, spec: &Spec, change: &PermissionChange) -> bool {
+        let is_in_force = self.aws.fields_of(&change.subject).0.keys().any(|field| field.resource() == change.about);
+        is_in_force && ownership::named_in(spec).contains(&change.subject)
     }
 
     /// A change to something that has been replaced or deleted need not settle.

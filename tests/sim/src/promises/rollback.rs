@@ -22,9 +22,7 @@ impl World {
             let left = format!("{:?} in place of {:?}", edit.after, edit.before);
             if self.is_recent_repair(key, &field, &edit) || self.cannot_be_restored(key, &field, &edit) {
                 // An undo sets a grant whole, also those statements that it has no need to change.
-                let is_same_grant = |undone: &Field| {
-                    matches!(field.subject, Subject::Bucket(_)) && undone.resource() == field.resource()
-                };
+                let is_same_grant = |undone: &Field| field.subject.is_host() && undone.resource() == field.resource();
                 let was_undone =
                     self.audit.runs[key].undone.iter().any(|undone| *undone == field || is_same_grant(undone));
                 if !was_undone && !warns_of_a_repair(view) {
@@ -86,7 +84,7 @@ impl World {
         is_recent && (was_in_doubt || self.is_put_right(&key.0, field, edit))
     }
 
-    /// AWS refuses a trust that names a deleted principal, and a deleted role for a function.
+    /// AWS refuses a trust that names a deleted principal, and a deleted role or profile for a workload.
     fn cannot_be_restored(&self, key: &RunKey, field: &Field, edit: &Edit) -> bool {
         match (&field.subject, &field.part) {
             (Subject::Role(name), Part::Trust) => {
@@ -97,6 +95,10 @@ impl World {
             (_, Part::RoleOf(_)) => {
                 let mut roles = edit.before.iter().filter_map(|fact| fact.split_once(" role "));
                 roles.any(|(_, arn)| self.aws.roles.get(&folded(arn)).is_none())
+            }
+            (Subject::Group(_), Part::InstanceProfile) => {
+                let mut profiles = edit.before.iter().filter_map(|fact| fact.split('"').nth(1));
+                profiles.any(|arn| !self.aws.exists(&Subject::profile(arn)))
             }
             _ => false,
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use settle_core::{api::Named, ports::AwsResult};
-use settle_spec::{Principal, PrincipalKind};
+use settle_spec::{Principal, PrincipalKind, Seconds};
 
 use super::ready::PermissionChange;
 use crate::{
@@ -45,6 +45,15 @@ impl Effect<'_> {
 
     pub fn removed(&self) -> Facts {
         self.edits.values().flat_map(Edit::removed).collect()
+    }
+}
+
+/// How long AWS says that a grant takes to come into force, or out of it.
+fn service_delay(host: &Subject) -> Seconds {
+    match host {
+        Subject::Queue(_) => 60,
+        Subject::Key(_) => 300,
+        _ => 0,
     }
 }
 
@@ -118,6 +127,7 @@ impl World {
             subject: effect.subject.clone(),
             is_revocation,
             description: format!("{} {:?}", effect.action, effect.subject),
+            spread: service_delay(effect.subject),
         };
         let only_removes = effect.added().is_empty();
         let only_tags = effect.edits.keys().all(|field| matches!(field.part, Part::Tag(_)));
@@ -133,7 +143,7 @@ impl World {
             Subject::Role(_) | Subject::Policy(_) | Subject::Attachment(..) => {
                 vec![change(effect.subject.clone(), only_removes)]
             }
-            Subject::Bucket(_) => {
+            Subject::Bucket(_) | Subject::Queue(_) | Subject::Topic(_) | Subject::Key(_) => {
                 let mut changes = Vec::new();
                 for (grant, edit) in &effect.edits {
                     changes.extend(edit.added().iter().map(|_| change(grant.resource(), false)));
@@ -141,11 +151,16 @@ impl World {
                 }
                 changes
             }
-            Subject::Profile(_) | Subject::Instance(_) | Subject::Launch(_) | Subject::Function(_) => Vec::new(),
+            Subject::Profile(_)
+            | Subject::Instance(_)
+            | Subject::Launch(_)
+            | Subject::Function(_)
+            | Subject::Service(_)
+            | Subject::Group(_) => Vec::new(),
         }
     }
 
-    /// The name of the role that an instance or a function starts to use.
+    /// The name of the role that a workload starts to use.
     pub(super) fn role_put_to_work(&self, effect: &Effect<'_>) -> Option<String> {
         let role_in = |profile: &str| self.aws.profiles.get(&folded(profile))?.role.as_deref().map(folded);
         match effect.subject {
@@ -157,7 +172,11 @@ impl World {
             Subject::Instance(id) if effect.action.contains("Profile") => {
                 role_in(self.aws.ec2.instances.get(id)?.profile()?)
             }
-            Subject::Function(_) => effect.added().iter().find_map(|fact| Some(folded(fact.split_once(" role ")?.1))),
+            Subject::Group(_) if effect.action.contains("Disassociate") => None,
+            Subject::Group(name) => role_in(&self.aws.launch_profile(name)?),
+            Subject::Function(_) | Subject::Service(_) => {
+                effect.added().iter().find_map(|fact| Some(folded(fact.split_once(" role ")?.1)))
+            }
             _ => None,
         }
     }

@@ -34,6 +34,10 @@ pub fn traced<T>(trace: bool, tell: impl AsyncFnOnce(&Sim) -> T) -> T {
                 boot: Span(2_000, 6_000),
                 association: Span(500, 2_000),
                 function_update: Span(500, 2_000),
+                iam_to_ecs: consumer,
+                slow_reads: Span(0, 3_000),
+                task_start: Span(4_000, 8_000),
+                task_stop: Span(5_000, 10_000),
             };
         });
         tell(sim).await

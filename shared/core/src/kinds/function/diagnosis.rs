@@ -1,11 +1,11 @@
 //! Tells "not yet" from "never" when Lambda refuses a role. An `Err` means that the lookup in IAM failed.
 
-use settle_spec::{Principal, Seconds, name_in_arn};
+use settle_spec::{Seconds, name_in_arn};
 
 use crate::{
     classify::{Class, found},
     model::{AwsError, AwsResult, Fault, Holding, Kind, SHORT_GRACE, Target, WaitReason},
-    toolkit::{Attempt, Halt, Pause, wait_if_new},
+    toolkit::{Attempt, Halt, Pause, role_allows, wait_if_new},
 };
 
 /// How long a check may be refused for a role that was just written. The same errors can be permanent.
@@ -74,34 +74,4 @@ fn missing_action(message: &str) -> Option<String> {
     let mut words = message.split_once("permissions to call ")?.1.split_whitespace();
     let (call, _on, service) = (words.next()?, words.next()?, words.next()?);
     Some(format!("{}:{call}", service.trim_end_matches('.').to_ascii_lowercase()))
-}
-
-/// Takes our own documents from the plan, since a read of them may be stale, and all others from IAM.
-async fn role_allows(attempt: &Attempt<'_>, role: &str, action: &str) -> AwsResult<bool> {
-    let (iam, holdings) = (attempt.env.iam_reader(), &attempt.plan.holdings);
-    let (mut inline, mut attached) = (Vec::new(), Vec::new());
-    if let Some(held) = holdings.iter().filter_map(Holding::role).find(|held| held.entity.name() == role) {
-        inline.extend(held.inline_policies.values().cloned());
-        attached.extend(held.policies.iter().cloned());
-    } else {
-        for name in iam.inline_policy_names(role).await? {
-            inline.push(iam.get_inline_policy(role, &name).await?);
-        }
-        attached.extend(iam.attached_policies(&Principal::role(role)).await?);
-        let ours = holdings.iter().filter_map(Holding::attachment).filter(|held| held.principal.name == role);
-        attached.extend(ours.map(|held| held.policy.clone()));
-    }
-    if inline.iter().any(|document| document.allows_action(action)) {
-        return Ok(true);
-    }
-    for arn in attached {
-        let document = match holdings.iter().filter_map(Holding::policy).find(|held| held.entity.arn == arn) {
-            Some(held) => held.document.clone(),
-            None => iam.get_policy_version(&arn, &iam.get_policy(&arn).await?.default_version).await?,
-        };
-        if document.allows_action(action) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

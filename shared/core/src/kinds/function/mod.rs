@@ -10,8 +10,8 @@ use settle_spec::Spec;
 
 use crate::{
     env::Env,
-    model::{CoreResult, HeldRole, Holding, Observed, Question, Step, Target, Time, Uses, of_kind},
-    toolkit::{Attempt, Consumer, Draft, Obstacle, ResourceKind, RoleToRemove, Scene},
+    model::{CoreResult, Holding, Observed, Question, Step, Target, Time, Uses, of_kind},
+    toolkit::{Attempt, Consumer, Draft, Halt, Obstacle, ResourceKind, RoleToRemove, Scene},
 };
 
 pub struct Functions;
@@ -43,16 +43,20 @@ impl ResourceKind for Functions {
 
 #[async_trait::async_trait]
 impl Consumer for Functions {
-    fn keeps_using(&self, draft: &mut Draft<'_>, holding: &Holding, role: &HeldRole) -> bool {
-        usage::keeps_using(draft, &holding.address, role)
+    fn keeps_using(&self, draft: &mut Draft<'_>, holding: &Holding) -> bool {
+        holding.role().is_some_and(|role| usage::keeps_using(draft, &holding.address, role))
     }
 
-    fn was_released_on(&self, draft: &mut Draft<'_>, holding: &Holding, role: &HeldRole) -> bool {
-        usage::was_released_on(draft, &holding.address, role)
+    fn was_released_on(&self, draft: &mut Draft<'_>, holding: &Holding) -> bool {
+        holding.role().is_some_and(|role| usage::was_released_on(draft, &holding.address, role))
     }
 
-    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<Obstacle>> {
-        usage::users_of(attempt.env, role).await
+    async fn users_of(&self, attempt: &mut Attempt<'_>, role: &RoleToRemove<'_>) -> Result<Vec<Obstacle>, Halt> {
+        Ok(usage::users_of(attempt.env, role).await?)
+    }
+
+    async fn users_of_profiles(&self, _: &Attempt<'_>, _: &[String]) -> CoreResult<Vec<Obstacle>> {
+        Ok(Vec::new())
     }
 
     async fn find_uses(&self, env: &Env, holding: &Holding, uses: &mut Uses) -> CoreResult<()> {

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use settle_spec::{Account, GuardList, Guardrails, Section};
+use settle_spec::{Account, GuardList, Guardrails};
 
 use crate::{
     classify::found,
@@ -9,12 +9,12 @@ use crate::{
 };
 
 pub fn arn(account: &Account, name: &str) -> String {
-    format!("arn:{}:lambda:{}:{}:function:{name}", account.partition, account.region, account.id)
+    account.arn("lambda", &format!("function:{name}"))
 }
 
 /// The right to read a function goes when it is taken off the guardrail.
 pub fn is_listed(guardrails: &Guardrails, account: &Account, name: &str) -> bool {
-    guardrails.permit(GuardList::ManagedFunctions, &arn(account, name), &Section::Functions.at(name)).is_ok()
+    guardrails.lists(GuardList::ManagedFunctions, &arn(account, name))
 }
 
 pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {

@@ -73,10 +73,8 @@ pub fn plan(draft: &mut Draft<'_>, key: &str, function: &Function) {
 
 /// Refuses the plan if the function could not be read, because a guardrail was narrowed or AWS denied it.
 fn require_readable(draft: &mut Draft<'_>, name: &str, address: &Address) -> bool {
-    let scene = draft.scene;
-    draft.require_listed(GuardList::ManagedFunctions, &observe::arn(scene.account, name), address);
-    observe::is_listed(&scene.installation.guardrails, scene.account, name)
-        && !draft.refuse_if_denied(&Target::function(name), address)
+    let arn = observe::arn(draft.scene.account, name);
+    !draft.refuse_if_closed(GuardList::ManagedFunctions, &arn, &Target::function(name), address)
 }
 
 /// The roles that we have put the function on, or may have in a stuck run, apart from its first.

@@ -38,10 +38,8 @@ pub async fn switch_role(attempt: &mut Attempt<'_>, function: &str, from: &str, 
         return Ok(());
     }
     if latest.role != from && latest.role != to {
-        return yield_to_other_change(
-            attempt,
-            format!("somebody else moved the function {function} to {}", latest.role),
-        );
+        return attempt
+            .yield_to_other_change(format!("somebody else moved the function {function} to {}", latest.role));
     }
     if let Err(error) = attempt.write(lambda.set_role(function, to, &latest.revision)).await {
         return Err(diagnose_execution_role(attempt, to, error).await?);
@@ -87,7 +85,7 @@ async fn publish_latest(attempt: &mut Attempt<'_>, function: &str, role: &str, f
         || (latest.fingerprint != fingerprint && !is_what_aliases_serve(attempt, function, &latest).await?)
     {
         let what = format!("somebody else changed $LATEST of {function}, and publishing would ship that change");
-        return yield_to_other_change(attempt, what);
+        return attempt.yield_to_other_change(what);
     }
     if attempt.entry.memo.highest_version.is_none() {
         let versions = lambda.versions(function).await?;
@@ -185,7 +183,7 @@ pub async fn move_alias(
             Some(_) | None => break,
         }
     }
-    yield_to_other_change(attempt, format!("somebody else changed the alias {alias} of {function}"))
+    attempt.yield_to_other_change(format!("somebody else changed the alias {alias} of {function}"))
 }
 
 async fn wait_for_allocation(attempt: &Attempt<'_>, function: &str, alias: &str) -> StepResult {
@@ -211,13 +209,4 @@ fn updating<T>() -> Result<T, Halt> {
 async fn published_version(attempt: &Attempt<'_>, step: StepId) -> Result<String, Halt> {
     let version = Entry::load(attempt.env, &attempt.run.id, step, false).await?.value.memo.made;
     Ok(version.ok_or_else(|| Kind::Internal.fault("the journal lacks the version that was published"))?)
-}
-
-/// We never overwrite somebody else's change. A step fails the run, and an undo ends with a warning.
-fn yield_to_other_change(attempt: &mut Attempt<'_>, what: String) -> StepResult {
-    if attempt.undoing.is_some() {
-        attempt.entry.memo.warning = Some(format!("{what}; it was left so"));
-        return Ok(());
-    }
-    Err(Kind::Conflict.fault(what).hint("Their change is untouched. Apply again once it is released.").into())
 }

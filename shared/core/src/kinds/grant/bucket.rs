@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use settle_spec::{Account, BucketGrant, GuardList, Reference, Section, Spec};
+use settle_spec::{Account, BucketGrant, GuardList, Reference, Seconds, Section, Spec};
 
 use super::host::{Policies, PolicyHost};
 use crate::{
     env::Env,
-    model::{AwsResult, HeldGrant, HeldResource, Holding, Observed, Op, Question, Target},
+    model::{AwsResult, HeldGrant, HeldResource, Holding, Observed, Op, Question, SHORT_GRACE, Target},
 };
 
 pub struct Bucket;
@@ -20,6 +20,8 @@ impl PolicyHost for Bucket {
     const SERVICE: &str = "S3";
     const MAX_POLICY_BYTES: usize = 20 * 1024;
     const GUARDRAIL: GuardList = GuardList::ManagedBuckets;
+    const SPREAD: Option<Seconds> = None;
+    const STALE_FOR: Seconds = SHORT_GRACE;
 
     fn grants(spec: &Spec) -> &BTreeMap<String, BucketGrant> {
         &spec.bucket_grants

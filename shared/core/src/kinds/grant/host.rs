@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use settle_spec::{Account, GuardList, PolicyDocument, Reference, Section, Spec};
+use settle_spec::{Account, GuardList, PolicyDocument, Reference, Seconds, Section, Spec};
 
 use crate::{
     env::Env,
@@ -21,6 +21,10 @@ pub trait PolicyHost: Sync + 'static {
     const SERVICE: &str;
     const MAX_POLICY_BYTES: usize;
     const GUARDRAIL: GuardList;
+    /// How long the service says that it takes to spread a change, where that is longer than IAM's time.
+    const SPREAD: Option<Seconds>;
+    /// For how long after a write a read may still show the policy from before it.
+    const STALE_FOR: Seconds;
 
     fn grants(spec: &Spec) -> &BTreeMap<String, Self::Grant>;
     fn host_and_role(grant: &Self::Grant) -> (&str, &Reference);
@@ -39,6 +43,6 @@ pub trait PolicyHost: Sync + 'static {
 
     /// The policy as JSON text. `None` when the host has no policy.
     fn read(env: &Env, host: &str) -> impl Future<Output = AwsResult<Option<String>>> + Send;
-    /// `None` deletes the policy.
+    /// `None` when the policy has no statement left.
     fn write(env: &Env, host: &str, policy: Option<&str>) -> impl Future<Output = AwsResult<()>> + Send;
 }

@@ -8,22 +8,28 @@ mod host;
 pub mod observe;
 mod plan;
 mod principal_ids;
+mod queue;
 pub mod steps;
+mod topic;
 
 use std::marker::PhantomData;
 
 pub use bucket::Bucket;
 use host::PolicyHost;
+pub use queue::Queue;
 use settle_spec::Spec;
+pub use topic::Topic;
 
 use crate::{
-    model::{Holding, Observed, Question, Target},
+    model::{Holding, Observed, Question, Step, Target},
     toolkit::{Deletion, Draft, Removable, Removal, ResourceKind, Scene, deletions_of, identity::Presence},
 };
 
 pub struct Grants<H>(PhantomData<H>);
 
 pub const BUCKET_GRANTS: Grants<Bucket> = Grants(PhantomData);
+pub const QUEUE_GRANTS: Grants<Queue> = Grants(PhantomData);
+pub const TOPIC_GRANTS: Grants<Topic> = Grants(PhantomData);
 
 impl<H: PolicyHost> ResourceKind for Grants<H> {
     fn sole_claims(&self, _: &Spec) -> Vec<Target> {
@@ -64,7 +70,7 @@ impl<H: PolicyHost> Removable for Grants<H> {
             // A guardrail may have been narrowed since the grant was made.
             let arn = H::arn(&held.host, removal.draft.scene.account);
             removal.draft.require_listed(H::GUARDRAIL, &arn, &deletion.holding.address);
-            let step = plan::remove::<H>(deletion, held);
+            let step = Step { spread: plan::spread::<H>(removal.draft.scene), ..plan::remove::<H>(deletion, held) };
             let stays = !removal.grants_of_deleted_roles.contains_key(&held.role);
             let undo = plan::restore::<H>(removal.draft, deletion.holding, held).filter(|_| stays);
             removal.remove_grant(&held.role, step.undo(undo));

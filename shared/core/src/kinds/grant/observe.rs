@@ -15,7 +15,7 @@ pub fn questions<H: PolicyHost>(scene: &Scene<'_>) -> Vec<Question> {
 
 /// The right to read a host goes when it is taken off the guardrail.
 pub fn is_listed<H: PolicyHost>(scene: &Scene<'_>, host: &str) -> bool {
-    scene.installation.guardrails.permit(H::GUARDRAIL, &H::arn(host, scene.account), &H::SECTION.at(host)).is_ok()
+    scene.installation.guardrails.lists(H::GUARDRAIL, &H::arn(host, scene.account))
 }
 
 pub async fn read<H: PolicyHost>(reader: &mut Reader<'_>, host: &str) -> CoreResult<()> {

@@ -1,10 +1,10 @@
 use serde_json::{Value, json};
-use settle_spec::{Address, Lifecycle, PolicyDocument, Reference, name_in_arn};
+use settle_spec::{Address, Lifecycle, PolicyDocument, name_in_arn};
 
-use super::{host::PolicyHost, observe::is_listed};
+use super::host::PolicyHost;
 use crate::{
-    model::{Change, HeldGrant, Holding, Op, Step, digest, document_of, of_kind, statements_with_sid},
-    toolkit::{Deletion, Draft, Field, Scene, explain_deleted_principal},
+    model::{Change, HeldGrant, Holding, Op, Spread, Step, digest, document_of, of_kind, statements_with_sid},
+    toolkit::{Deletion, Draft, Field, GRANTED, Scene, explain_deleted_principal},
 };
 
 pub fn plan<H: PolicyHost>(draft: &mut Draft<'_>, key: &str, grant: &H::Grant) {
@@ -21,14 +21,19 @@ pub fn plan<H: PolicyHost>(draft: &mut Draft<'_>, key: &str, grant: &H::Grant) {
         let observed =
             policy.as_ref().map_or_else(|| document_of(&[]), |policy| statements_with_sid(policy, &held.sid));
         if let Some(step) = put_statements::<H>(draft, &address, &held, old, &observed) {
-            draft.add_change(&scene.role_target(&held.role), step.writes(&token));
+            draft.add_grant(&held.role, step.writes(&token), spread::<H>(scene));
+        } else if let Some((old, spread)) = old.zip(spread::<H>(scene)) {
+            draft.await_unsettled_grant(&address, old, spread);
         }
-    } else if !is_listed::<H>(scene, host) {
-        draft.require_listed(H::GUARDRAIL, &H::arn(host, scene.account), &address);
-    } else if !draft.refuse_if_denied(&H::target(host), &address) {
-        draft.refuse_absent(&address, format!("the {} {host}", H::NOUN));
+    } else {
+        let what = format!("the {} {host}", H::NOUN);
+        draft.refuse_unread(H::GUARDRAIL, &H::arn(host, scene.account), &H::target(host), &address, what);
     }
     draft.hold(old, &token, &address, Lifecycle::default(), H::hold(held));
+}
+
+pub fn spread<H: PolicyHost>(scene: &Scene<'_>) -> Option<Spread> {
+    H::SPREAD.map(|documented| scene.spread(H::SERVICE, documented))
 }
 
 /// A grant keeps its `Sid` when its key moves, so a later grant under the old key needs another.
@@ -63,7 +68,7 @@ fn put_statements<H: PolicyHost>(
     let prior = edit.prior.filter(|_| deleted_principal.is_none());
     let (restored, reason) = match old {
         Some(_) => (prior.map(PolicyDocument::statements), deleted_principal.as_deref().unwrap_or(edit.reason)),
-        None => (prior.map(|_| Vec::new()), "the spec grants it"),
+        None => (prior.map(|_| Vec::new()), GRANTED),
     };
     let step = Step::new(address, change, format!("grant access in the policy of {} {}", H::NOUN, held.host))
         .op(H::set(held, held.statements.clone()))
@@ -80,8 +85,7 @@ pub fn is_replaced<H: PolicyHost>(draft: &Draft<'_>, holding: &Holding) -> bool 
         return false;
     };
     let (host, role) = H::host_and_role(grant);
-    let old_role = of_kind(draft.scene.holdings, Holding::role).find(|(_, role)| role.entity.arn == held.role);
-    host == held.host && old_role.is_some_and(|(old_role, _)| *role == Reference::Key(old_role.address.key.clone()))
+    host == held.host && draft.is_successor(role, &held.role)
 }
 
 pub fn remove<H: PolicyHost>(deletion: Deletion<'_>, held: &HeldGrant) -> Step {

@@ -39,7 +39,7 @@ pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str
     let seen = fingerprint(&current);
     if let Some((_, replaced_at)) = replaced.0.iter().find(|(old, _)| *old == seen) {
         // Wait out both that write and this step's own grace period. After that, somebody has restored the old policy.
-        if env.now() < replaced_at.plus(SHORT_GRACE) {
+        if env.now() < replaced_at.plus(H::STALE_FOR) {
             return stale().halt();
         }
         attempt.wait_then_continue(stale(), SHORT_GRACE)?;
@@ -62,7 +62,7 @@ pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str
         let (noun, service, limit) = (H::NOUN, H::SERVICE, H::MAX_POLICY_BYTES);
         let message =
             format!("the policy of {noun} {host} would be {} bytes, and {service} allows {limit}", text.len());
-        let hint = "List fewer actions or prefixes, or shorten other statements.";
+        let hint = "Grant less in it, or shorten other statements.";
         return Err(Kind::Quota.fault(message).hint(hint).into());
     }
 

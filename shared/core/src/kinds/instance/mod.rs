@@ -7,14 +7,13 @@ mod shape;
 pub mod steps;
 mod update;
 
-use settle_spec::{Spec, name_in_arn};
+use settle_spec::Spec;
 
 use crate::{
-    classify::found,
     env::Env,
-    model::{CoreResult, HeldRole, Holding, InstanceState, Observed, Question, Step, Target, Time, Uses},
+    model::{CoreResult, Holding, InstanceState, Observed, Question, Step, Target, Time, Uses},
     toolkit::{
-        Attempt, Consumer, Deletion, Draft, Obstacle, Removable, Removal, ResourceKind, RoleToRemove, Scene,
+        Attempt, Consumer, Deletion, Draft, Halt, Obstacle, Removable, Removal, ResourceKind, RoleToRemove, Scene,
         identity::Presence,
     },
 };
@@ -64,12 +63,12 @@ impl Removable for Instances {
 #[async_trait::async_trait]
 impl Consumer for Instances {
     /// An instance that stays keeps its profile and that profile's role, through [`Holding::needs`].
-    fn keeps_using(&self, _: &mut Draft<'_>, _: &Holding, _: &HeldRole) -> bool {
+    fn keeps_using(&self, _: &mut Draft<'_>, _: &Holding) -> bool {
         false
     }
 
     /// EC2 shows a released instance like any other, so the check before its profile goes finds it.
-    fn was_released_on(&self, _: &mut Draft<'_>, _: &Holding, _: &HeldRole) -> bool {
+    fn was_released_on(&self, _: &mut Draft<'_>, _: &Holding) -> bool {
         false
     }
 
@@ -78,13 +77,12 @@ impl Consumer for Instances {
         Ok(())
     }
 
-    async fn users_of(&self, attempt: &Attempt<'_>, role: &RoleToRemove<'_>) -> CoreResult<Vec<Obstacle>> {
-        // Outside a rollback, our profiles have been checked and emptied, and any other is among the foreign contents.
-        if role.contents.is_some() {
-            return Ok(Vec::new());
-        }
-        let profiles = found(attempt.env.iam_reader().profiles_of_role(name_in_arn(role.arn)).await)?;
-        Ok(steps::instances_on(attempt, &profiles.unwrap_or_default()).await?)
+    async fn users_of(&self, _: &mut Attempt<'_>, _: &RoleToRemove<'_>) -> Result<Vec<Obstacle>, Halt> {
+        Ok(Vec::new())
+    }
+
+    async fn users_of_profiles(&self, attempt: &Attempt<'_>, profiles: &[String]) -> CoreResult<Vec<Obstacle>> {
+        Ok(steps::instances_on(attempt, profiles).await?)
     }
 
     /// Instances need no drain.

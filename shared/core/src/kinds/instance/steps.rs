@@ -62,9 +62,6 @@ pub async fn find_by_token(ec2: &dyn Ec2Reader, token: &str) -> AwsResult<Option
 
 /// The instances that have one of the profiles and are not terminated.
 pub async fn instances_on(attempt: &Attempt<'_>, profiles: &[String]) -> AwsResult<Vec<Obstacle>> {
-    if profiles.is_empty() {
-        return Ok(Vec::new());
-    }
     let mut instances = attempt.env.ec2_reader().instances(InstanceFilter::Profiles(profiles)).await?;
     instances.retain(|view| view.state != InstanceState::Terminated);
     let obstacle = |InstanceView { id, .. }| {

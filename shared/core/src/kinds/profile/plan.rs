@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 use settle_spec::{InstanceProfile, Section, name_in_arn};
 
 use crate::{
-    model::{Change, HeldProfile, HeldResource, Holding, Kind, Op, Step, StepId, Target},
+    model::{Change, HeldProfile, HeldResource, Holding, Kind, MoveMembers, Op, Step, StepId, Target},
     toolkit::{DRIFTED, Deletion, Draft, EC2, Field, Identity, Origin, Removal},
 };
 
@@ -83,6 +83,14 @@ fn associate_again_on_rollback(draft: &mut Draft<'_>, identity: &Identity<'_>) -
                 .because("a rollback associates it again");
             steps.push(draft.add(step));
         }
+    }
+    for held in draft.scene.held(Holding::group).filter(|held| held.profile == *profile) {
+        let only_from = Some([profile.clone()].into());
+        let again = MoveMembers { again: true, only_from, ..MoveMembers::all_to(&held.name, Some(profile.clone())) };
+        let step = Step::new(&identity.address, Change::Check, format!("note that the group {} uses it", held.name))
+            .undo(Op::MoveMembers(again))
+            .because("a rollback associates its instances again");
+        steps.push(draft.add(step));
     }
     steps
 }

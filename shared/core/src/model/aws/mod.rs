@@ -1,16 +1,22 @@
 //! The values that pass through the ports.
 
+mod autoscaling;
 mod cloudwatch;
 mod ec2;
+mod ecs;
 mod error;
 mod iam;
+mod kms;
 mod lambda;
 mod secret_url;
 
+pub use autoscaling::*;
 pub use cloudwatch::*;
 pub use ec2::*;
+pub use ecs::*;
 pub use error::*;
 pub use iam::*;
+pub use kms::*;
 pub use lambda::*;
 pub use secret_url::*;
 

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    settle_functions::programs::KMS.serve()
+}

@@ -23,6 +23,7 @@ class Installed:
     name: str
     package: Path
     outputs: dict[str, str]
+    key: str
 
     def run(self, *arguments: str, spec: Json | None = None, exits: int = 0) -> Json:
         command = [str(self.package / "bin/settle"), "--json", "--endpoint", self.endpoint(), *arguments]
@@ -60,14 +61,17 @@ def install(package: Path, name: str) -> Installed:
         for key in {"CodeUri", "DefinitionUri"} & set(resource["Properties"]):
             resource["Properties"][key] = upload(resource["Properties"][key])
     s3.put_object(Bucket=bucket, Key="template.json", Body=json.dumps(template))
-    parameters = [{"ParameterKey": key, "ParameterValue": value} for key, value in guardrails(name).items()]
+    # A key has no name for a pattern to match, so it is made first and listed by its ARN.
+    key_arn = boto3.client("kms").create_key(Description=name)["KeyMetadata"]["Arn"]
+    lists = guardrails(name) | {"ManagedKeys": key_arn}
+    parameters = [{"ParameterKey": key, "ParameterValue": value} for key, value in lists.items()]
     outputs = create_stack(
         name,
         TemplateURL=f"{s3.meta.endpoint_url}/{bucket}/template.json",
         Parameters=parameters,
         Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
     )
-    return Installed(name, package, outputs)
+    return Installed(name, package, outputs, key_arn)
 
 
 def guardrails(name: str) -> dict[str, str]:
@@ -80,6 +84,12 @@ def guardrails(name: str) -> dict[str, str]:
         "Adoptable": f"{iam}:role/{name}-existing-*",
         "ManagedFunctions": f"arn:{partition}:lambda:*:{account}:function:{name}-existing-*",
         "ManagedBuckets": f"arn:{partition}:s3:::{name}-existing-*",
+        "ManagedQueues": f"arn:{partition}:sqs:*:{account}:{name}-existing-*",
+        "ManagedTopics": f"arn:{partition}:sns:*:{account}:{name}-existing-*",
+        "ManagedServices": f"arn:{partition}:ecs:*:{account}:service/{name}-existing-*",
+        "ManagedGroups": (
+            f"arn:{partition}:autoscaling:*:{account}:autoScalingGroup:*:autoScalingGroupName/{name}-existing-*"
+        ),
     }
 
 

@@ -3,6 +3,7 @@
 Usage: leftovers.py settle-test-XXXXXX
 """
 
+import contextlib
 import re
 import sys
 from collections.abc import Callable
@@ -17,7 +18,8 @@ def remove(name: str) -> None:
     """Goes on past a failure, and raises them all at the end."""
     if not re.fullmatch(r"settle-test-[0-9a-f]{6}", name):
         sys.exit(f"{name!r} is not the name of a test installation")
-    steps: list[Callable[[str], None]] = [stacks, instances, functions, profiles, roles, policies, tables, buckets]
+    steps: list[Callable[[str], None]] = [stacks, services, groups, instances, functions, profiles, roles, policies]
+    steps += [tables, buckets, queues_and_topics, keys]
     failures = []
     for step in steps:
         try:
@@ -59,6 +61,52 @@ def live_instances(name: str) -> list[str]:
 def instances(name: str) -> None:
     if ids := live_instances(name):
         boto3.client("ec2").terminate_instances(InstanceIds=ids)
+
+
+def services(name: str) -> None:
+    ecs = boto3.client("ecs")
+    for family in every("ecs", "list_task_definition_families", "families[]", familyPrefix=f"{name}-existing-"):
+        for revision in every("ecs", "list_task_definitions", "taskDefinitionArns[]", familyPrefix=family):
+            ecs.deregister_task_definition(taskDefinition=revision)
+    for cluster in every("ecs", "list_clusters", "clusterArns[]"):
+        if f"/{name}-existing-" in cluster:
+            for service in every("ecs", "list_services", "serviceArns[]", cluster=cluster):
+                ecs.delete_service(cluster=cluster, service=service, force=True)
+                ecs.get_waiter("services_inactive").wait(cluster=cluster, services=[service])
+            ecs.delete_cluster(cluster=cluster)
+
+
+def groups(name: str) -> None:
+    def named(service: str, operation: str, expression: str) -> list[str]:
+        return [it for it in every(service, operation, expression) if it.startswith(f"{name}-existing-")]
+
+    def remaining() -> list[str]:
+        return named("autoscaling", "describe_auto_scaling_groups", "AutoScalingGroups[].AutoScalingGroupName")
+
+    for group in remaining():
+        boto3.client("autoscaling").delete_auto_scaling_group(AutoScalingGroupName=group, ForceDelete=True)
+    wait_until("the groups are deleted", lambda: not remaining())
+    for template in named("ec2", "describe_launch_templates", "LaunchTemplates[].LaunchTemplateName"):
+        boto3.client("ec2").delete_launch_template(LaunchTemplateName=template)
+
+
+def queues_and_topics(name: str) -> None:
+    for queue in boto3.client("sqs").list_queues(QueueNamePrefix=f"{name}-existing-").get("QueueUrls", []):
+        boto3.client("sqs").delete_queue(QueueUrl=queue)
+    for topic in every("sns", "list_topics", "Topics[].TopicArn"):
+        if f":{name}-existing-" in topic:
+            boto3.client("sns").delete_topic(TopicArn=topic)
+
+
+def keys(name: str) -> None:
+    """KMS deletes a key no sooner than after a week."""
+    kms = boto3.client("kms")
+    for key_id in every("kms", "list_keys", "Keys[].KeyId"):
+        # Somebody else's key may not let even an administrator describe it.
+        with contextlib.suppress(ClientError):
+            key = kms.describe_key(KeyId=key_id)["KeyMetadata"]
+            if key["Description"] == name and key["KeyState"] == "Enabled":
+                kms.schedule_key_deletion(KeyId=key_id, PendingWindowInDays=7)
 
 
 def functions(name: str) -> None:

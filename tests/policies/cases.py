@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from evaluator import Context, Request
-from implied import EC2, LAMBDA
+from implied import EC2, ECS_TASKS, LAMBDA
 from installation import IAM, PATH, STACK, Installation, arn
 
 SYSTEM = Installation({})
@@ -17,6 +17,9 @@ ADMINISTRATOR, READER = "arn:aws:iam::aws:policy/AdministratorAccess", "arn:aws:
 FUNCTION, INSTANCE, BUCKET = arn("lambda", "function:orders"), arn("ec2", "instance/i-0abc"), "arn:aws:s3:::assets"
 IMAGE_PARAMETER, KEY = arn("ssm", "parameter/images/web"), arn("kms", "key/1234")
 
+QUEUE, TOPIC, SERVICE = arn("sqs", "jobs"), arn("sns", "news"), arn("ecs", "service/prod/web")
+GROUP = arn("autoscaling", "autoScalingGroup:0f8fad5b:autoScalingGroupName/workers")
+
 BOUNDED: Context = {"iam:PermissionsBoundary": BOUNDARY}
 OURS: Context = {"aws:ResourceTag/settle:installation": STACK}
 
@@ -29,6 +32,11 @@ LISTED = {
     "ManagedFunctions": f"{arn('lambda', 'function:other')},{FUNCTION}",
     "ManagedInstances": INSTANCE,
     "ManagedBuckets": BUCKET,
+    "ManagedQueues": QUEUE,
+    "ManagedTopics": TOPIC,
+    "ManagedKeys": KEY,
+    "ManagedServices": SERVICE,
+    "ManagedGroups": GROUP,
     "Adoptable": f"{LEGACY_ROLE},{LEGACY_POLICY},{LEGACY_PROFILE}",
     "ImageParameters": IMAGE_PARAMETER,
     "AssumableRoles": PARTNERS_ROLE,
@@ -38,6 +46,7 @@ LISTED = {
 OPEN = dict.fromkeys(LISTED, "*") | {
     "AllowedBoundaries": OTHER_BOUNDARY,
     "ManagedFunctions": "arn:*:lambda:*:*:function:*",
+    "ManagedGroups": "arn:*:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*",
 }
 
 
@@ -90,6 +99,8 @@ PASSES = [
     *(passing(name, ROLE, EC2) for name in ("add-role-to-profile", "launch-instance", "confirm-instances")),
     passing("associate-profile", ROLE, EC2),
     passing("switch-function-role", ROLE, LAMBDA),
+    *(passing(name, ROLE, EC2) for name in ("switch-launch-template", "move-group-members")),
+    *(passing(name, ROLE, ECS_TASKS) for name in ("register-task-definition", "roll-out-service")),
 ]
 ASSOCIATIONS = [
     Request("associate-profile", f"ec2:{action}", INSTANCE)
@@ -112,6 +123,12 @@ FUNCTION_WRITES = [
     Request("publish-version", "lambda:DeleteFunction", f"{FUNCTION}:3"),
     Request("check-function", "lambda:InvokeFunction", f"{FUNCTION}:3"),
     Request("move-alias", "lambda:UpdateAlias", FUNCTION),
+]
+EDIT_QUEUE = Request("edit-queue-policy", "sqs:SetQueueAttributes", QUEUE)
+GRANT_KEY = Request("create-key-grant", "kms:CreateGrant", KEY, {"kms:GrantOperations": ["Decrypt"]})
+MOVE_MEMBERS = [
+    replace(request, principal="move-group-members", context={"aws:ResourceTag/aws:autoscaling:groupName": "workers"})
+    for request in ASSOCIATIONS
 ]
 OWN_ROLE, OWN_FUNCTION = SYSTEM.arn("CreateRoleFunctionRole"), SYSTEM.arn("CreateRoleFunction")
 
@@ -152,13 +169,14 @@ ASSUME_PARTNER = Request("workload", "sts:AssumeRole", PARTNERS_ROLE)
 CREATE_LINKED = Request(
     "workload", "iam:CreateServiceLinkedRole", LINKED_ROLE, {"iam:AWSServiceName": "ecs.amazonaws.com"}
 )
-# With the two lists that open the boundary as in LISTED.
+# With the lists as in LISTED.
 THROUGH_THE_LISTED_HOLES = [
     *(but(ASSUME_PARTNER, role) for role in (OUTSIDE_ROLE, f"{PARTNERS_ROLE}-two", OWN_ROLE)),
     but(ASSUME_PARTNER, action="iam:PassRole"),
     but(replace(ASSUME_PARTNER, resource=ROLE), NEIGHBOURS_ROLE),
     but(CREATE_LINKED, LINKED_ROLE.replace("ecs.", "rds."), {"iam:AWSServiceName": "rds.amazonaws.com"}),
     but(CREATE_LINKED, action="iam:DeleteServiceLinkedRole"),
+    *(but(request, context={"aws:ResourceTag/aws:autoscaling:groupName": "others"}) for request in MOVE_MEMBERS),
 ]
 
 # What only these parameters of LISTED allow.
@@ -189,6 +207,19 @@ OPENED_BY = {
     ("ManagedBuckets",): [
         Request("edit-bucket-policy", f"s3:{verb}BucketPolicy", BUCKET) for verb in ("Put", "Delete")
     ],
+    ("ManagedQueues",): [EDIT_QUEUE],
+    ("ManagedTopics",): [Request("edit-topic-policy", "sns:SetTopicAttributes", TOPIC)],
+    ("ManagedKeys",): [GRANT_KEY, Request("revoke-key-grant", "kms:RevokeGrant", KEY)],
+    ("ManagedServices",): [
+        Request("roll-out-service", "ecs:UpdateService", SERVICE),
+        Request("register-task-definition", "ecs:RegisterTaskDefinition", arn("ecs", "task-definition/web:*")),
+    ],
+    ("ManagedGroups",): [
+        *MOVE_MEMBERS,
+        Request("switch-launch-template", "autoscaling:UpdateAutoScalingGroup", GROUP),
+        Request("switch-launch-template", "ec2:CreateLaunchTemplateVersion", arn("ec2", "launch-template/lt-0abc")),
+        Request("switch-launch-template", "ec2:RunInstances", INSTANCE),
+    ],
     ("Adoptable",): [
         *(replace(request, resource=LEGACY_ROLE) for request in ROLE_WRITES),
         *(replace(request, resource=LEGACY_POLICY) for request in POLICY_WRITES),
@@ -205,6 +236,9 @@ WITH_EVERY_LIST_OPEN = [
     but(replace(ASSUME_PARTNER, resource=OUTSIDE_ROLE), action="iam:PassRole"),
     *(but(CREATE_LINKED, role) for role in (OWN_ROLE, OUTSIDE_ROLE)),
     but(CREATE_LINKED, action="iam:CreateRole"),
+    but(EDIT_QUEUE, SYSTEM.arn("DeadLetters")),
+    but(GRANT_KEY, context={"kms:GrantOperations": ["Decrypt", "CreateGrant"]}),
+    *(but(request, context={}) for request in MOVE_MEMBERS),
     *(but(request, request.resource.replace(FUNCTION, OWN_FUNCTION)) for request in FUNCTION_WRITES),
     *(but(request, context={"aws:ResourceTag/settle:system": "another"}) for request in FUNCTION_WRITES),
     but(Request("publish-version", "lambda:DeleteFunction", f"{FUNCTION}:3"), FUNCTION),

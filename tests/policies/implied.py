@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evaluator import Context, Request
-from installation import ACCOUNT, IAM, REGION, STACK, Json, arn
+from installation import ACCOUNT, IAM, PATH, REGION, STACK, Json, arn
 
 # The parameter that names it, its kind in an ARN, and the action that reads it.
 ENTITIES = [
@@ -14,7 +14,7 @@ ENTITIES = [
 ]
 CREATED = {"CreateRole": "role", "CreatePolicy": "policy", "CreateInstanceProfile": "instance-profile"}
 TRANSACTED = {"Put": "PutItem", "Delete": "DeleteItem", "Update": "UpdateItem", "ConditionCheck": "ConditionCheckItem"}
-EC2, LAMBDA = "ec2.amazonaws.com", "lambda.amazonaws.com"
+EC2, LAMBDA, ECS_TASKS = "ec2.amazonaws.com", "lambda.amazonaws.com", "ecs-tasks.amazonaws.com"
 
 
 class Call:
@@ -51,6 +51,11 @@ def requests_of(call: Call) -> Iterator[Request]:
         "ec2": ec2,
         "lambda": function,
         "s3": s3,
+        "sqs": queue,
+        "sns": topic,
+        "kms": key,
+        "ecs": ecs,
+        "autoscaling": group,
         "dynamodb": table,
         "states": machine,
         "events": bus,
@@ -96,12 +101,18 @@ def change_entity(call: Call, named: list[tuple[str, str, str]]) -> Iterator[Req
 
 
 def ec2(call: Call) -> Iterator[Request]:
+    if call.action == "RunInstances" and call.parameters.get("DryRun"):
+        yield from launch(call)
+        return
     if not call.is_write:
         yield call.asks("*")
         yield from resolve_images(call)
         return
     if call.action == "RunInstances":
         yield from launch(call)
+    if template := call.parameters.get("LaunchTemplateId"):
+        yield call.asks(arn("ec2", f"launch-template/{template}"))
+        return
     for instance, tags in call.subjects["instances"].items():
         own: Context = {f"aws:ResourceTag/{key}": value for key, value in tags.items()}
         yield call.asks(arn("ec2", f"instance/{instance}"), own | call.tags("Tag."))
@@ -146,6 +157,53 @@ def function(call: Call) -> Iterator[Request]:
 
 def s3(call: Call) -> Iterator[Request]:
     yield call.asks(f"arn:aws:s3:::{call.parameters['Bucket']}")
+
+
+def queue(call: Call) -> Iterator[Request]:
+    yield call.asks(arn("sqs", call.parameters.get("QueueName") or call.parameters["QueueUrl"].rpartition("/")[2]))
+
+
+def topic(call: Call) -> Iterator[Request]:
+    yield call.asks(call.parameters["TopicArn"])
+
+
+def key(call: Call) -> Iterator[Request]:
+    operations: Context = {"kms:GrantOperations": call.parameters["Operations"]} if call.action == "CreateGrant" else {}
+    yield call.asks(arn("kms", f"key/{call.parameters['KeyId'].rpartition('/')[2]}"), operations)
+
+
+def ecs(call: Call) -> Iterator[Request]:
+    given = call.parameters
+    if call.action == "RegisterTaskDefinition":
+        revision = arn("ecs", f"task-definition/{given['family']}:*")
+        yield call.asks(revision)
+        if given.get("tags"):
+            yield call.asks(revision, {"ecs:CreateAction": call.action}, "ecs:TagResource")
+        for field in ("taskRoleArn", "executionRoleArn"):
+            yield from call.passes(given.get(field), ECS_TASKS)
+    elif call.action in ("DescribeServices", "UpdateService"):
+        for service in given.get("services") or [given["service"]]:
+            yield call.asks(arn("ecs", f"service/{given['cluster']}/{service}"))
+        if call.action == "UpdateService":
+            # The log lacks the revision's roles. The registration has passed the same ones.
+            yield from call.passes(f"{IAM}:role{PATH}any", ECS_TASKS)
+    else:
+        yield call.asks("*")
+
+
+def group(call: Call) -> Iterator[Request]:
+    if not call.is_write:
+        yield call.asks("*")
+        return
+    name = call.parameters["AutoScalingGroupName"]
+    yield call.asks(arn("autoscaling", f"autoScalingGroup:0f8fad5b:autoScalingGroupName/{name}"))
+    # Auto Scaling checks that the caller could launch from the template, whose profile and tags the log lacks.
+    launching = Call(
+        {"caller": call.function, "service": "ec2", "action": "RunInstances", "write": True, "parameters": {}}
+    )
+    launching.parameters["TagSpecification.1.ResourceType"] = "instance"
+    yield from launch(launching)
+    yield from call.passes(f"{IAM}:role{PATH}any", EC2)
 
 
 def table(call: Call) -> Iterator[Request]:

@@ -48,8 +48,8 @@ def calls(log: Path) -> Iterator[Call]:
 
 
 def shape(request: Request) -> str:
-    """Of all tags, the template's conditions read only settle's own."""
-    is_read = re.compile(r"(?!aws:(TagKeys|RequestTag|ResourceTag))|.*/settle:(installation|system)").match
+    """Of all tags, the template's conditions read only settle's own, and the one that names an instance's group."""
+    is_read = re.compile(r"(?!aws:(TagKeys|RequestTag|ResourceTag))|.*/settle:(installation|system)|.*:groupName").match
     context = sorted((key, value) for key, value in request.context.items() if is_read(key))
     return GENERATED.sub("0", f"{request.principal} {request.action} {request.resource} {context}")
 
@@ -69,4 +69,10 @@ def needs_a_list(request: Request) -> bool:
         return not is_below_path or request.context.get("iam:PermissionsBoundary", BOUNDARY) != BOUNDARY
     if service == "ec2" and ":instance/i-" in request.resource:
         return request.context.get("aws:ResourceTag/settle:installation") != STACK
-    return service in ("lambda", "s3") or service == "ssm" and ":parameter/aws/service/" not in request.resource
+    if request.principal == "switch-launch-template" or service in ("ecs", "autoscaling"):
+        return True
+    return (
+        service in ("lambda", "s3", "sqs", "sns", "kms")
+        or service == "ssm"
+        and ":parameter/aws/service/" not in request.resource
+    )

@@ -2,8 +2,21 @@
 
 use crate::{aws_error::AwsError, request::Request, rules::Effect};
 
-const RESOURCE_PARAMS: [&str; 8] =
-    ["RoleName", "UserName", "GroupName", "InstanceProfileName", "PolicyArn", "PolicyName", "FunctionName", "Bucket"];
+const RESOURCE_PARAMS: [&str; 13] = [
+    "RoleName",
+    "UserName",
+    "GroupName",
+    "InstanceProfileName",
+    "PolicyArn",
+    "PolicyName",
+    "FunctionName",
+    "Bucket",
+    "service",
+    "AutoScalingGroupName",
+    "QueueUrl",
+    "TopicArn",
+    "KeyId",
+];
 
 /// The error that `effect` refuses `request` with, if it is a refusal.
 pub fn refusal(effect: &Effect, request: &Request, account: &str) -> Option<AwsError> {
@@ -25,7 +38,9 @@ pub fn refusal(effect: &Effect, request: &Request, account: &str) -> Option<AwsE
         | Effect::Hold
         | Effect::HoldReply
         | Effect::LaunchWithoutProfile
-        | Effect::FailUpdate(_) => return None,
+        | Effect::FailUpdate(_)
+        | Effect::FailTasks(_)
+        | Effect::SlowTasks(_) => return None,
     })
 }
 
@@ -42,7 +57,8 @@ fn denied(request: &Request, account: &str, action: &str, reason: &str) -> AwsEr
         request.caller
     );
     match request.service.as_str() {
-        "iam" | "s3" | "sts" => AwsError::new(403, "AccessDenied", message),
+        "iam" | "s3" | "sts" | "autoscaling" | "sqs" => AwsError::new(403, "AccessDenied", message),
+        "sns" => AwsError::new(403, "AuthorizationError", message),
         "ec2" => AwsError::new(
             403,
             "UnauthorizedOperation",
@@ -59,7 +75,7 @@ fn denied(request: &Request, account: &str, action: &str, reason: &str) -> AwsEr
 fn expired_token(service: &str) -> AwsError {
     let message = "The security token included in the request is expired";
     match service {
-        "iam" | "sts" => AwsError::new(403, "ExpiredToken", message),
+        "iam" | "sts" | "autoscaling" | "sns" | "sqs" => AwsError::new(403, "ExpiredToken", message),
         "ec2" => AwsError::new(400, "RequestExpired", "Request has expired."),
         "s3" => AwsError::new(400, "ExpiredToken", "The provided token has expired."),
         _ => AwsError::new(403, "ExpiredTokenException", message),
@@ -68,7 +84,8 @@ fn expired_token(service: &str) -> AwsError {
 
 fn throttled(service: &str) -> AwsError {
     match service {
-        "iam" | "sts" => AwsError::new(400, "Throttling", "Rate exceeded"),
+        "iam" | "sts" | "autoscaling" | "sns" => AwsError::new(400, "Throttling", "Rate exceeded"),
+        "sqs" => AwsError::new(400, "RequestThrottled", "Request is throttled."),
         "ec2" => AwsError::new(503, "RequestLimitExceeded", "Request limit exceeded."),
         "lambda" => AwsError::new(429, "TooManyRequestsException", "Rate exceeded"),
         "s3" => AwsError::new(503, "SlowDown", "Please reduce your request rate."),

@@ -17,9 +17,9 @@ pub struct Faults {
     pub ec2_profile: Delay,
     /// Until EC2 knows that a role was added to a profile.
     pub ec2_role: Delay,
-    /// Until Lambda can assume a new role, or one that newly trusts it.
+    /// Until Lambda or ECS can assume a new role, and Lambda one that newly trusts it.
     pub lambda_role: Delay,
-    /// Until a new role or user may be named in a trust or bucket policy.
+    /// Until a new role or user may be named in a policy or a key's grant.
     pub principals: Delay,
     /// Until IAM's reads show a write.
     pub iam_reads: Delay,
@@ -117,7 +117,7 @@ impl Faults {
         }
     }
 
-    /// Like `calm`, except that EC2, Lambda and principals all lag by `delay`.
+    /// Like `calm`, except that EC2, Lambda, ECS and principals all lag by `delay`.
     pub fn consumers_lag(delay: Delay) -> Self {
         Self { ec2_profile: delay, ec2_role: delay, lambda_role: delay, principals: delay, ..Self::calm() }
     }

@@ -36,6 +36,7 @@ impl Lag {
             Self::Ec2Profile => "ec2Profile",
             Self::Ec2Role => "ec2Role",
             Self::LambdaRole => "lambdaRole",
+
             Self::Principals => "principals",
             Self::IamReads => "iamReads",
             Self::IamWrites => "iamWrites",
@@ -49,6 +50,7 @@ impl Lag {
             Self::Ec2Profile => faults.ec2_profile,
             Self::Ec2Role => faults.ec2_role,
             Self::LambdaRole => faults.lambda_role,
+
             Self::Principals => faults.principals,
             Self::IamReads => faults.iam_reads,
             Self::IamWrites => faults.iam_writes,
@@ -87,7 +89,11 @@ impl Change {
     }
 
     pub fn has_reached_all_replicas(&self, lag: Lag) -> bool {
-        self.at.elapsed() >= self.arrival(lag.delay(&self.faults), REPLICAS - 1)
+        self.time_to_reach_all_replicas(lag).is_zero()
+    }
+
+    pub fn time_to_reach_all_replicas(&self, lag: Lag) -> Duration {
+        self.arrival(lag.delay(&self.faults), REPLICAS - 1).saturating_sub(self.at.elapsed())
     }
 
     pub fn is_before(&self, other: &Self) -> bool {

@@ -5,15 +5,18 @@
 //! the proxy holds only when each thing changed. [`Control`] reconfigures a running proxy and reads its log.
 
 mod arn;
+mod autoscaling;
 mod aws_error;
 mod client;
 mod config;
 mod control;
 mod duration_text;
 mod ec2;
+mod ecs;
 mod errors;
 mod exchange;
 mod faults;
+mod grants;
 mod iam;
 mod lag;
 mod lambda;

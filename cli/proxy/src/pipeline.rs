@@ -11,8 +11,8 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use crate::{
-    aws_error::AwsError, ec2::Ec2, errors, exchange::Exchange, iam::Iam, lambda::Lambda, proxy::Proxy, reply::Reply,
-    request::Request, rules::Effect, s3,
+    autoscaling, aws_error::AwsError, ec2::Ec2, ecs, errors, exchange::Exchange, grants, iam::Iam, lambda::Lambda,
+    proxy::Proxy, reply::Reply, request::Request, rules::Effect, s3,
 };
 
 const MAX_BODY_BYTES: usize = 256 << 20;
@@ -97,6 +97,9 @@ impl Pipeline {
             "ec2" => self.ec2.answer(exchange).await,
             "lambda" => self.lambda.answer(exchange).await,
             "s3" => s3::answer(exchange).await,
+            "ecs" => ecs::answer(exchange).await,
+            "autoscaling" => autoscaling::answer(exchange).await,
+            "sqs" | "sns" | "kms" => grants::answer(exchange).await,
             _ => exchange.forward().await,
         }
     }

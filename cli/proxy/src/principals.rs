@@ -1,4 +1,4 @@
-//! The principals in trust and bucket policies.
+//! The principals in trust policies, resource policies and key grants.
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -48,7 +48,7 @@ pub fn trusts_lambda(document: &str) -> bool {
 }
 
 /// The unique id that a deleted role leaves in a policy (`AROA...`) is invalid, as on AWS.
-async fn is_valid(exchange: &Exchange, principal: &str) -> Result<bool, AwsError> {
+pub async fn is_valid(exchange: &Exchange, principal: &str) -> Result<bool, AwsError> {
     let is_account = |text: &str| text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit());
     let parts: Vec<&str> = principal.splitn(6, ':').collect();
     let (account, resource) = match parts[..] {

@@ -25,7 +25,7 @@ impl Reply {
             format!("<Code>{}</Code><Message>{}</Message>", xml::escape(&error.code), xml::escape(&error.message));
         let side = if error.status < 500 { "Sender" } else { "Receiver" };
         let (content_type, body) = match service {
-            "iam" | "sts" | "cloudformation" => (
+            "iam" | "sts" | "cloudformation" | "autoscaling" | "sns" => (
                 "text/xml",
                 format!(
                     "<ErrorResponse><Error><Type>{side}</Type>{fields}</Error>\

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
 /// The services that meet faults. Calls to any other are forwarded and logged.
-const FAULTY_SERVICES: [&str; 4] = ["iam", "ec2", "lambda", "s3"];
+const FAULTY_SERVICES: [&str; 9] = ["iam", "ec2", "lambda", "s3", "ecs", "autoscaling", "sqs", "sns", "kms"];
 const READ_VERBS: [&str; 10] =
     ["Filter", "Get", "List", "Describe", "Head", "Query", "Scan", "BatchGet", "Simulate", "Invoke"];
 
@@ -16,7 +16,7 @@ pub struct Request {
     pub uri: Uri,
     pub headers: HeaderMap,
     pub body: Bytes,
-    /// The signing name: `iam`, `ec2`, `lambda`, `s3`, `dynamodb`, `states`, `events`. Empty when unsigned.
+    /// The signing name, such as `iam`, `autoscaling` or `states`. Empty when unsigned.
     pub service: String,
     pub region: String,
     pub action: String,
@@ -70,6 +70,13 @@ impl Request {
         let mut body = form_urlencoded::Serializer::new(String::new());
         body.extend_pairs(form_urlencoded::parse(&self.body).filter(|(name, _)| !name.starts_with(prefix)));
         Self { body: body.finish().into(), ..self.clone() }
+    }
+
+    /// The same JSON call with one more field.
+    pub fn with_json_field(&self, name: &str, value: Value) -> Self {
+        let mut body: Map<String, Value> = serde_json::from_slice(&self.body).unwrap_or_default();
+        body.insert(name.into(), value);
+        Self { body: Value::from(body).to_string().into(), ..self.clone() }
     }
 
     /// Like the other decoders, this adds the parameters and returns the action.

@@ -18,7 +18,7 @@ use crate::{aws_error::AwsError, duration_text};
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Rule {
     pub effect: Effect,
-    /// A signing name such as `dynamodb`. Without it, a rule covers `iam`, `ec2`, `lambda` and `s3`.
+    /// A signing name such as `dynamodb`. Without it, a rule covers the services that hold what specs declare.
     pub service: Option<String>,
     pub action: Option<String>,
     /// Part of the caller's name.
@@ -106,6 +106,10 @@ pub enum Effect {
     LaunchWithoutProfile,
     /// `UpdateFunctionConfiguration` is accepted, changes nothing and ends `Failed` with this reason code.
     FailUpdate(String),
+    /// `CreateService` or `UpdateService` is accepted, and every task of its rollout fails to start with this reason.
+    FailTasks(String),
+    /// The tasks of that rollout take this long to start, and those that it replaces as long to stop.
+    SlowTasks(#[serde(with = "duration_text")] Duration),
 }
 
 /// What a rule has done so far.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::RequestBuilder;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{aws_error::AwsError, reply::Reply, request::Request};
 
@@ -52,6 +52,14 @@ impl Upstream {
         let call = self.look_up(Method::GET, &path, "lambda", &request.region).query(&[("Qualifier", qualifier)]);
         let reply = send(call).await?;
         Ok(if reply.is_success() { reply.json() } else { Value::Null })
+    }
+
+    /// The task definition with this name or ARN, or null.
+    pub async fn task_definition(&self, region: &str, name: &str) -> Result<Value, AwsError> {
+        let call = (self.look_up(Method::POST, "/", "ecs", region))
+            .header("x-amz-target", "AmazonEC2ContainerServiceV20141113.DescribeTaskDefinition")
+            .json(&json!({"taskDefinition": name}));
+        Ok(send(call).await?.json()["taskDefinition"].clone())
     }
 
     async fn query(

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 from xml.sax.saxutils import escape
 
-from ministack.services import ec2, iam, lambda_svc, s3
+from ministack.services import ec2, iam, kms, lambda_svc, s3, sns, sqs
 
 Record = dict[str, Any]
 Params = dict[str, list[str]]
@@ -132,6 +132,12 @@ def delete_role(original: Handler, params: Params) -> Reply:
             other["AssumeRolePolicyDocument"] = with_dead_principal(other["AssumeRolePolicyDocument"], role)
         for bucket, policy in list(s3._bucket_policies.items()):
             s3._bucket_policies[bucket] = with_dead_principal(policy, role)
+        for attributes in (it["attributes"] for it in [*sqs._queues.all_values(), *sns._topics.all_values()]):
+            if "Policy" in attributes:
+                attributes["Policy"] = with_dead_principal(attributes["Policy"], role)
+        for grant in kms._grants.all_values():
+            if grant["GranteePrincipal"] == role["Arn"]:
+                grant["GranteePrincipal"] = role["RoleId"]
     return reply
 
 

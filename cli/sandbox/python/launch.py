@@ -9,6 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 import gaps
+import groups
+import launch_templates
+import services
 from ministack import app
 from ministack.core.lambda_runtime import Worker
 from ministack.services import lambda_svc
@@ -28,7 +31,8 @@ def main() -> None:
     # Every thread that waits for the interpreter wakes at this interval, and a busy emulator has hundreds.
     sys.setswitchinterval(0.02)
     gaps.wrap(vars(lambda_svc), "_execute_function_provided_warm", limit_processes)
-    gaps.fill()
+    for module in (gaps, launch_templates, groups, services):
+        module.fill()
     app.main()
 
 

@@ -40,7 +40,7 @@ pub struct UpArgs {
     /// The seed of the proxy's chance
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub(crate) seed: u64,
-    /// Send the functions' IAM, EC2, Lambda and S3 calls here instead of to the fault proxy
+    /// Send the functions' calls to IAM and to the services that specs change here instead of to the fault proxy
     #[arg(long, value_name = "URL", value_parser = parse_url)]
     pub(crate) via: Option<String>,
     /// Set a parameter of the template; may be repeated

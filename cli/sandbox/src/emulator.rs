@@ -21,9 +21,13 @@ use crate::state::{ACCOUNT, STACK, Settings, aws_environment};
 
 const TEMPLATE: &str = include_str!("../../../infra/template.yaml");
 const STATE_MACHINE: &str = include_str!("../../../infra/state-machine.asl.json");
-const SCRIPTS: [(&str, &str); 3] = [
+const SCRIPTS: [(&str, &str); 7] = [
     ("launch.py", include_str!("../python/launch.py")),
     ("gaps.py", include_str!("../python/gaps.py")),
+    ("launch_templates.py", include_str!("../python/launch_templates.py")),
+    ("groups.py", include_str!("../python/groups.py")),
+    ("services.py", include_str!("../python/services.py")),
+    ("scheduler.py", include_str!("../python/scheduler.py")),
     ("deploy.py", include_str!("../python/deploy.py")),
 ];
 /// Below the ports that the kernel gives to outgoing connections, so that a free one stays free while Python starts.
@@ -155,7 +159,7 @@ fn emulator_environment(port: u16, scratch: &Path) -> [(&'static str, String); 1
 fn routes(settings: &Settings, proxy: &str) -> Vec<(String, String)> {
     let variable = |service: &str| format!("AWS_ENDPOINT_URL_{service}");
     let mut routes = Vec::new();
-    for service in ["IAM", "EC2", "LAMBDA", "S3"] {
+    for service in ["IAM", "EC2", "LAMBDA", "S3", "ECS", "AUTO_SCALING", "SQS", "SNS", "KMS"] {
         routes.push((variable(service), settings.via.as_deref().unwrap_or(proxy).to_owned()));
     }
     if settings.log_all_calls {

@@ -94,6 +94,11 @@ fn open_guardrails() -> BTreeMap<String, String> {
         ("ManagedFunctions", format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:*")),
         ("ManagedInstances", format!("arn:aws:ec2:{REGION}:{ACCOUNT}:instance/*")),
         ("ManagedBuckets", "arn:aws:s3:::*".to_owned()),
+        ("ManagedServices", format!("arn:aws:ecs:{REGION}:{ACCOUNT}:service/*")),
+        ("ManagedGroups", format!("arn:aws:autoscaling:{REGION}:{ACCOUNT}:autoScalingGroup:*:autoScalingGroupName/*")),
+        ("ManagedQueues", format!("arn:aws:sqs:{REGION}:{ACCOUNT}:*")),
+        ("ManagedTopics", format!("arn:aws:sns:{REGION}:{ACCOUNT}:*")),
+        ("ManagedKeys", format!("arn:aws:kms:{REGION}:{ACCOUNT}:key/*")),
         ("Adoptable", iam(&["role", "policy", "instance-profile"])),
         ("ImageParameters", format!("arn:aws:ssm:{REGION}:{ACCOUNT}:parameter/*")),
     ];

@@ -8,6 +8,7 @@ mod functions;
 mod ready;
 mod report;
 mod scale;
+mod service;
 mod terraform;
 mod tour;
 mod trial;
@@ -43,6 +44,8 @@ enum Case {
     Contention,
     /// Denial, expired credentials, no capacity, wrong trust, a lost reply and three minutes of delay.
     Faults,
+    /// A service's task role is replaced.
+    Service,
     /// What one run costs, and an idle month.
     Cost,
     /// Each function's size, start and memory.
@@ -62,7 +65,8 @@ impl Args {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let args = &Args::parse();
-    let has_peer = !args.no_peer && [Case::Ready, Case::Contention, Case::Faults].into_iter().any(|it| args.wants(it));
+    let has_peer = !args.no_peer
+        && [Case::Ready, Case::Contention, Case::Faults, Case::Service].into_iter().any(|it| args.wants(it));
     let terraform = has_peer.then(Terraform::find).transpose()?;
     let peer = |case| terraform.as_ref().filter(|_| args.wants(case));
     let (sandbox, report) = (&Sandbox::private(&[]), &Report::default());
@@ -91,6 +95,9 @@ async fn main() -> anyhow::Result<()> {
     peer_faults.extend(hopeless);
     faults::compare(&our_faults, &peer_faults, report);
 
+    if args.wants(Case::Service) {
+        service::measure(sandbox, terraform.as_ref(), report).await;
+    }
     if args.wants(Case::Cost) {
         cost::measure(report).await;
     }

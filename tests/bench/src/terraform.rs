@@ -17,6 +17,7 @@ use crate::trial::Trial;
 const BUSY: Duration = Duration::from_secs(3);
 
 pub const FLEET: &str = include_str!("../terraform/fleet.tf");
+pub const SERVICE: &str = include_str!("../terraform/service.tf");
 pub const WRONG_TRUST: &str = include_str!("../terraform/wrong-trust.tf");
 
 pub struct Terraform {
@@ -77,7 +78,6 @@ impl Terraform {
     }
 }
 
-/// Gives the executable and the provider's directory.
 /// The executable and the provider's directory that `make tools` installs.
 fn installed() -> anyhow::Result<(PathBuf, PathBuf)> {
     let cache = env::var_os("XDG_CACHE_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);

@@ -2,7 +2,7 @@
 
 use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 use serde_json::{Value, json};
-use settle_e2e::{Deployment, Sandbox, eventually, repository};
+use settle_e2e::{CLUSTER, Deployment, Sandbox, eventually, repository};
 
 use crate::{trial::Trial, work};
 
@@ -19,19 +19,29 @@ pub async fn of_every_function(sandbox: &Sandbox) {
     by_stack(&sandbox.deployment("stack")).await;
 }
 
-/// The timed fleet, and beside it a function, an attachment, an association and a grant.
+/// The timed fleet, and beside it something in each section that changes what exists.
 async fn with_every_section(shop: &Deployment) -> Value {
     let (function, user) = (shop.existing_function("api").await, shop.existing_user("ci").await);
     let (instance, bucket) = (shop.existing_instance("old", None).await, shop.existing_bucket("assets").await);
     let mut spec = work::fleet();
     spec["options"] = json!({"settle": 0, "drain": 0});
-    spec["roles"]["app-0"]["trust"] = json!(["ec2.amazonaws.com", "lambda.amazonaws.com"]);
+    spec["roles"]["app-0"]["trust"] = json!(["ec2.amazonaws.com", "lambda.amazonaws.com", "ecs-tasks.amazonaws.com"]);
     spec["roles"]["app-0"]["inlinePolicies"] = json!({"topics": allowing("sns:ListTopics")});
     spec["functions"]["api"] =
         json!({"functionName": function.name, "role": "app-0", "aliases": ["live"], "check": {"payload": {}}});
     spec["attachments"]["ci"] = json!({"user": user.name, "policies": ["read-0-0"]});
     spec["associations"]["old"] = json!({"instanceIds": [instance], "instanceProfile": "app-0"});
     spec["bucketGrants"]["assets"] = json!({"bucket": bucket, "role": "app-0", "actions": ["s3:GetObject"]});
+    let (service, key) = (shop.existing_service("web", json!({})).await, shop.existing_key("data").await);
+    let group =
+        shop.existing_scaling_group("workers", &shop.existing_launch_template("workers", None).await, "1").await;
+    let (queue, topic) =
+        (shop.existing_queue("jobs", &Value::Null).await, shop.existing_topic("news", &Value::Null).await);
+    spec["services"]["web"] = json!({"cluster": CLUSTER, "serviceName": service, "taskRole": "app-0"});
+    spec["autoScalingGroups"]["workers"] = json!({"groupName": group, "instanceProfile": "app-0"});
+    spec["queueGrants"]["jobs"] = json!({"queue": queue, "role": "app-0", "actions": ["sqs:SendMessage"]});
+    spec["topicGrants"]["news"] = json!({"topic": topic.name, "role": "app-0", "actions": ["sns:Publish"]});
+    spec["keyGrants"]["data"] = json!({"key": key, "role": "app-0", "operations": ["Decrypt"]});
     spec
 }
 

@@ -118,8 +118,7 @@ impl Deployment {
     pub async fn calls(&self) -> Vec<Call> {
         let after = self.forgotten_calls.load(Ordering::Relaxed);
         let mut calls = self.sandbox.proxy.calls(&self.name, after).await.expect("the call log");
-        let is_own_machinery =
-            |call: &Call| ["dynamodb", "states", "events", "monitoring", "logs"].contains(&&*call.service);
+
         calls.retain(|call| self.sandbox.shows_all_calls || !is_own_machinery(call));
         calls
     }
@@ -128,9 +127,9 @@ impl Deployment {
         self.calls().await.into_iter().filter(|call| call.action == action).collect()
     }
 
-    /// The attempted writes to IAM, EC2, Lambda and S3, refused ones included.
+    /// The attempted writes to what specs declare, refused ones included.
     pub async fn writes(&self) -> Vec<Call> {
-        let is_account_write = |call: &Call| call.write && ["iam", "ec2", "lambda", "s3"].contains(&&*call.service);
+        let is_account_write = |call: &Call| call.write && !is_own_machinery(call);
         self.calls().await.into_iter().filter(is_account_write).collect()
     }
 
@@ -140,6 +139,10 @@ impl Deployment {
             self.forgotten_calls.store(last.sequence, Ordering::Relaxed);
         }
     }
+}
+
+fn is_own_machinery(call: &Call) -> bool {
+    ["dynamodb", "states", "events", "monitoring", "logs"].contains(&&*call.service)
 }
 
 /// A YAML spec that has no `options`, with no wait for permissions to settle or invocations to drain.

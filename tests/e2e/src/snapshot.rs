@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use crate::Deployment;
 
 /// Each resource under a key such as `role/NAME`, `policy/NAME`, `profile/NAME`, `user/NAME`, `group/NAME`,
-/// `instance/ID`, `function/NAME` or `bucket/NAME`. It leaves out what a rollback cannot restore: times, revisions,
+/// `instance/ID`, `function/NAME`, `bucket/NAME`, `service/NAME`, `scaling-group/NAME`, `queue/NAME`, `topic/NAME` or
+/// `key/DESCRIPTION`. It leaves out what a rollback cannot restore: times, revisions,
 /// version numbers and terminated instances.
 pub type Snapshot = BTreeMap<String, Value>;
 
@@ -25,8 +26,12 @@ impl Deployment {
             self.instance_states(),
             self.functions(),
             self.buckets(),
+            self.services(),
+            self.scaling_groups(),
+            self.queues_and_topics(),
+            self.keys(),
         );
-        <[Snapshot; 7]>::from(parts).into_iter().flatten().collect()
+        <[Snapshot; 11]>::from(parts).into_iter().flatten().collect()
     }
 
     /// The instances with a tag that contains this name, terminated ones left out.
@@ -37,7 +42,7 @@ impl Deployment {
         instances.filter(|instance| state(instance) != Some("terminated")).cloned().collect()
     }
 
-    fn mentions(&self, name: &str, tags: &[Tag]) -> bool {
+    pub(crate) fn mentions(&self, name: &str, tags: &[Tag]) -> bool {
         let mut texts = tags.iter().map(Tag::value).chain([name]);
         texts.any(|text| text.to_lowercase().contains(&self.name.to_lowercase()))
     }

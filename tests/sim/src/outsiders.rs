@@ -188,6 +188,11 @@ impl World {
         let target = targets.choose(&mut self.aws.rng)?.clone();
         let choice = *[0, 1, 2].choose(&mut self.aws.rng)?;
         let changed = self.as_vandal(deployment, |aws| damage(aws, target.clone(), choice))?;
+        if matches!(target, Subject::Service(_)) {
+            self.audit
+                .chosen_by_vandals
+                .extend(self.aws.facts_of(&target).into_iter().filter(|fact| fact.ends_with(LEGACY_ROLE)));
+        }
         self.disturbs("Vandal", true);
         self.note(format_args!("a vandal damages {target:?} ({choice})"));
         Some(changed)

@@ -6,6 +6,7 @@ use crate::{
     aws_error::AwsError,
     exchange::Exchange,
     lag::{Fact, Lag},
+    xml,
 };
 
 const DESCRIBE_ASSOCIATIONS: &str = "DescribeIamInstanceProfileAssociations";
@@ -30,12 +31,39 @@ pub fn check_instances_known(exchange: &Exchange) -> Result<(), AwsError> {
     Ok(())
 }
 
-/// A profile that EC2 has not seen yet gets the same error as one that does not exist.
+/// Checks the profile that the call names, or else that of its launch template.
 pub async fn check_profile(exchange: &Exchange) -> Result<(), AwsError> {
-    let given_arn = exchange.request.param("IamInstanceProfile.Arn");
-    let Some(name) = given_arn.map(last_segment).or(exchange.request.param("IamInstanceProfile.Name")) else {
-        return Ok(());
-    };
+    let request = &exchange.request;
+    match request.param("IamInstanceProfile.Arn").or(request.param("IamInstanceProfile.Name")) {
+        Some(profile) => check_profile_is_usable(exchange, profile).await,
+        None => check_profile_of_template(exchange, "LaunchTemplate").await,
+    }
+}
+
+/// Checks the profile of the template version that the parameters below `prefix` name, if they name one.
+pub async fn check_profile_of_template(exchange: &Exchange, prefix: &str) -> Result<(), AwsError> {
+    let request = &exchange.request;
+    let given = |field| Some((field, request.param(&format!("{prefix}.{field}"))?));
+    let Some(template) = given("LaunchTemplateId").or(given("LaunchTemplateName")) else { return Ok(()) };
+    let version = ("LaunchTemplateVersion.1", given("Version").map_or("$Default", |(_, version)| version));
+    let found =
+        exchange.proxy.upstream.ec2(&request.region, "DescribeLaunchTemplateVersions", &[template, version]).await?;
+    let text = found.text();
+    let Ok(document) = roxmltree::Document::parse(&text) else { return Ok(()) };
+    let profile = xml::named(document.root(), "iamInstanceProfile")
+        .flat_map(|it| ["arn", "name"].map(|field| xml::text_of(it, field)))
+        .find(|it| !it.is_empty())
+        .map(str::to_owned);
+    match profile {
+        Some(profile) => check_profile_is_usable(exchange, &profile).await,
+        None => Ok(()),
+    }
+}
+
+/// A profile that EC2 has not seen yet gets the same error as one that does not exist.
+async fn check_profile_is_usable(exchange: &Exchange, name_or_arn: &str) -> Result<(), AwsError> {
+    let given_arn = name_or_arn.starts_with("arn:").then_some(name_or_arn);
+    let name = last_segment(name_or_arn);
     let invalid = |message| Err(AwsError::new(400, "InvalidParameterValue", message));
     let key = name.to_lowercase();
     let profile = exchange.proxy.upstream.iam("GetInstanceProfile", &[("InstanceProfileName", name)]).await?;

@@ -5,6 +5,7 @@ mod instances;
 mod launch;
 
 use crate::{aws_error::AwsError, exchange::Exchange, reply::Reply};
+pub use checks::check_profile_of_template;
 use instances::Instances;
 use launch::Tokens;
 

@@ -60,6 +60,7 @@ fn the_engine_the_store_and_the_planner_name_no_kind() {
     let names_a_kind = Regex::new(concat!(
         r"\b(HeldResource|Op|Operation|Question|Section)::[A-Z]\w*|\bHeld[A-Z]\w*",
         r"|(\.|Holding::)(policy|role|profile|instance|function|attachment|association|grant)(_mut)?\b",
+        r"|Holding::(service|group|\w+_grant)\b",
     ));
     let names_a_kind = names_a_kind.unwrap();
     for (module, code) in sources("shared/core") {

@@ -34,12 +34,15 @@ const FORMAT_2: &str = include_str!("../../../../tests/fixtures/format-2/items.j
 
 const FORMAT_3: &str = include_str!("../../../../tests/fixtures/format-3/items.jsonl");
 
+const FORMAT_4: &str = include_str!("../../../../tests/fixtures/format-4/items.jsonl");
+
 /// Most fields have defaults, so a renamed one would be read without an error, and lost.
 #[test]
 fn reading_and_writing_an_item_of_any_format_loses_no_field() {
     assert_no_field_is_lost(FORMAT_1);
     assert_no_field_is_lost(FORMAT_2);
     assert_no_field_is_lost(FORMAT_3);
+    assert_no_field_is_lost(FORMAT_4);
 }
 
 fn assert_no_field_is_lost(fixture: &str) {
@@ -65,7 +68,7 @@ fn assert_no_field_is_lost(fixture: &str) {
             ("reminders", _) => rewrite::<Reminder>,
             // These types are private to their modules. The end-to-end test reads them.
             ("deployment", "key" | "drift" | "reads")
-            | ("target", "lease" | "bucket" | "removed" | "grant")
+            | ("target", "lease" | "bucket" | "queue" | "topic" | "removed" | "grant")
             | ("drift" | "installation", _) => continue,
             other => panic!("unknown kind of item {other:?}"),
         };

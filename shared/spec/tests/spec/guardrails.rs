@@ -152,12 +152,29 @@ fn what_exists_is_off_limits_until_its_parameter_lists_it() {
     let hints: Vec<_> = guardrails.check(&spec, &account()).into_iter().filter_map(|problem| problem.hint).collect();
     assert_eq!(
         Vec::from_iter(hints.iter().filter_map(|hint| hint.rsplit(' ').next())),
-        ["AllowedBoundaries", "ManagedFunctions", "ManagedInstances", "ManagedBuckets"]
+        [
+            "AllowedBoundaries",
+            "ManagedFunctions",
+            "ManagedInstances",
+            "ManagedBuckets",
+            "ManagedQueues",
+            "ManagedTopics",
+            "ManagedKeys",
+            "ManagedServices",
+            "ManagedGroups"
+        ]
     );
     guardrails.allowed_boundaries = vec!["arn:aws:iam::123456789012:policy/web-*".into()];
     guardrails.managed_functions = vec!["arn:aws:lambda:eu-west-1:123456789012:function:orders-api".into()];
     guardrails.managed_instances = vec!["arn:aws:ec2:eu-west-1:123456789012:instance/*".into()];
     guardrails.managed_buckets = vec!["arn:aws:s3:::shop-assets".into()];
+    let only = |service: &str, resource: &str| vec![format!("arn:aws:{service}:eu-west-1:123456789012:{resource}")];
+    guardrails.managed_queues = only("sqs", "jobs.fifo");
+    guardrails.managed_topics = only("sns", "news");
+    guardrails.managed_keys = only("kms", "key/1234abcd-*");
+    guardrails.managed_services = only("ecs", "service/prod/web");
+    // As the console shows it, with the group's id.
+    guardrails.managed_groups = only("autoscaling", "autoScalingGroup:0f8fad5b-d9cb:autoScalingGroupName/workers");
     assert_eq!(guardrails.check(&spec, &account()), []);
     let grant =
         read("bucketGrants: {a: {bucket: shop-assets, actions: s3:*, role: 'arn:aws:iam::210987654321:role/a'}}");

@@ -231,6 +231,37 @@ fn a_mistake_about_something_that_exists_is_explained() {
 }
 
 #[test]
+fn a_mistake_about_a_service_a_group_or_a_grant_is_explained() {
+    let entry = |section: &str, fields: &str| format!("{section}: {{it: {{{fields}}}}}");
+    let key = |operations: &str| {
+        entry("keyGrants", &format!("role: app, key: 1234abcd-12ab-34cd-56ef-1234567890ab, operations: {operations}"))
+    };
+    let in_prod = "serviceName: 'arn:aws:ecs:eu-west-1:123456789012:service/prod/web', taskRole: app";
+    each_is_refused(
+        "roles: {app: {trust: ecs-tasks.amazonaws.com}, host: {trust: ec2.amazonaws.com}}\nHERE",
+        &[
+            (&entry("services", "serviceName: web"), "give `taskRole`, `executionRole` or both"),
+            (&entry("services", "serviceName: web, executionRole: host"), "ecs-tasks.amazonaws.com"),
+            (&entry("services", &format!("{in_prod}, cluster: test")), "this service is in the cluster \"prod\""),
+            (&entry("services", &in_prod.replace("eu-west-1", "us-east-1")), "is in eu-west-1"),
+            (&entry("autoScalingGroups", "groupName: workers"), "`instanceProfile` is missing"),
+            (
+                &entry("queueGrants", "role: app, queue: 'https://sqs.example/1/jobs', actions: sqs:*"),
+                "only the name: \"jobs\"",
+            ),
+            (
+                &entry("queueGrants", "role: app, queue: jobs, actions: sqs:SendMessageBatch"),
+                "allows the batch call too",
+            ),
+            (&entry("topicGrants", "role: app, topic: news, actions: sns:Publsh"), "did you mean `sns:Publish`?"),
+            (&entry("keyGrants", "role: app, key: alias/data, operations: Decrypt"), "this is an alias"),
+            (&key("CreateGrant"), "could pass the key on"),
+            (&key("'ReEncrypt*'"), "is not an operation of a grant"),
+        ],
+    );
+}
+
+#[test]
 fn a_role_must_trust_the_service_that_uses_it() {
     assert_refused(
         &format!("{ROLE}functions: {{api: {{functionName: a, role: app}}}}"),

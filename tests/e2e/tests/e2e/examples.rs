@@ -10,7 +10,7 @@ use tokio::process::Command;
 use crate::evidence::*;
 
 /// A deployment, the files that are applied to it in turn, and words that only they put in the account.
-const EXAMPLES: [(&str, &[&str], &str); 13] = [
+const EXAMPLES: [(&str, &[&str], &str); 18] = [
     ("reporting", &["adopt"], "AWSLambdaBasicExecutionRole"),
     ("old-fleet", &["associations"], "instance-profile/settle/"),
     ("legacy-logs", &["attachments"], "log-group:/legacy-app:*"),
@@ -24,6 +24,11 @@ const EXAMPLES: [(&str, &[&str], &str); 13] = [
     ("site-deploy", &["github-actions-deploy"], "repo:example-org/site:ref:refs/heads/main"),
     ("tenant-acme", &["tenant-onboarding"], "tenant-data/acme/*"),
     ("web-fleet", &["web-fleet"], "shop-secrets/web/*"),
+    ("storefront", &["ecs-service"], r#""taskRole":"arn:aws:iam::123456789012:role/settle/"#),
+    ("render", &["auto-scaling-group"], r#""profile":"arn:aws:iam::123456789012:instance-profile/settle/"#),
+    ("mailer", &["queue-grant"], "sqs:ReceiveMessage"),
+    ("billing", &["topic-grant"], r#""Sid":"Settle"#),
+    ("archive", &["key-grant"], "GenerateDataKey"),
 ];
 
 const GITHUB: &str = "token.actions.githubusercontent.com";
@@ -53,14 +58,23 @@ fn no_example_is_left_out() {
 async fn every_example_applies_leaves_an_empty_plan_and_can_be_destroyed() {
     let sandbox = trusting(GITHUB, "repo:example-org/*").await;
     let instance = format!("instance={}", make_what_must_exist_first(&sandbox).await);
+    let key = format!("key={}", sandbox.deployment_named("archive").existing_key("records").await);
     let whole_account = sandbox.deployment_named("");
     let before = whole_account.snapshot().await;
+    // As it is, this example waits five minutes for KMS.
+    let scratch = tempfile::tempdir().unwrap();
+    let hurried_key_grant = scratch.path().join("key-grant.yaml");
+    let text = std::fs::read_to_string(repository("examples/key-grant.yaml")).unwrap();
+    std::fs::write(&hurried_key_grant, quick(&text)).unwrap();
 
     let apply = async |(name, stems, words): (&str, &[&str], &str)| {
         for stem in stems {
             let file = repository(&format!("examples/{stem}.yaml"));
-            let vars: &[&str] = if *stem == "associations" { &["--var", &instance] } else { &[] };
-            let spec = [&[file.to_str().unwrap()], vars].concat();
+            let spec = match *stem {
+                "associations" => vec![file.to_str().unwrap(), "--var", &instance],
+                "key-grant" => vec![hurried_key_grant.to_str().unwrap(), "--var", &key],
+                _ => vec![file.to_str().unwrap()],
+            };
             let run = sandbox.settle(&[&["apply", "--yes"], &spec[..]].concat(), "").await.succeeds();
             assert_eq!(run["deployment"], name);
             sandbox.settle(&[&["plan", "--detailed-exitcode"], &spec[..]].concat(), "").await.succeeds();
@@ -87,6 +101,11 @@ async fn make_what_must_exist_first(sandbox: &Sandbox) -> String {
     );
     sandbox.deployment_named("shop").existing_bucket("assets").await;
     sandbox.deployment_named("orders").existing_function("api").await;
+    sandbox.deployment_named("storefront").existing_service("web", json!({})).await;
+    let render = sandbox.deployment_named("render");
+    render.existing_scaling_group("workers", &render.existing_launch_template("workers", None).await, "1").await;
+    sandbox.deployment_named("mailer").existing_queue("outbox", &json!(null)).await;
+    sandbox.deployment_named("billing").existing_topic("events", &json!(null)).await;
     sandbox.deployment_named("old").existing_instance("fleet", None).await
 }
 

@@ -94,7 +94,10 @@ impl World {
             if !self.audit.adopted.contains(&field.resource()) {
                 findings.extend(edit.removed().iter().map(|fact| format!("lost {fact}")));
             }
-            let left = edit.added().into_iter().filter(|fact| !self.audit.theirs.contains(fact));
+            let left = edit
+                .added()
+                .into_iter()
+                .filter(|fact| !self.audit.theirs.contains(fact) && !self.audit.chosen_by_vandals.contains(fact));
             findings.extend(left.map(|fact| format!("left {fact}")));
         }
         for finding in findings {
@@ -119,10 +122,21 @@ impl World {
         }
     }
 
+    /// ECS carries on with a rollout that a stuck run has listed as remaining, and its circuit breaker may undo it.
+    fn was_left_rolling_out(&self, deployment: &str, field: &Field) -> bool {
+        let last_run = self.audit.ended.iter().rfind(|run| run.deployment == deployment);
+        let remaining = last_run.map(rollback::remaining).unwrap_or_default();
+        matches!(field.subject, Subject::Service(_)) && self.is_listed(&field.subject, &remaining)
+    }
+
     fn check_matches_committed_spec(&mut self, deployment: &str, outputs: &Outputs) {
         for difference in conformance::differences(self, &self.audit.committed(deployment), outputs) {
             let is_on_record = |field: &Field| self.standing_deviation(deployment, field).is_some();
-            if !difference.field.as_ref().is_some_and(is_on_record) {
+            if !difference
+                .field
+                .as_ref()
+                .is_some_and(|field| is_on_record(field) || self.was_left_rolling_out(deployment, field))
+            {
                 self.broken(format!("promise 2: at rest, {deployment}'s {difference}"));
             }
         }

@@ -40,6 +40,8 @@ pub struct Audit {
     pub findings: Vec<String>,
     /// Facts that others made, and that no run may remove.
     pub theirs: BTreeSet<String>,
+    /// The roles that vandals gave to services. A put-back leaves a role that somebody else chose.
+    pub chosen_by_vandals: BTreeSet<String>,
     /// Every run that executed and is over, in the order in which they ended.
     pub ended: Vec<RunView>,
     /// Writes that changed something: when, which action, and on what.

@@ -10,8 +10,9 @@ use settle_sim::{
 use crate::support::*;
 
 const SERVICES: [&str; 4] = ["iam:", "ec2:", "lambda:", "s3:"];
+const FLEET_AND_GRANT_SERVICES: [&str; 6] = ["ecs:", "autoscaling:", "ec2:", "sqs:", "sns:", "kms:"];
 
-/// Something in every section.
+/// Something in every section but those of `fleets_and_grants`.
 fn everything(sim: &Sim) -> Value {
     let edits = json!({
         "roles.app.trust": ["ec2.amazonaws.com", "lambda.amazonaws.com"],
@@ -37,11 +38,26 @@ fn edited(sim: &Sim) -> Value {
     with(&everything(sim), edits)
 }
 
+/// The sections that `everything` leaves out. They are swept apart, because each trial runs a whole spec.
+fn fleets_and_grants() -> Value {
+    with(&fleets_and_grants_spec(), json!({"options": {"settle": "1s"}}))
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Change {
     Create,
     Update,
+    CreateFleetsAndGrants,
+    UpdateFleetsAndGrants,
 }
+
+/// Each change, with the services whose calls meet the fault.
+const CHANGES: [(Change, &[&str]); 4] = [
+    (Change::Create, &SERVICES),
+    (Change::Update, &SERVICES),
+    (Change::CreateFleetsAndGrants, &FLEET_AND_GRANT_SERVICES),
+    (Change::UpdateFleetsAndGrants, &FLEET_AND_GRANT_SERVICES),
+];
 
 struct Trial {
     fired: bool,
@@ -57,6 +73,14 @@ fn trial(change: Change, rule: Option<Rule>) -> Trial {
             Change::Update => {
                 apply(sim, &everything(sim)).await;
                 edited(sim)
+            }
+            Change::CreateFleetsAndGrants => fleets_and_grants(),
+            Change::UpdateFleetsAndGrants => {
+                apply(sim, &fleets_and_grants()).await;
+                with(
+                    &fleets_and_grants(),
+                    json!({"roles.app.namePrefix": "green-", "instanceProfiles.app.namePrefix": "green-"}),
+                )
             }
         };
         let before = sim.world().aws.anonymous_facts();
@@ -94,41 +118,42 @@ fn sweep(change: Change, mishap: Mishap, services: &[&'static str]) -> Vec<Statu
     statuses
 }
 
-fn all_succeed(mishap: Mishap, services: &[&'static str]) {
-    for change in [Change::Create, Change::Update] {
-        let statuses = sweep(change, mishap, services);
+/// With `only`, the fault meets those calls in place of the services'.
+fn all_succeed(mishap: Mishap, only: Option<&'static str>) {
+    for (change, services) in CHANGES {
+        let statuses = sweep(change, mishap, if only.is_some() { only.as_slice() } else { services });
         assert_eq!(statuses.iter().position(|status| *status != Status::Succeeded), None, "{change:?}");
     }
 }
 
 #[test]
 fn a_denial_at_any_call_leaves_everything_or_nothing() {
-    for change in [Change::Create, Change::Update] {
-        assert!(sweep(change, Mishap::Deny, &SERVICES).contains(&Status::Failed));
+    for (change, services) in CHANGES {
+        assert!(sweep(change, Mishap::Deny, services).contains(&Status::Failed));
     }
 }
 
 #[test]
 fn a_lost_reply_to_any_call_changes_nothing() {
-    all_succeed(Mishap::LoseReply, &SERVICES);
+    all_succeed(Mishap::LoseReply, None);
 }
 
 #[test]
 fn a_crash_before_any_call_changes_nothing() {
-    all_succeed(Mishap::CrashBefore, &SERVICES);
+    all_succeed(Mishap::CrashBefore, None);
 }
 
 #[test]
 fn a_crash_after_any_call_changes_nothing() {
-    all_succeed(Mishap::CrashAfter, &SERVICES);
+    all_succeed(Mishap::CrashAfter, None);
 }
 
 #[test]
 fn a_lost_reply_to_any_write_to_the_table_changes_nothing() {
-    all_succeed(Mishap::LoseReply, &["dynamodb:PutItem"]);
+    all_succeed(Mishap::LoseReply, Some("dynamodb:PutItem"));
 }
 
 #[test]
 fn a_crash_after_any_write_to_the_table_changes_nothing() {
-    all_succeed(Mishap::CrashAfter, &["dynamodb:PutItem"]);
+    all_succeed(Mishap::CrashAfter, Some("dynamodb:PutItem"));
 }

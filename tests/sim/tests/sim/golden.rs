@@ -108,6 +108,17 @@ fn destroy() {
     });
 }
 
+/// The plans that make, replace and destroy a service's roles, a group's profile, and grants.
+#[test]
+fn fleets_and_grants() {
+    assert_golden("fleets-and-grants", async |sim| {
+        let spec = fleets_and_grants_spec();
+        let created = carry_out(sim, sim.order(NAME, &spec)).await;
+        let replaced = carry_out(sim, sim.order(NAME, &with(&spec, json!({"roles.app.namePrefix": "green-"})))).await;
+        created + &replaced + &carry_out(sim, Order::Destroy).await
+    });
+}
+
 #[test]
 fn digests() {
     assert_golden("digests", async |sim| {

@@ -49,6 +49,8 @@ fn five_hundred_seeds_keep_every_promise() {
         "Skew",
         "Neighbour",
         "Vandal",
+        "Release",
+        "ScaleOut",
     ];
     let outcomes = [
         "run Succeeded",

@@ -6,7 +6,7 @@ use settle_core::{
 };
 use settle_sim::{
     Mishap, Rule, Sim,
-    account::allow,
+    account::{KEY, QUEUE, TOPIC, allow},
     aws::{Delays, Millis, Span, Subject},
     simulate,
 };
@@ -52,6 +52,19 @@ pub fn fleet() -> Value {
         "roles": {"app": {"trust": ["ec2.amazonaws.com"], "policies": ["read"]}},
         "instanceProfiles": {"app": {"role": "app"}},
         "instances": {"web": {"count": 2, "instanceProfile": "app", "imageId": IMAGE, "instanceType": "t3.micro"}},
+    })
+}
+
+/// One role that a service and a group run on, with a grant on a queue, a topic and a key.
+pub fn fleets_and_grants_spec() -> Value {
+    json!({
+        "roles": {"app": {"trust": ["ec2.amazonaws.com", "ecs-tasks.amazonaws.com"]}},
+        "instanceProfiles": {"app": {"role": "app"}},
+        "services": {"web": {"cluster": "prod", "serviceName": "svc-a", "taskRole": "app"}},
+        "autoScalingGroups": {"workers": {"groupName": "grp-a", "instanceProfile": "app"}},
+        "queueGrants": {"jobs": {"queue": QUEUE, "role": "app", "actions": ["sqs:SendMessage"]}},
+        "topicGrants": {"news": {"topic": TOPIC, "role": "app", "actions": ["sns:Publish"]}},
+        "keyGrants": {"data": {"key": KEY, "role": "app", "operations": ["Decrypt"]}},
     })
 }
 

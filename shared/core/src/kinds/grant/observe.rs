@@ -1,8 +1,9 @@
+use serde_json::Value;
 use settle_spec::PolicyDocument;
 
-use super::host::PolicyHost;
+use super::{host::PolicyHost, principal_ids::grant_sid, steps::may_be_stale};
 use crate::{
-    model::{CoreResult, HeldGrant, Question, statements_with_sid},
+    model::{CoreResult, HeldGrant, Question, has_sid, statements_with_sid},
     toolkit::{Reader, Scene, outside_arns, reread_until_shown},
 };
 
@@ -27,8 +28,26 @@ pub async fn read<H: PolicyHost>(reader: &mut Reader<'_>, host: &str) -> CoreRes
         policy.as_ref().is_some_and(|policy| statements_with_sid(policy, &held.sid).same_meaning(&held.document()))
     };
     let policy = reread_until_shown(read, &recent, shows).await;
-    if let Some(policy) = reader.unless_denied(H::target(host), policy)? {
+    if let Some(mut policy) = reader.unless_denied(H::target(host), policy)? {
+        if let Some(policy) = &mut policy {
+            drop_removed_grants::<H>(reader, host, policy).await?;
+        }
         H::policies_mut(&mut reader.answer).insert(host.into(), policy);
+    }
+    Ok(())
+}
+
+/// A stale read may show a grant that a rollback or a destroy has just removed. The plan would take it as made.
+async fn drop_removed_grants<H: PolicyHost>(
+    reader: &Reader<'_>,
+    host: &str,
+    policy: &mut PolicyDocument,
+) -> CoreResult<()> {
+    let is_held = |statement: &Value| reader.scene.held(H::held).any(|held| has_sid(statement, &held.sid));
+    let (not_held, rest): (Vec<_>, Vec<_>) =
+        policy.statements().into_iter().partition(|statement| grant_sid(statement).is_some() && !is_held(statement));
+    if !not_held.is_empty() && may_be_stale::<H>(reader.env, host, policy).await? {
+        policy.0["Statement"] = rest.into();
     }
     Ok(())
 }

@@ -10,8 +10,9 @@ use super::{
 };
 use crate::{
     classify::Class,
-    model::{Error, Kind, READ_LAG, RECENT, SHORT_GRACE, Time, WaitReason, digest, document_of, has_sid},
-    store::{self, Record},
+    env::Env,
+    model::{CoreResult, Error, Kind, READ_LAG, RECENT, SHORT_GRACE, Time, WaitReason, digest, document_of, has_sid},
+    store::{self, Record, Stored},
     toolkit::{Attempt, Halt, Pause, StepResult, diagnose_principals},
 };
 
@@ -26,11 +27,21 @@ impl Record for ReplacedPolicies {
     }
 }
 
+async fn replaced_policies<H: PolicyHost>(env: &Env, host: &str) -> CoreResult<Stored<ReplacedPolicies>> {
+    let key = store::key(store::target_partition(&env.scope, &H::target(host)), H::NOUN);
+    store::get_or_default(env, key).await
+}
+
+/// Whether a read that shows `policy` may be from before one of our writes.
+pub async fn may_be_stale<H: PolicyHost>(env: &Env, host: &str, policy: &PolicyDocument) -> CoreResult<bool> {
+    let (replaced, seen) = (replaced_policies::<H>(env, host).await?, fingerprint(policy));
+    Ok(replaced.0.iter().any(|(old, replaced_at)| *old == seen && env.now() < replaced_at.plus(H::STALE_FOR)))
+}
+
 /// Makes `wanted` the only statements whose `Sid` starts with `sid`.
 pub async fn set<H: PolicyHost>(attempt: &mut Attempt<'_>, host: &str, sid: &str, wanted: &[Value]) -> StepResult {
     let env = attempt.env;
-    let key = store::key(store::target_partition(&env.scope, &H::target(host)), H::NOUN);
-    let mut replaced = store::get_or_default::<ReplacedPolicies>(env, key).await?;
+    let mut replaced = replaced_policies::<H>(env, host).await?;
     replaced.0.retain(|(_, replaced_at)| env.now() < replaced_at.plus(RECENT));
     let stale = || Pause::new(WaitReason::HostPolicyStale { service: H::SERVICE.into(), noun: H::NOUN.into() });
     let unresolved = || Pause::new(WaitReason::PrincipalIdUnresolved);

@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
-use settle_spec::{GuardList, group_arn};
-
-use super::{usage, versions};
+use super::{
+    usage::{self, is_listed},
+    versions,
+};
 use crate::{
     env::Env,
     model::{
@@ -11,10 +12,6 @@ use crate::{
     },
     toolkit::{Reader, Scene, outside_arns, reread},
 };
-
-pub fn is_listed(scene: &Scene<'_>, name: &str) -> bool {
-    scene.installation.guardrails.lists(GuardList::ManagedGroups, &group_arn(name, scene.account))
-}
 
 pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     let (listed, held) = (|| scene.spec.auto_scaling_groups.values(), || scene.to_read(Holding::group));

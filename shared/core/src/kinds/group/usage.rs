@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
+use settle_spec::{GuardList, group_arn};
 
-use super::{observe::is_listed, versions};
+use super::versions;
 use crate::{
     env::Env,
     model::{
         AwsResult, Holding, Op, ProfileMention, ReleasedUser, Target, TemplateChoice, TemplateVersion, VersionChoice,
     },
-    toolkit::{Draft, Obstacle, past_one_throttle},
+    toolkit::{Draft, Obstacle, Scene, past_one_throttle},
 };
 
 const CONCURRENT_READS: usize = 8;
@@ -132,4 +133,8 @@ fn names(version: &TemplateVersion, profiles: &[Target]) -> bool {
 fn describe(ProfileMention { version, group, .. }: &ProfileMention) -> String {
     let version = format!("version {} of the launch template {}", version.number, version.template_name);
     group.as_ref().map_or(version.clone(), |group| format!("the Auto Scaling group {group} ({version})"))
+}
+
+pub fn is_listed(scene: &Scene<'_>, name: &str) -> bool {
+    scene.installation.guardrails.lists(GuardList::ManagedGroups, &group_arn(name, scene.account))
 }

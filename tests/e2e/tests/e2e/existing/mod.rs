@@ -6,6 +6,9 @@ mod attachments;
 mod bucket_grants;
 mod drift;
 mod drift_events;
+mod grants;
+mod scaling_groups;
+mod services;
 
 use aws_sdk_ec2::types::Filter;
 use serde_json::Value;

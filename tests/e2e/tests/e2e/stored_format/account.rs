@@ -2,8 +2,8 @@
 
 use aws_sdk_ec2::types::{IamInstanceProfileSpecification, ResourceType, TagSpecification};
 use aws_sdk_iam::types::Tag;
-use serde_json::Value;
-use settle_e2e::Deployment;
+use serde_json::{Value, json};
+use settle_e2e::{Deployment, launch_data};
 
 use crate::doors::support::text;
 
@@ -35,12 +35,16 @@ pub async fn restore(shop: &Deployment, snapshot: &Value) -> Vec<(String, String
             aws.iam.attach_user_policy().user_name(name).policy_arn(policy).send().await.expect(name);
         }
     }
-    for (id, instance) in all("instance/") {
+    for (id, instance) in all("instance/").filter(|(_, instance)| !is_in_a_group(instance)) {
         ids.push((id.into(), restore_instance(shop, instance).await));
     }
     for (name, bucket) in all("bucket/") {
         aws.s3.create_bucket().bucket(name).send().await.expect(name);
         aws.s3.put_bucket_policy().bucket(name).policy(bucket["policy"].to_string()).send().await.expect(name);
+    }
+    if snapshot.get("service/shop-fleets-web").is_some() {
+        let members = all("instance/").filter(|(_, instance)| is_in_a_group(instance)).map(|(id, _)| id.to_owned());
+        ids.extend(restore_fleets_and_grants(&shop.child("fleets"), snapshot, members.collect()).await);
     }
     let role = text(&snapshot[format!("function/{function}")]["role"]);
     aws.lambda.update_function_configuration().function_name(&function).role(role).send().await.unwrap();
@@ -48,6 +52,39 @@ pub async fn restore(shop: &Deployment, snapshot: &Value) -> Vec<(String, String
     let version = aws.lambda.publish_version().function_name(&function).send().await.unwrap().version;
     aws.lambda.update_alias().function_name(&function).name("live").set_function_version(version).send().await.unwrap();
     ids
+}
+
+pub fn is_in_a_group(instance: &Value) -> bool {
+    instance["tags"].get("aws:autoscaling:groupName").is_some()
+}
+
+/// The service, group, queue, topic and key that came with format 4.
+async fn restore_fleets_and_grants(
+    fleets: &Deployment,
+    snapshot: &Value,
+    members: Vec<String>,
+) -> Vec<(String, String)> {
+    let recorded = |kind: &str, suffix| &snapshot[format!("{kind}/{}", fleets.name_for(suffix))];
+    let aws = fleets.direct();
+    fleets.existing_service("web", json!({"taskRoleArn": recorded("service", "web")["taskRole"]})).await;
+    fleets.existing_queue("jobs", &recorded("queue", "jobs")["policy"]).await;
+    fleets.existing_topic("news", &recorded("topic", "news")["policy"]).await;
+
+    let (old_key, key) = (recorded("key", "data"), fleets.existing_key("data").await);
+    let grant = &old_key["grants"][0];
+    let create = aws.kms.create_grant().key_id(&key).name(text(&grant["name"])).grantee_principal(text(&grant["role"]));
+    let created = create.set_operations(Some(texts(&grant["operations"]).map(Into::into).collect())).send().await;
+
+    let (old_group, template) =
+        (recorded("scaling-group", "workers"), fleets.existing_launch_template("workers", None).await);
+    let version = aws.ec2.create_launch_template_version().launch_template_id(&template);
+    version.launch_template_data(launch_data(old_group["profile"].as_str())).send().await.unwrap();
+    let group = fleets.scaling_group(&fleets.existing_scaling_group("workers", &template, "2").await).await;
+
+    let new_members = group.instances().iter().filter_map(|member| member.instance_id.clone());
+    let others =
+        [(&old_key["id"], key), (&grant["id"], created.unwrap().grant_id.unwrap()), (&old_group["template"], template)];
+    members.into_iter().zip(new_members).chain(others.map(|(old, new)| (text(old).to_owned(), new))).collect()
 }
 
 async fn restore_role(shop: &Deployment, name: &str, role: &Value) -> String {

@@ -18,7 +18,7 @@ use crate::doors::support::{
 };
 
 /// The format that this release writes, and records.
-const NEWEST_FORMAT: u32 = 3;
+const NEWEST_FORMAT: u32 = 4;
 /// Stand in the files for what differs from one sandbox to the next.
 const BOUNDARY: &str = "arn:aws:iam::123456789012:policy/settle-system/settle/us-east-1/settle-Boundary-EXAMPLE";
 const REPLY_ORIGIN: &str = "https://replies.example";
@@ -40,11 +40,23 @@ async fn the_items_of_format_3_are_read_whole_and_their_runs_finished() {
     read_and_finish(3).await;
 }
 
+#[tokio::test]
+async fn the_items_of_format_4_are_read_whole_and_their_runs_finished() {
+    let shop = read_and_finish(4).await;
+    let fleets = shop.child("fleets");
+    assert_eq!(call(&fleets, Method::GET, "/drift").await.is(200)["steps"], json!([]));
+
+    succeeds(&fleets, call(&fleets, Method::DELETE, "").await).await;
+
+    let left = json!(fleets.snapshot().await).to_string();
+    assert!(left.contains("service/shop-fleets-web") && !left.contains("/settle/"), "{left}");
+}
+
 fn fixture(format: u32, file: &str) -> PathBuf {
     repository(&format!("tests/fixtures/format-{format}/{file}"))
 }
 
-async fn read_and_finish(format: u32) {
+async fn read_and_finish(format: u32) -> Deployment {
     let shop = installation(&[]).await;
     let (mut listener, resource) = (Listener::new(&shop.child("untold")).await, Resource::new(&shop).await);
     let answers = load(&shop, format, &resource.origin).await;
@@ -82,12 +94,15 @@ async fn read_and_finish(format: u32) {
         succeeds(deployment, call(deployment, Method::DELETE, "").await).await;
     }
     let left = shop.snapshot().await;
-    assert!(shop.instances().await.iter().all(|instance| instance.iam_instance_profile().is_none()));
+    let mut instances =
+        left.iter().filter(|(key, thing)| key.starts_with("instance/") && !account::is_in_a_group(thing));
+    assert!(instances.all(|(_, instance)| instance["profile"].is_null()));
     assert_eq!(left["bucket/shop-assets"]["policy"], Value::Null);
     assert_eq!(left["user/shop-ci"]["policies"], json!([]));
     assert_eq!(left["function/shop-api"]["aliases"]["live"], left["role/shop-api-role"]["arn"]);
     assert!(left.values().all(|thing| thing["tags"]["settle:deployment"] != "shop"), "{left:#?}");
     assert_eq!(shop.sandbox.logs("UnreadableItem").await, [""; 0]);
+    shop
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use regex_lite::Regex;
 use reqwest::Method;
 use serde_json::{Map, Value, json};
-use settle_e2e::{Deployment, Effect, IMAGE, Rule, Sandbox, eventually, repository};
+use settle_e2e::{CLUSTER, Deployment, Effect, IMAGE, Rule, Sandbox, eventually, repository};
 
 use super::{BOUNDARY, NEWEST_FORMAT, REPLY_ORIGIN, fixture, installation};
 use crate::doors::support::{
@@ -58,6 +58,7 @@ async fn record_the_fixture() {
     let resource = Resource::new(&shop).await;
     let (_, origin, ()) = tokio::join!(every_change(&shop), stacks(&shop), failures(&shop));
     later_features(&shop.child("moved")).await;
+    fleets_and_grants(&shop.child("fleets")).await;
     leave_work_undone(&shop, &resource).await;
 
     let (items, resources) = tokio::join!(scan(&shop.sandbox), shop.snapshot());
@@ -151,6 +152,28 @@ async fn later_features(moved: &Deployment) {
     succeeds(moved, Response::to(route(moved, Method::PUT, "?skipBake=true").json(&spec)).await).await;
 }
 
+/// A service, a group, and grants on a queue, a topic and a key, through a replacement of their role.
+async fn fleets_and_grants(fleets: &Deployment) {
+    let template = fleets.existing_launch_template("workers", None).await;
+    let group = fleets.existing_scaling_group("workers", &template, "1").await;
+    let (service, key) = (fleets.existing_service("web", json!({})).await, fleets.existing_key("data").await);
+    let queue = fleets.existing_queue("jobs", &Value::Null).await;
+    let topic = fleets.existing_topic("news", &Value::Null).await.name;
+    let mut spec = json!({
+        "options": {"settle": 1, "drain": 0},
+        "roles": {"app": {"trust": ["ec2.amazonaws.com", "ecs-tasks.amazonaws.com"]}},
+        "instanceProfiles": {"app": {"role": "app"}},
+        "services": {"web": {"cluster": CLUSTER, "serviceName": service, "taskRole": "app"}},
+        "autoScalingGroups": {"workers": {"groupName": group, "instanceProfile": "app"}},
+        "queueGrants": {"jobs": {"queue": queue, "role": "app", "actions": ["sqs:SendMessage"]}},
+        "topicGrants": {"news": {"topic": topic, "role": "app", "actions": ["sns:Publish"]}},
+        "keyGrants": {"data": {"key": key, "role": "app", "operations": ["Decrypt"]}},
+    });
+    succeeds(fleets, put(fleets, &spec).await).await;
+    spec["roles"]["app"]["namePrefix"] = "shop-fleets-green-".into();
+    succeeds(fleets, put(fleets, &spec).await).await;
+}
+
 /// A stack in the middle of a replacement, and one that gave up. Gives the origin of their response URLs.
 async fn stacks(shop: &Deployment) -> String {
     let (replacing, resource) = (shop.child("stack"), Resource::new(shop).await);
@@ -215,7 +238,8 @@ async fn leave_work_undone(shop: &Deployment, resource: &Resource) {
 /// By path, what the API says of everything that is at rest.
 async fn answers(shop: &Deployment) -> Value {
     let mut paths = vec!["/v1/deployments".to_owned()];
-    for deployment in ["moved", "stack", "stuck", "unsure", "untold"].map(|name| shop.child(name)).iter().chain([shop])
+    for deployment in
+        ["fleets", "moved", "stack", "stuck", "unsure", "untold"].map(|name| shop.child(name)).iter().chain([shop])
     {
         let path = format!("/v1/deployments/{}", deployment.name);
         // The latest comes with the deployment.

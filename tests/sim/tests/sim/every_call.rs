@@ -5,6 +5,7 @@ use settle_core::api::Status;
 use settle_sim::{
     Mishap, Rule, Sim,
     account::{SHARED, allow, aws_policy, existing_instances},
+    aws::Span,
 };
 
 use crate::support::*;
@@ -39,7 +40,11 @@ fn edited(sim: &Sim) -> Value {
 }
 
 /// The sections that `everything` leaves out. They are swept apart, because each trial runs a whole spec.
-fn fleets_and_grants() -> Value {
+fn fleets_and_grants(sim: &Sim) -> Value {
+    // Each poll of a rollout is one more trial.
+    let delays = &mut sim.world().aws.delays;
+    (delays.iam_to_ecs, delays.task_start, delays.task_stop) = (Span::exactly(1), Span::exactly(1), Span::exactly(1));
+    (delays.iam_to_ec2, delays.iam_to_policies) = (Span::exactly(2), Span::exactly(2));
     with(&fleets_and_grants_spec(), json!({"options": {"settle": "1s"}}))
 }
 
@@ -74,11 +79,11 @@ fn trial(change: Change, rule: Option<Rule>) -> Trial {
                 apply(sim, &everything(sim)).await;
                 edited(sim)
             }
-            Change::CreateFleetsAndGrants => fleets_and_grants(),
+            Change::CreateFleetsAndGrants => fleets_and_grants(sim),
             Change::UpdateFleetsAndGrants => {
-                apply(sim, &fleets_and_grants()).await;
+                apply(sim, &fleets_and_grants(sim)).await;
                 with(
-                    &fleets_and_grants(),
+                    &fleets_and_grants(sim),
                     json!({"roles.app.namePrefix": "green-", "instanceProfiles.app.namePrefix": "green-"}),
                 )
             }

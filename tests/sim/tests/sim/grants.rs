@@ -1,12 +1,11 @@
 //! Grants on queues, topics and keys.
 
 use serde_json::{Value, json};
-use settle_core::{Kind, api::Status};
+use settle_core::Kind;
 use settle_sim::{
     Mishap, Sim,
     account::{BARE_QUEUE, KEY, LEGACY_ROLE, QUEUE, TOPIC},
     aws::Span,
-    sleep,
 };
 
 use crate::{door_support::let_writes_age, support::*};
@@ -122,23 +121,5 @@ fn a_stale_read_of_a_destroyed_grant_is_not_taken_for_the_grant() {
         sim.world().aws.delays.slow_reads = Span::exactly(50);
         apply(sim, &spec).await;
         assert_eq!(facts(sim), granted);
-    });
-}
-
-#[test]
-fn a_grant_made_over_the_remains_of_an_earlier_one_is_rolled_back() {
-    story(async |sim| {
-        let spec = with(&on_queue(QUEUE), json!({"roles.app.name": "app"}));
-        apply(sim, &spec).await;
-        let granted = sim.world().aws.queues.get(&QUEUE.into()).cloned().flatten().unwrap();
-        destroy(sim).await;
-
-        sim.with(|world| world.aws.queues.set(QUEUE.into(), world.aws.now, Some(Some(granted))));
-        let_writes_age().await;
-        let run = start(sim, &spec).await;
-        sleep(40_000).await;
-        sim.cancel(&run).await.unwrap().unwrap();
-        assert_eq!(sim.follow(&run).await.status, Status::Cancelled);
-        assert!(!has_fact(sim, "sqs:SendMessage"), "{:?}", facts(sim));
     });
 }

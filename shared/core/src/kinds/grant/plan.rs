@@ -68,7 +68,7 @@ fn put_statements<H: PolicyHost>(
     let prior = edit.prior.filter(|_| deleted_principal.is_none());
     let (restored, reason) = match old {
         Some(_) => (prior.map(PolicyDocument::statements), deleted_principal.as_deref().unwrap_or(edit.reason)),
-        None => (Some(Vec::new()), GRANTED),
+        None => (prior.map(|_| Vec::new()), GRANTED),
     };
     let step = Step::new(address, change, format!("grant access in the policy of {} {}", H::NOUN, held.host))
         .op(H::set(held, held.statements.clone()))

@@ -19,8 +19,8 @@ const LAUNCH: &str = "\ninstances: {web: {imageId: ami-0123456789abcdef0, instan
 
 /// Applies `spec` and [`LAUNCH`], and denies the launch once `has_changed` holds, so that there is work to undo.
 async fn fail_once(deployment: &Deployment, spec: &str, mut has_changed: impl AsyncFnMut() -> bool) {
-    let launch = deployment.rule(Rule::new(Effect::Throttle).action("RunInstances")).await;
-    deployment.rule(Rule::new(Effect::Deny).action("RunInstances")).await;
+    let launch = deployment.rule(Rule::new(Effect::Throttle).caller("launch-instance").action("RunInstances")).await;
+    deployment.rule(Rule::new(Effect::Deny).caller("launch-instance").action("RunInstances")).await;
     deployment.start(&settle_e2e::quick(&format!("{spec}{LAUNCH}"))).await;
     settle_e2e::eventually("the change is made", async || has_changed().await.then_some(())).await;
     launch.release().await;

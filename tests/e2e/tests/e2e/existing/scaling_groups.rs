@@ -58,7 +58,11 @@ async fn a_rollback_restores_a_group_that_follows_an_alias_and_had_no_profile() 
 
         fleet.assert_back_to(&before).await;
         let versions = fleet.direct().ec2.describe_launch_template_versions().launch_template_id(template);
-        assert_eq!(versions.send().await.unwrap().launch_template_versions().len(), 1, "{version}");
+        let versions = versions.send().await.unwrap().launch_template_versions.unwrap();
+        assert!(
+            versions.into_iter().all(|it| it.launch_template_data.unwrap().iam_instance_profile.is_none()),
+            "{version}"
+        );
     };
     join_all(["$Latest", "$Default"].map(roll_back)).await;
 }

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use settle_e2e::{CLUSTER, Delay, Deployment, Effect, Faults, Rule, eventually, quick};
+use settle_e2e::{CLUSTER, Deployment, Effect, Faults, Rule, eventually, quick};
 
 use super::output;
 use crate::{evidence::*, faults::assert_says};
@@ -75,23 +75,24 @@ async fn tasks_that_fail_to_start_roll_the_run_back_with_their_reason() {
 }
 
 #[tokio::test]
-async fn a_rollout_outlasts_a_role_that_ecs_cannot_assume_yet() {
+async fn a_run_waits_while_ecs_cannot_assume_the_new_role_and_a_cancel_takes_the_service_back() {
     let shop = Deployment::new("late-task");
     let service = service_on_an_old_role(&shop, json!({})).await;
     let without_breaker = json!({"cluster": CLUSTER, "service": service, "deploymentConfiguration": {}});
     shop.ecs("UpdateService", without_breaker).await;
-    let held = shop.rule(Rule::new(Effect::Hold).action("UpdateService")).await;
+    let before = shop.snapshot().await;
+    shop.faults(Faults::consumers_lag(never())).await;
     shop.start(&on_role("blue")).await;
-    held.wait_until_fired().await;
-    // A delay counts from the role's creation, which on a busy machine may be a while ago.
-    let created_ms = shop.calls_to("CreateRole").await[0].started_ms;
-    let age = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() - created_ms as f64 / 1000.0;
-    shop.faults(Faults::consumers_lag(Delay::seconds(age + 8.0))).await;
-    held.release().await;
 
-    shop.finish().await.succeeds();
+    eventually("the run says what it waits for", async || {
+        let status = shop.command("status", &[]).await.stdout;
+        status.contains("ECS cannot use the new role yet; a task stopped with: ECS was unable to assume").then_some(())
+    })
+    .await;
+    shop.command("cancel", &[]).await;
 
-    assert_mentions(&json!(shop.tasks_of(&service).await), "ECS was unable to assume the role");
+    assert_eq!(shop.finish().await.exits(1)["status"], "cancelled");
+    shop.assert_back_to(&before).await;
 }
 
 #[tokio::test]

@@ -94,8 +94,9 @@ def delete_versions(params: Params) -> Reply:
 
 def run_instances(original: Handler, params: Params) -> Reply:
     """A template gives the image, type and profile that the call leaves out. A dry run launches nothing."""
-    if any(name.startswith("LaunchTemplate.") for name in params):
-        version = version_of(named_in(params, "LaunchTemplate."), value(params, "LaunchTemplate.Version"))
+    # Like an image or a subnet, a template that does not exist is accepted.
+    if template := named_in(params, "LaunchTemplate."):
+        version = version_of(template, value(params, "LaunchTemplate.Version"))
         if not version:
             return error("InvalidLaunchTemplateId.VersionNotFound", NO_VERSION)
         data = version["LaunchTemplateData"]

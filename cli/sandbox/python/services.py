@@ -86,6 +86,8 @@ def roll_out(reply: Reply, settings: Record) -> Reply:
     if reply[0] != 200:
         return reply
     service = service_with(json.loads(reply[2])["service"]["serviceArn"])
+    # AWS leaves out an empty one, and Terraform's provider crashes on it.
+    service["networkConfiguration"] = service["networkConfiguration"] or None
     primary = service["deployments"][0]
     if "_settings" not in primary:
         primary.update(_settings=DEFAULT_SETTINGS | settings, rolloutState="IN_PROGRESS")

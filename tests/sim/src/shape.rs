@@ -213,7 +213,10 @@ impl Draft<'_> {
         }
         for key in [&task, &execution].into_iter().filter_map(Value::as_str) {
             let trust = self.spec.pointer_mut(&format!("/roles/{key}/trust")).and_then(Value::as_array_mut);
-            trust.into_iter().for_each(|trust| trust.push(json!("ecs-tasks.amazonaws.com")));
+            let tasks = json!("ecs-tasks.amazonaws.com");
+            if let Some(trust) = trust.filter(|trust| !trust.contains(&tasks)) {
+                trust.push(tasks);
+            }
         }
         let name = format!("svc-{}", self.tenant);
         self.spec["services"]["site"] =

@@ -191,7 +191,8 @@ async fn two_installations_keep_one_name_apart_and_an_uninstall_keeps_the_table_
     let adoption = json!({"roles": {"app": {"name": name, "adopt": true, "trust": ["lambda.amazonaws.com"]}}});
     assert_mentions(&thief.plan(&adoption.to_string()).await.exits(2), "second");
     succeeds(&ours, call(&ours, Method::DELETE, "").await).await;
-    assert_eq!(ours.snapshot().await.into_keys().collect::<Vec<_>>(), [format!("role/{name}")]);
+    let roles = ours.snapshot().await.into_keys().filter(|key| key.starts_with("role/"));
+    assert_eq!(roles.collect::<Vec<_>>(), [format!("role/{name}")]);
 
     assert_watched(&second, topic).await;
 

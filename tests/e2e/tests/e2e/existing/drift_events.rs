@@ -44,6 +44,29 @@ async fn each_services_event_gets_just_the_affected_deployment_checked() {
 }
 
 #[tokio::test]
+async fn a_release_on_another_role_and_a_removed_grant_are_found_from_their_events() {
+    let sandbox = unscheduled(&[]).await;
+    let mut reports = Reports::of(&sandbox).await;
+    let (store, mailer) = (sandbox.deployment("store"), sandbox.deployment("mailer"));
+    let (service, queue) =
+        tokio::join!(store.existing_service("web", json!({})), mailer.existing_queue("outbox", &Value::Null));
+    let specs =
+        [store.example("ecs-service").replace("deadline: 20m", "settle: 0s"), quick(&mailer.example("queue-grant"))];
+    let (of_store, of_mailer) = tokio::join!(store.apply(&specs[0]), mailer.apply(&specs[1]));
+    assert_eq!([of_store.code, of_mailer.code], [0, 0]);
+    let release = json!({"cluster": "prod", "service": service, "taskDefinition": format!("{service}:1")});
+    store.ecs("UpdateService", release.clone()).await;
+    let url = format!("{}/{ACCOUNT}/{queue}", sandbox.state.emulator);
+    sandbox.direct.sqs.set_queue_attributes().queue_url(&url).attributes("Policy".into(), "").send().await.unwrap();
+
+    put(&sandbox, "default", &call("ecs", "UpdateService", release)).await;
+    put(&sandbox, "default", &call("sqs", "SetQueueAttributes", json!({"queueUrl": url}))).await;
+
+    assert_eq!(reports.nth(&store, 1).await["steps"][0]["resource"], "services.web");
+    assert_eq!(reports.nth(&mailer, 1).await["steps"][0]["resource"], "queueGrants.outbox");
+}
+
+#[tokio::test]
 async fn the_schedule_finds_what_no_event_told_of_and_publishes_it_once() {
     let sandbox = unscheduled(&[]).await;
     let mut reports = Reports::of(&sandbox).await;

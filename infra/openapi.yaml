@@ -58,6 +58,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/Expect"
+        - $ref: "#/components/parameters/Hold"
         - $ref: "#/components/parameters/SkipBake"
         - $ref: "#/components/parameters/Var"
       requestBody:
@@ -87,6 +88,7 @@ paths:
       summary: What a run would do; changes nothing
       parameters:
         - {name: action, in: query, schema: {enum: [apply, destroy, retire, rollback, repair], default: apply}}
+        - $ref: "#/components/parameters/Hold"
         - $ref: "#/components/parameters/SkipBake"
         - $ref: "#/components/parameters/To"
         - $ref: "#/components/parameters/Var"
@@ -194,6 +196,10 @@ paths:
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/Expect"
+        - name: through
+          in: query
+          description: Only what `hold` has kept of the generations up to this one. The deployment need not exist.
+          schema: {type: integer, minimum: 0}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Error"}
@@ -292,6 +298,11 @@ components:
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 50}}
     NextToken: {name: nextToken, in: query, description: From the previous page., schema: {type: string}}
     Expect: {name: expect, in: query, description: The digest of the only plan to accept., schema: {type: string}}
+    Hold:
+      name: hold
+      in: query
+      description: "Keep all that leaves the spec until its generation is retired. Default: as it was last set."
+      schema: {type: boolean}
     SkipBake: {name: skipBake, in: query, description: Go without `options.bake`., schema: {type: boolean, default: false}}
     To:
       name: to
@@ -370,8 +381,11 @@ components:
             properties:
               resource: {type: string}
               id: {type: string}
+              generation: {type: [integer, "null"], description: "Its last generation, while `hold` keeps it."}
               until: {type: [string, "null"], format: date-time, description: When it is retired by itself.}
               lastUsed: {type: [string, "null"], format: date-time, description: The use that put that off.}
+        hold: {type: boolean}
+        generation: {type: integer, description: How many commits have kept something under `hold`.}
         stackId: {type: [string, "null"], description: The CloudFormation stack that owns it.}
         latestRun: {oneOf: [{$ref: "#/components/schemas/Run"}, {type: "null"}]}
         lastDriftCheck:
@@ -420,6 +434,8 @@ components:
         access: {type: array, items: {$ref: "#/components/schemas/AccessChange"}, description: Empty in a drift report.}
         warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
         steps: {type: array, items: {$ref: "#/components/schemas/PlannedStep"}}
+        keepsReplaced: {type: boolean, description: Whether it takes something out of service and keeps it.}
+        outputs: {$ref: "#/components/schemas/Outputs", description: "After an apply, without the instances that it launches."}
     AccessChange:
       type: object
       properties:

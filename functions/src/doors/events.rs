@@ -88,7 +88,7 @@ async fn request(env: &Env, event: &Event) -> Result<(Request, ApplyOptions), Re
     request.sequence = detail.sequence;
     request.sent_at = event.time.and_then(|time| time.timestamp_millis().try_into().ok()).map(Time);
     request.expect = detail.expect;
-    Ok((request, ApplyOptions { skip_bake: detail.skip_bake, stored }))
+    Ok((request, ApplyOptions { skip_bake: detail.skip_bake, stored, hold: None }))
 }
 
 /// Publishes the rejection. If the sender is not at fault it fails instead, so that the request is not lost.

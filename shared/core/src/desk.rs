@@ -7,7 +7,7 @@ use crate::{
     engine,
     env::Env,
     model::{
-        Action, Blob, CoreResult, Deployment, Door, Error, Fault, Holding, IDEMPOTENCY_RETENTION, Kind,
+        Action, Blob, CoreResult, Deployment, Door, Error, Fault, Generation, Holding, IDEMPOTENCY_RETENTION, Kind,
         MAX_IDEMPOTENCY_KEY, MAX_SWAPS, Phase, Progress, RUN_RETENTION, Reason, Rejection, RequestedSpec, Revision,
         Run, RunView, StackCall, StackOwner, Status, Time, digest,
     },
@@ -46,6 +46,8 @@ pub struct ApplyOptions {
     pub skip_bake: bool,
     /// Where the order's spec is from, if it is a stored one. To apply the committed spec again is a repair.
     pub stored: Option<Revision>,
+    /// Turns `hold` on or off, from this run's commit on. `None` leaves it as it is.
+    pub hold: Option<bool>,
 }
 
 impl ApplyOptions {
@@ -70,6 +72,7 @@ pub(crate) struct Extras {
     pub revision: Option<Expect>,
     pub options: ApplyOptions,
     pub retires_only_due: bool,
+    pub retires_through: Option<Generation>,
 }
 
 /// Remembers which run an idempotency key stands for.
@@ -118,6 +121,15 @@ pub async fn release_resources(env: &Env, request: Request, resources: Vec<Addre
     Ok(engine::view(env, &run).await?)
 }
 
+/// As [`submit`] for an [`Order::Retire`], but only for what `hold` has kept of the generations up to `last`.
+pub async fn retire_through(env: &Env, request: Request, last: Generation) -> Result<RunView, Rejection> {
+    if !matches!(request.order, Order::Retire) {
+        return Err(Kind::Invalid.fault("only a retire takes a generation").into());
+    }
+    let run = accept(env, request, Extras { retires_through: Some(last), ..Extras::default() }).await?;
+    Ok(engine::view(env, &run).await?)
+}
+
 pub(crate) async fn accept(env: &Env, request: Request, mut extras: Extras) -> Result<Run, Rejection> {
     let (name, now) = (&request.deployment, env.now());
     check(env, name, &request.order)?;
@@ -127,6 +139,9 @@ pub(crate) async fn accept(env: &Env, request: Request, mut extras: Extras) -> R
     let mut body = digest(&(&request.order, request.sequence, &request.expect), 32);
     if !extras.resources.is_empty() {
         body = digest(&(body, &extras.resources), 32);
+    }
+    if extras.options.hold.is_some() || extras.retires_through.is_some() {
+        body = digest(&(body, extras.options.hold, extras.retires_through), 32);
     }
     // What a revision stands for changes when its run commits, and a repeat of the request is still the same one.
     if let Some(stored) = &extras.options.stored {
@@ -218,6 +233,8 @@ fn new_run(env: &Env, request: &Request, extras: Extras, now: Time) -> Stored<Ru
         skips_bake: extras.options.skips_bake()
             && matches!(&request.order, Order::Apply(spec) if spec.options.bake.is_some()),
         retires_only_due: extras.retires_only_due,
+        hold: extras.options.hold,
+        retires_through: extras.retires_through,
         progress: Progress::default(),
         id,
     };
@@ -255,7 +272,7 @@ fn admit(
     }
     // An event may arrive before the one that creates the deployment. It is accepted, so that its sequence is stored.
     let is_apply = request.order.action() == Action::Apply;
-    if !deployment.exists() && !is_apply && request.door != Door::EventBridge {
+    if !deployment.exists() && !is_apply && request.door != Door::EventBridge && run.retires_through.is_none() {
         return Err(unknown_deployment(name));
     }
     let is_internal = matches!(request.door, Door::Drift | Door::Reaper);

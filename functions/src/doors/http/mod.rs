@@ -54,7 +54,7 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
         (Call::Repair, _) | (Call::Plan, Some("repair")) => Some(Revision::Committed),
         _ => None,
     };
-    let options = ApplyOptions { skip_bake: parameters.skip_bake, stored };
+    let options = ApplyOptions { skip_bake: parameters.skip_bake, stored, hold: parameters.hold };
     let order = match route.call {
         Call::Info => return Ok(HttpResponse::ok(&query::info(env))),
         Call::Deployments => return Ok(HttpResponse::ok(&query::deployments(env, page, limit).await?)),
@@ -90,7 +90,9 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
     let mut submission = Request::new(name, order, Door::Api, caller);
     submission.idempotency_key = request.header("idempotency-key").map(Into::into);
     submission.expect.clone_from(&parameters.expect);
-    let run = if parameters.resources.is_empty() {
+    let run = if let Some(last) = parameters.through {
+        desk::retire_through(env, submission, last).await?
+    } else if parameters.resources.is_empty() {
         desk::submit_with(env, submission, options).await?
     } else {
         desk::release_resources(env, submission, parameters.addresses()?).await?

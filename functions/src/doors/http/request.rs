@@ -82,12 +82,14 @@ pub(super) struct Parameters {
     pub context: Vec<String>,
     pub expect: Option<String>,
     pub force: bool,
+    pub hold: Option<bool>,
     pub limit: usize,
     pub next_token: Option<String>,
     pub resources: Vec<String>,
     pub role: Option<String>,
     pub run: Option<String>,
     pub skip_bake: bool,
+    pub through: Option<u32>,
     pub to: Option<String>,
     pub vars: BTreeMap<String, String>,
 }
@@ -124,6 +126,8 @@ impl Parameters {
             expect: single.remove("expect"),
             force: parse_flag("force", single.remove("force"))?,
             skip_bake: parse_flag("skipBake", single.remove("skipBake"))?,
+            hold: single.remove("hold").map(|text| parse_flag("hold", Some(text))).transpose()?,
+            through: single.remove("through").map(parse_generation).transpose()?,
             run: single.remove("run"),
             to: single.remove("to"),
             limit: single.remove("limit").map_or(Ok(DEFAULT_LIMIT), parse_limit)?,
@@ -166,6 +170,10 @@ impl Parameters {
 fn parse_flag(name: &str, text: Option<String>) -> Result<bool, HttpError> {
     text.map_or(Ok(false), |text| text.parse())
         .map_err(|_| HttpError::invalid(format!("`{name}` must be true or false")))
+}
+
+fn parse_generation(text: String) -> Result<u32, HttpError> {
+    text.parse().map_err(|_| HttpError::invalid(format!("`through` must be a generation's number, not {text:?}")))
 }
 
 fn parse_limit(text: String) -> Result<usize, HttpError> {

@@ -30,7 +30,7 @@ fn the_schemas_have_the_fields_that_the_api_sends() {
     });
     let planned =
         json!({"resource": "", "action": "create", "summary": "", "before": null, "after": null, "reason": ""});
-    let plan = json!({"digest": "", "warnings": [], "steps": [planned]});
+    let plan = json!({"digest": "", "warnings": [], "steps": [planned], "outputs": {}});
     let deployment = json!({"name": "", "spec": null, "outputs": {}, "retiring": []});
     let run = json!(serde_json::from_value::<RunView>(run).unwrap());
     let plan = json!(serde_json::from_value::<PlanView>(plan).unwrap());

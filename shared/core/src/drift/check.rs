@@ -106,7 +106,7 @@ async fn repair(
     let mut request = Request::new(&spec.name, Order::Apply(Box::new(spec.clone())), Door::Drift, "onDrift: repair");
     // Two checks that follow the same run start one repair, and no later check has this key.
     request.idempotency_key = Some(format!("drift-after-{}", deployment.latest_run.as_deref().unwrap_or_default()));
-    let options = ApplyOptions { skip_bake: true, stored: None };
+    let options = ApplyOptions { skip_bake: true, stored: None, hold: None };
     let extras = Extras { revision: Some(deployment.expect.clone()), options, ..Extras::default() };
     let run = desk::accept(env, request, extras).await?;
     history.repairs.push(now);

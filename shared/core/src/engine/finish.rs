@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use settle_spec::Spec;
 
-use super::{announce::announce, conclusion::conclude, phases::owned_run, retention};
+use super::{announce::announce, conclusion::conclude, generations, phases::owned_run, retention};
 use crate::{
     env::Env,
     kinds,
@@ -60,6 +60,7 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> CoreResult<bool> 
     let mut new = Inventory { holdings: std::mem::take(&mut conclusion.holdings), ..Inventory::clone(&old) };
     if run.progress.committed_at.is_some() {
         commit_spec(run, &plan, &spec, &mut deployment, &mut new);
+        generations::record_commit(run, &old, &mut new);
         if old.holdings.iter().any(|holding| holding.entity().is_some() && !plan.holds(&holding.token)) {
             deployment.forgot_at = Some(now);
         }
@@ -142,7 +143,12 @@ fn commit_spec(run: &mut Run, plan: &Plan, spec: &Spec, deployment: &mut Deploym
                 deployment.stack = None;
             }
         }
-        Action::Retire => inventory.previous_spec = None,
+        Action::Retire => {
+            inventory.previous_spec = None;
+            // The end of a generation is accepted for a deployment that does not exist, and must not bring one about.
+            let is_empty = inventory.spec.is_none() && inventory.holdings.is_empty() && deployment.queued.is_none();
+            deployment.gone |= is_empty && run.retires_through.is_some();
+        }
         Action::Sweep => {}
     }
 }

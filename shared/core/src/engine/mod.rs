@@ -5,6 +5,7 @@ mod announce;
 mod bake;
 mod conclusion;
 mod finish;
+mod generations;
 mod phases;
 mod planning;
 mod report;

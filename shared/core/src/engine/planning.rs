@@ -72,6 +72,8 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
         to_release: &resources,
         moves: &moves,
         skips_bake: run.skips_bake,
+        hold: run.hold.unwrap_or(inventory.hold),
+        retires_through: run.retires_through,
         ..Scene::new(env, &name, &deployment, goal, &spec, &inventory)
     };
 

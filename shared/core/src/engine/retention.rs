@@ -12,7 +12,7 @@ pub fn set_times(run: &Run, inventory: &mut Inventory, now: Time) {
     let duration = inventory.spec.as_ref().and_then(|spec| spec.options.retire_after);
     let tried_at = run.progress.started_at.filter(|_| run.retires_only_due);
     for holding in &mut inventory.holdings {
-        let (known, is_kept) = (holding.retention, holding.standing == Standing::Kept);
+        let (known, is_kept) = (holding.retention, holding.standing == Standing::Kept && holding.generation.is_none());
         holding.retention = duration.filter(|_| is_kept).map(|duration| {
             let known = known.unwrap_or(Retention {
                 since: now,

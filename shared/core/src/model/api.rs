@@ -224,6 +224,12 @@ pub struct PlanView {
     pub access: Vec<AccessChange>,
     pub warnings: Vec<Warning>,
     pub steps: Vec<PlannedStep>,
+    /// Whether it takes something out of service and keeps it. Under `hold` that begins a new generation.
+    #[serde(default, rename = "keepsReplaced")]
+    pub keeps_replaced: bool,
+    /// The outputs after it, without the instances that it launches. Only the plan of an apply has them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<Outputs>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -249,6 +255,11 @@ pub struct DeploymentView {
     /// Those of them that are kept on purpose.
     #[serde(default)]
     pub kept: Vec<KeptView>,
+    /// Whether an apply keeps all that leaves the spec, until `retire?through=` names its generation.
+    #[serde(default)]
+    pub hold: bool,
+    #[serde(default)]
+    pub generation: u32,
     /// The CloudFormation stack that owns it.
     pub stack_id: Option<String>,
     pub latest_run: Option<RunView>,
@@ -260,6 +271,9 @@ pub struct KeptView {
     pub resource: String,
     /// As in `retiring`.
     pub id: String,
+    /// The last generation in which it was live, while `hold` keeps it.
+    #[serde(default)]
+    pub generation: Option<u32>,
     /// When it is retired by itself. Null if that takes `settle retire` or its stack.
     pub until: Option<Time>,
     /// The use of a role that put its retirement off.

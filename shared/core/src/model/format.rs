@@ -19,7 +19,7 @@ pub const FIRST_FORMAT: Format = 1;
 pub const SECOND_FORMAT: Format = 2;
 /// It added access checks, `movedFrom`, the bake and retirement by time.
 pub const THIRD_FORMAT: Format = 3;
-/// It added services, Auto Scaling groups, and grants on queues, topics and keys.
+/// It added services, Auto Scaling groups, grants on queues, topics and keys, and `hold` with its generations.
 pub const FOURTH_FORMAT: Format = 4;
 /// The highest format that this release can read.
 pub const NEWEST_FORMAT: Format = FOURTH_FORMAT;
@@ -106,7 +106,7 @@ pub fn format_of_holdings(holdings: &[Holding]) -> Format {
 }
 
 fn format_of_holding(holding: &Holding) -> Format {
-    let of_fields = if !holding.released_users.is_empty() {
+    let of_fields = if !holding.released_users.is_empty() || holding.generation.is_some() {
         FOURTH_FORMAT
     } else if !holding.former_keys.is_empty() || holding.retention.is_some() {
         THIRD_FORMAT
@@ -126,7 +126,8 @@ fn format_of_holding(holding: &Holding) -> Format {
 
 pub fn format_of_inventory(inventory: &Inventory) -> Format {
     let specs = inventory.spec.iter().chain(&inventory.previous_spec);
-    specs.map(format_of_spec).fold(format_of_holdings(&inventory.holdings), Format::max)
+    let of_fields = if inventory.hold || inventory.generation > 0 { FOURTH_FORMAT } else { FIRST_FORMAT };
+    specs.map(format_of_spec).fold(of_fields.max(format_of_holdings(&inventory.holdings)), Format::max)
 }
 
 pub fn format_of_plan(plan: &Plan) -> Format {

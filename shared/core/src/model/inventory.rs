@@ -37,6 +37,18 @@ pub struct Inventory {
     /// The one before, while a stack may still return to it.
     pub previous_spec: Option<Spec>,
     pub holdings: Vec<Holding>,
+    /// Whether an apply keeps all that leaves the spec, until the caller retires its generation.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hold: bool,
+    /// How many commits have kept something under `hold`.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub generation: Generation,
+}
+
+pub type Generation = u32;
+
+fn is_zero(generation: &Generation) -> bool {
+    *generation == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +77,9 @@ pub struct Holding {
     /// What was released while it used this role or profile, and so was never taken off it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub released_users: BTreeSet<ReleasedUser>,
+    /// Set while `hold` keeps it: the last generation in which it was live.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generation: Option<Generation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -147,6 +162,7 @@ impl Inventory {
         let view = |holding: &Holding| KeptView {
             resource: holding.address.to_string(),
             id: holding.describe(),
+            generation: holding.generation,
             until: holding.retention.map(|retention| retention.until),
             last_used: holding.retention.and_then(|retention| retention.last_used),
         };
@@ -298,6 +314,11 @@ impl Holding {
             Some(grant) => grant.statements.clone(),
             None => self.key_grant().map(|grant| grant.statements(account)).unwrap_or_default(),
         }
+    }
+
+    /// Whether anything can run as it.
+    pub fn can_drain(&self) -> bool {
+        self.role().is_some()
     }
 
     /// For how long invocations may go on running on it after they were moved off. Only a role has a drain.

@@ -268,6 +268,13 @@ impl Plan {
             .chain(steps.iter().map(Step::view))
             .chain(self.bake_step())
             .collect();
-        PlanView { digest: self.digest.clone(), access: self.access.clone(), warnings: self.warnings.clone(), steps }
+        PlanView {
+            digest: self.digest.clone(),
+            access: self.access.clone(),
+            warnings: self.warnings.clone(),
+            steps,
+            keeps_replaced: self.keeps_replaced,
+            outputs: None,
+        }
     }
 }

@@ -7,7 +7,7 @@ use super::{
     api::{Action, Door, Outputs, Phase, Status, Warning},
     blob::Blob,
     fault::Fault,
-    inventory::{Holding, Inventory},
+    inventory::{Generation, Holding, Inventory},
     observed::Observed,
     plan::Plan,
     protocol::Execution,
@@ -39,6 +39,12 @@ pub struct Run {
     /// Whether an [`Action::Retire`] leaves what `retire: DURATION` still keeps.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retires_only_due: bool,
+    /// Whether an [`Action::Apply`] turns the deployment's `hold` on or off. `None` leaves it as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<bool>,
+    /// The last generation that an [`Action::Retire`] covers, if not all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retires_through: Option<Generation>,
     #[serde(flatten)]
     pub progress: Progress,
 }

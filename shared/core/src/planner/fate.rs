@@ -17,7 +17,7 @@ pub enum Fate {
     Delete,
     /// It is still in use, so a later run deletes it.
     Postpone,
-    /// It stays until its time is up, or `settle retire` or the stack removes it.
+    /// It stays until its time is up, or `settle retire`, the stack or the caller that holds it removes it.
     Keep,
     /// It stays in place, and is no longer ours.
     Forget,
@@ -72,13 +72,19 @@ fn own_fate(draft: &mut Draft<'_>, holding: &Holding) -> Fate {
     let has_just_left_spec = holding.is_live() && !kind.is_replaced(draft, holding);
     let goal_keeps_it = match scene.goal {
         Goal::Apply { stack_decides: true } | Goal::Sweep => true,
-        Goal::Apply { stack_decides: false } => scene.options.retire == Retire::Manual && !has_just_left_spec,
-        Goal::RetireDue => !retention::is_due(draft, holding),
-        Goal::Destroy | Goal::Retire | Goal::Release => false,
+        Goal::Apply { stack_decides: false } => {
+            scene.hold || (scene.options.retire == Retire::Manual && !has_just_left_spec)
+        }
+        Goal::RetireDue => holding.generation.is_some() || !retention::is_due(draft, holding),
+        // The end of a generation only hands it over to `options.retire`.
+        Goal::Retire => scene
+            .retires_through
+            .is_some_and(|last| holding.generation > Some(last) || scene.options.retire == Retire::Manual),
+        Goal::Destroy | Goal::Release => false,
     };
     if (has_just_left_spec && holding.lifecycle.retain) || kinds::has_released_user(draft, holding) {
         Fate::Forget
-    } else if scene.goal != Goal::Retire && has_long_drain(draft, holding) {
+    } else if (scene.goal != Goal::Retire || scene.retires_through.is_some()) && has_long_drain(draft, holding) {
         let name = holding.describe();
         let warning = format!("{name} is kept until `settle retire`, since executions may run on it for over an hour");
         draft.warn(&holding.address, warning);

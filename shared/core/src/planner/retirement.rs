@@ -35,6 +35,7 @@ pub fn plan(draft: &mut Draft<'_>) {
     for (fate, holding) in fate::decide(draft, &leaving).into_iter().zip(leaving) {
         record_fate(draft, holding, fate);
         if fate == Fate::Delete {
+            drain_after_hold(draft, holding);
             deletions.push(deletion(draft, holding));
         }
     }
@@ -58,6 +59,7 @@ fn record_fate(draft: &mut Draft<'_>, holding: &Holding, fate: Fate) {
                 draft.plan.keeps_replaced = true;
                 let step = Step::new(address, Change::Update, format!("keep {name}"));
                 draft.add(step.because(match draft.scene.options.retire_after {
+                    _ if draft.scene.hold => "it goes when its generation is retired".into(),
                     Some(seconds) => format!(
                         "it is retired by itself after {}",
                         humantime::format_duration(Duration::from_secs(seconds.into()))
@@ -80,9 +82,20 @@ fn record_fate(draft: &mut Draft<'_>, holding: &Holding, fate: Fate) {
     }
 }
 
+/// The caller has moved its own functions off a held role, and only the spec can say for how long they still run.
+fn drain_after_hold(draft: &mut Draft<'_>, holding: &Holding) {
+    let is_held_role = holding.generation.is_some() && holding.can_drain();
+    if let Some(seconds) = draft.scene.options.drain.filter(|_| is_held_role && draft.scene.goal == Goal::Retire) {
+        let drain = draft.drains.entry(holding.target()).or_default();
+        *drain = seconds.max(*drain);
+    }
+}
+
 fn deletion<'h>(draft: &Draft<'_>, holding: &'h Holding) -> Deletion<'h> {
     let is_replaced = is_replaced(draft, holding);
-    let stage = if is_replaced && draft.scene.goal.is_apply() { Stage::Tidy } else { Stage::Revoke };
+    // What the caller still uses must not fail its every later request, so that is a warning too.
+    let was_held = draft.scene.hold && !holding.is_live() && draft.scene.goal != Goal::Destroy;
+    let stage = if was_held || (is_replaced && draft.scene.goal.is_apply()) { Stage::Tidy } else { Stage::Revoke };
     let reason = match (holding.is_live(), is_replaced) {
         (true, true) => "it is replaced",
         (true, false) => "it is no longer in the spec",

@@ -16,6 +16,8 @@ pub fn summary(deployment: &Stored<Deployment>, inventory: &Inventory, latest_ru
         outputs: inventory.outputs(),
         retiring: inventory.holdings.iter().filter(|holding| !holding.is_live()).map(Holding::describe).collect(),
         kept: inventory.kept(),
+        hold: inventory.hold,
+        generation: inventory.generation,
         stack_id: deployment.stack.as_ref().map(|owner| owner.stack_id.clone()),
         latest_run,
     }

@@ -44,12 +44,17 @@ pub async fn preview_with(env: &Env, name: &str, order: &Order, options: &ApplyO
     let scene = Scene {
         moves: &moves,
         skips_bake: options.skips_bake(),
+        hold: options.hold.unwrap_or(inventory.hold),
         ..scene_for(Purpose::Preview, env, &deployment, &inventory, order.action(), spec)
     };
     match planner::plan(&scene, &read_all(env, &scene, &deployment, FOR_A_CALLER).await?.observed) {
         (_, Some(refusal)) => Err(refusal.fault().into()),
         (plan, None) => {
             let mut view = with_run_under_way(plan.view(), &deployment);
+            if let Order::Apply(spec) = order {
+                let next = Inventory { spec: Some(Spec::clone(spec)), holdings: plan.holdings, ..Inventory::default() };
+                view.outputs = Some(next.outputs());
+            }
             if plan.needs_fresher_reads {
                 let message = "an adoption was just undone, and IAM may not show that yet. A run waits for it";
                 view.warnings.push(Warning::new("deployment", message));
@@ -88,7 +93,7 @@ pub(crate) async fn drift_report(
         return Ok(DriftReport { view: Plan::default().view(), is_repairable: true, read_from: env.now() });
     };
     let holdings = inventory.holdings.iter().filter(|holding| holding.is_live()).cloned().collect();
-    let live = Inventory { spec: Some(spec.clone()), previous_spec: None, holdings };
+    let live = Inventory { spec: Some(spec.clone()), holdings, hold: inventory.hold, ..Inventory::default() };
     let scene = scene_for(Purpose::Drift, env, deployment, &live, Action::Apply, spec);
     let reads = read_all(env, &scene, deployment, lifetime).await?;
     let (plan, refusal) = planner::plan(&scene, &reads.observed);

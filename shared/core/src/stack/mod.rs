@@ -31,7 +31,7 @@ pub async fn handle(env: &Env, request: StackRequest) -> AwsResult<()> {
         let key = digest(&(&call.stack_id, &call.request_id, &call.kind, &call.url, &request.properties), 32);
         submission.idempotency_key = Some(format!("cloudformation-{key}"));
         // A Delete applies a spec only to roll the stack back, which no alarm may stop.
-        let options = ApplyOptions { skip_bake: call.is_delete(), stored: None };
+        let options = ApplyOptions { skip_bake: call.is_delete(), stored: None, hold: None };
         let retires_only_due =
             matches!(submission.order, Order::Retire) && keeps_for_a_time(env, &submission.deployment).await?;
         let extras = Extras { stack: Some(call.clone()), options, retires_only_due, ..Extras::default() };

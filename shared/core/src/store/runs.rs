@@ -11,8 +11,8 @@ use super::{
 use crate::{
     env::Env,
     model::{
-        Blob, CoreResult, Deployment, FIRST_FORMAT, Format, Inventory, Plan, RUN_RETENTION, RequestedSpec, Run,
-        SECOND_FORMAT, THIRD_FORMAT, Time, format_of_addresses, format_of_holdings,
+        Blob, CoreResult, Deployment, FIRST_FORMAT, FOURTH_FORMAT, Format, Inventory, Plan, RUN_RETENTION,
+        RequestedSpec, Run, SECOND_FORMAT, THIRD_FORMAT, Time, format_of_addresses, format_of_holdings,
     },
     ports::Key,
 };
@@ -36,7 +36,9 @@ impl Record for Run {
     }
 
     fn format(&self) -> Format {
-        let of_fields = if self.skips_bake || self.retires_only_due || self.progress.bake_started_at.is_some() {
+        let of_fields = if self.hold.is_some() || self.retires_through.is_some() {
+            FOURTH_FORMAT
+        } else if self.skips_bake || self.retires_only_due || self.progress.bake_started_at.is_some() {
             THIRD_FORMAT
         } else if self.resources.is_empty() {
             FIRST_FORMAT

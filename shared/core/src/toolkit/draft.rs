@@ -231,6 +231,7 @@ impl<'a> Draft<'a> {
             possible_writes: Vec::new(),
             former_keys: old.map(|old| old.former_keys.clone()).unwrap_or_default(),
             retention: None,
+            generation: None,
             released_users: old.map(|old| old.released_users.clone()).unwrap_or_default(),
         };
         if let Some(old) = old {

@@ -7,7 +7,7 @@ use settle_spec::{Account, Address, Arn, Bake, Options, Spec};
 
 use crate::{
     env::{Env, Installation},
-    model::{Action, Deployment, Holding, Inventory, READ_LAG, Target, Time},
+    model::{Action, Deployment, Generation, Holding, Inventory, READ_LAG, Target, Time},
 };
 
 /// The address that the inventory had, by the address that the spec has.
@@ -37,6 +37,10 @@ pub struct Scene<'a> {
     pub holdings: &'a [Holding],
     pub moves: &'a Moves,
     pub skips_bake: bool,
+    /// Whether an apply keeps all that leaves the spec, since the caller's own resources may still use it.
+    pub hold: bool,
+    /// The last generation that a retire covers, if not all.
+    pub retires_through: Option<Generation>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +95,8 @@ impl<'a> Scene<'a> {
             holdings: &inventory.holdings,
             moves: &NO_MOVES,
             skips_bake: false,
+            hold: inventory.hold,
+            retires_through: None,
         }
     }
 

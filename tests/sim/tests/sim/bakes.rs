@@ -124,7 +124,7 @@ fn an_alarm_that_is_missing_or_firing_refuses_the_plan_unless_the_bake_is_skippe
         assert_eq!(refused(sim, order.clone()).await.kind, Kind::Conflict);
 
         sim.world().audit.skips_bakes = true;
-        let skipping = ApplyOptions { skip_bake: true, stored: None };
+        let skipping = ApplyOptions { skip_bake: true, stored: None, hold: None };
         let run = sim.follow(&sim.submit_with(&sim.request(NAME, order), &skipping).await.unwrap()).await;
         assert!(run.status == Status::Succeeded && run.steps.iter().all(|step| step.resource != BAKE));
         // With nothing to change there is nothing to bake.

@@ -23,7 +23,7 @@ fn request_for(sim: &Sim, revision: &Revision) -> Result<Request, Rejection> {
 }
 
 async fn submit(sim: &Sim, request: &Request, revision: Revision) -> Result<RunView, Rejection> {
-    sim.submit_with(request, &ApplyOptions { skip_bake: false, stored: Some(revision) }).await
+    sim.submit_with(request, &ApplyOptions { skip_bake: false, stored: Some(revision), hold: None }).await
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod every_call;
 mod excuses;
 mod function_moves;
 mod functions;
+mod generations;
 mod giving_up;
 mod golden;
 mod grants;

@@ -13,7 +13,9 @@ use crate::doors::support::{
 };
 
 /// The start of the partition key, and a part of the rest of the item, for each kind of record.
-const RECORDS: [(&str, &str); 35] = [
+const RECORDS: [(&str, &str); 37] = [
+    ("deployment#", "retiresThrough"),
+    ("deployment#", r#"\"generation\":1"#),
     ("deployment#", "formerKeys"),
     ("deployment#", "isPutOff"),
     ("deployment#", "bakeStartedAt"),
@@ -171,6 +173,12 @@ async fn fleets_and_grants(fleets: &Deployment) {
     });
     succeeds(fleets, put(fleets, &spec).await).await;
     spec["roles"]["app"]["namePrefix"] = "shop-fleets-green-".into();
+    succeeds(fleets, put(fleets, &spec).await).await;
+    // The role `spare` stays in place under `hold`, and its generation is not retired.
+    spec["roles"]["spare"] = json!({"trust": ["ec2.amazonaws.com"]});
+    succeeds(fleets, Response::to(route(fleets, Method::PUT, "?hold=true").json(&spec)).await).await;
+    succeeds(fleets, call(fleets, Method::POST, "/retire?through=0").await).await;
+    spec["roles"].as_object_mut().unwrap().remove("spare");
     succeeds(fleets, put(fleets, &spec).await).await;
 }
 

@@ -15,6 +15,7 @@ export PATH := $(TOOLS)/bin:$(TOOLS)/node_modules/.bin:$(TOOLS)/actionlint/bin:$
 export NODE_PATH := $(TOOLS)/node_modules
 export SAM_CLI_TELEMETRY := 0
 export AWS_EC2_METADATA_DISABLED := true
+export CHECKPOINT_DISABLE := 1
 PYTEST := "$(TOOLS)/bin/pytest" --tb=short -p no:cacheprovider
 
 .PHONY: build demo check test test-policies test-package test-aws lint tools soak bench dist catalogue
@@ -60,6 +61,7 @@ lint: tools
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	cfn-lint infra/template.yaml infra/iam-events.yaml
+	"$(or $(SETTLE_TERRAFORM),$(TOOLS)/terraform/bin/terraform)" fmt -check -recursive infra/terraform examples tests
 	actionlint examples/github-actions/settle.yml
 	asl-validator --json-definition "$$(sed 's/$${Partition}/aws/' infra/state-machine.asl.json)"
 	ruff format --check .
@@ -81,6 +83,6 @@ bench: tools dist
 
 # To cross-compile, set CARGO_BUILD_TARGET, and CARGO_BUILD="cargo zigbuild" where there is no linker for it.
 dist:
-	$(CARGO_BUILD) --release --locked --package settle-cli
+	$(CARGO_BUILD) --release --locked --package settle-cli --package settle-terraform
 	programs=$$(infra/packaging/build-functions.sh) && \
 		python3 infra/packaging/dist.py "$(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)/release/settle" "$$programs" dist

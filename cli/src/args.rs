@@ -91,6 +91,9 @@ pub enum Command {
         #[arg(default_value = "settle.yaml", value_hint = ValueHint::FilePath)]
         file: PathBuf,
     },
+    /// Write a spec for roles that exist, from Terraform's state or from the account
+    #[command(subcommand)]
+    Import(ImportCommand),
     /// Check a spec, offline and without credentials
     Validate {
         #[command(flatten)]
@@ -229,6 +232,48 @@ pub enum Command {
     /// Run a local AWS with settle installed in it
     #[command(subcommand)]
     Sandbox(SandboxCommand),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ImportCommand {
+    /// From Terraform's state, offline. It also writes removed.tf, with which Terraform lets go
+    Terraform {
+        /// A state file or the output of `terraform show -json`, or - for stdin
+        #[arg(value_hint = ValueHint::FilePath)]
+        file: PathBuf,
+        /// Only this resource or module, and what it depends on; may be repeated
+        #[arg(long, value_name = "ADDRESS")]
+        select: Vec<String>,
+        #[command(flatten)]
+        args: ImportArgs,
+    },
+    /// From the account, with your own credentials
+    Role {
+        /// Names or ARNs. Their profiles come along, and the policies that nothing else uses
+        #[arg(required = true, value_name = "ROLE")]
+        roles: Vec<String>,
+        #[command(flatten)]
+        args: ImportArgs,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct ImportArgs {
+    /// The deployment's name
+    #[arg(long, value_parser = deployment_name)]
+    pub name: String,
+    /// The folder for settle.yaml and its policy files; no file is overwritten
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub out: PathBuf,
+    /// Describe new roles beside the old ones, in place of adopting them
+    #[arg(long)]
+    copy: bool,
+}
+
+impl ImportArgs {
+    pub fn mode(&self) -> settle_import::Mode {
+        if self.copy { settle_import::Mode::Copy } else { settle_import::Mode::Adopt }
+    }
 }
 
 // Which installation to talk to, and as whom.

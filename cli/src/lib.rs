@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use settle_core::Kind;
 
-pub use follow::pause_before_poll;
+pub use settle_client::pause_before_poll;
 
 use crate::{args::Cli, failure::Failure, output::Output};
 

@@ -1,6 +1,6 @@
 """Packs built binaries into a directory that deploys without Rust, and into an archive of that directory.
 
-Usage: dist.py SETTLE PROGRAMS OUTPUT
+Usage: dist.py SETTLE PROGRAMS OUTPUT. The Terraform provider lies beside SETTLE.
 """
 
 import json
@@ -21,14 +21,15 @@ COPIED = ["LICENSE", "infra/state-machine.asl.json", "infra/iam-events.yaml", "i
 
 
 def main(settle: Path, programs: Path, output: Path) -> None:
-    architectures = {architecture_of(binary) for binary in [settle, *(programs / name for name in PROGRAMS)]}
+    commands = [settle, settle.with_name("terraform-provider-settle")]
+    architectures = {architecture_of(binary) for binary in [*commands, *(programs / name for name in PROGRAMS)]}
     if len(architectures) > 1:
         sys.exit(f"{settle} and the binaries in {programs} are for several architectures")
     [architecture] = architectures
 
     package = output / "settle"
     shutil.rmtree(package, ignore_errors=True)
-    add_binaries(package, settle, programs)
+    add_binaries(package, commands, programs)
     add_installation(package, architecture)
     add_docs(package)
 
@@ -41,10 +42,11 @@ def main(settle: Path, programs: Path, output: Path) -> None:
     print(f"{archive}: {archive.stat().st_size / 1e6:.0f} MB, and {unpacked / 1e6:.0f} MB unpacked")
 
 
-def add_binaries(package: Path, settle: Path, programs: Path) -> None:
+def add_binaries(package: Path, commands: list[Path], programs: Path) -> None:
     (package / "bin").mkdir(parents=True)
     (package / "functions").mkdir()
-    shutil.copy(settle, package / "bin")
+    for command in commands:
+        shutil.copy(command, package / "bin")
     for name in PROGRAMS:
         zip_program(programs / name, package / f"functions/{name}.zip")
         # The sandbox looks for the programs beside `settle`, and takes them zipped.
@@ -68,10 +70,11 @@ def add_installation(package: Path, architecture: str) -> None:
 
 
 def add_docs(package: Path) -> None:
-    for folder in ("docs", "examples"):
-        shutil.copytree(ROOT / folder, package / folder)
+    # The module keeps its path, by which the examples name it.
+    for folder in ("docs", "examples", "infra/terraform"):
+        shutil.copytree(ROOT / folder, package / folder, ignore=shutil.ignore_patterns(".terraform*", "*.tfstate*"))
     for page in (package / "docs").glob("*.md"):
-        page.write_text(page.read_text().replace("](../infra/", "](../"))
+        page.write_text(re.sub(r"]\(\.\./infra/(?!terraform)", "](../", page.read_text()))
 
 
 def with_zips(template: str, architecture: str) -> str:

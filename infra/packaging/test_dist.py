@@ -11,7 +11,8 @@ from samtranslator.yaml_helper import yaml_parse
 
 
 def binaries(directory: Path, machine: int = 0x3E) -> Path:
-    for name in ["settle", *(f"settle-fn-{source.stem}" for source in dist.ROOT.glob("functions/src/bin/*.rs"))]:
+    programs = [f"settle-fn-{source.stem}" for source in dist.ROOT.glob("functions/src/bin/*.rs")]
+    for name in ["settle", "terraform-provider-settle", *programs]:
         header = b"\x7fELF".ljust(18, b"\0") + machine.to_bytes(2, "little")
         (directory / name).write_bytes(header + b"GLIBC_2.4\0GLIBC_2.34\0" + name.encode())
     return directory
@@ -46,6 +47,7 @@ def test_the_archive_holds_each_program_once_and_the_sandbox_finds_it_beside_set
     with tarfile.open(archive) as contents:
         files = [member.name for member in contents if member.isfile()]
     assert {"settle/bin/settle", "settle/state-machine.asl.json"} <= set(files)
+    assert {"settle/bin/terraform-provider-settle", "settle/infra/terraform/main.tf"} <= set(files)
     (tmp_path / "unpacked").mkdir()
     subprocess.run(["tar", "xzf", archive], cwd=tmp_path / "unpacked", check=True)
     for name in dist.PROGRAMS:

@@ -9,7 +9,7 @@ use super::reading::read_to_the_end;
 use crate::{
     args::{CanArgs, SpecArgs, Strictness, Target},
     check::{CheckedSpec, UNNAMED, check},
-    client::{Call, Client},
+    client::{Call, CallWithArgs, Client},
     failure::{Exit, Failure, Outcome},
     output::Output,
     render::{self, Tone, count},

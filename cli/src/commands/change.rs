@@ -1,6 +1,6 @@
 //! The commands that start or stop a run.
 
-use reqwest::Method;
+use settle_client::Method;
 use settle_core::{
     Kind,
     api::{Action, PlanView, RunView, Status},
@@ -11,7 +11,7 @@ use super::{access::refuse_findings, history::spec_of, reading::read_to_the_end}
 use crate::{
     args::{Approval, BakeArgs, SpecArgs, Strictness, Submission, Target},
     check::check,
-    client::{Call, Client, Reply},
+    client::{Call, CallWithArgs, Client, Reply},
     failure::{Exit, Failure, Outcome},
     follow::{Follower, OnInterrupt},
     output::Output,

@@ -4,6 +4,7 @@ mod access;
 mod change;
 mod drift;
 mod history;
+mod import;
 mod inspect;
 mod offline;
 mod outputs;
@@ -24,6 +25,7 @@ pub async fn dispatch(command: Command, target: &Target, output: &Output) -> Out
         Command::Validate { spec, strictness } => access::validate(&spec, strictness, output),
         Command::Can(args) => access::can(&args, target, output).await,
         Command::Render(spec) => offline::render(&spec, output),
+        Command::Import(command) => import::import(command, target, output).await,
         Command::Schema => offline::schema(output),
         Command::Completions { shell } => offline::completions(shell, output),
 

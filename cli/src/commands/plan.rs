@@ -6,7 +6,7 @@ use super::{access::refuse_findings, reading::read_to_the_end};
 use crate::{
     args::{PlanArgs, PlanFormat, Target, deployment_name},
     check::check,
-    client::{Call, Client, Reply},
+    client::{Call, CallWithArgs, Client, Reply},
     failure::{Exit, Failure, Outcome},
     output::Output,
     render,

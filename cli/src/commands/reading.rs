@@ -14,13 +14,9 @@ pub async fn read_to_the_end<T: DeserializeOwned>(
     call: &Call,
     output: &Output,
 ) -> Result<Reply<T>, CallError> {
-    let mut most_reads = 0;
-    let has_got_further = |error: &CallError| {
-        let Some(progress) = error.fault.progress.filter(|progress| progress.reads > most_reads) else { return false };
-        most_reads = progress.reads;
-        let note = format!("Reading AWS: {} reads made, at least {} to go.", progress.reads, progress.remaining);
+    let show_progress = |made, remaining| {
+        let note = format!("Reading AWS: {made} reads made, at least {remaining} to go.");
         output.message(|sheet| sheet.line(0, [Tone::Faint.of(note)]));
-        true
     };
-    client.send_while(call, has_got_further).await
+    client.read_to_the_end(call, show_progress).await
 }

@@ -1,6 +1,5 @@
 //! Following a run until it ends: polls, Ctrl-C, and lost contact.
 
-mod pace;
 mod progress;
 
 use std::{
@@ -8,13 +7,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use settle_client::{has_progressed, pause_before_poll};
 use settle_core::{Kind, api::RunView};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     time::sleep,
 };
 
-pub use self::pace::pause_before_poll;
 use self::progress::Progress;
 use crate::{
     client::{Call, CallError, Cause, Client, Reply},
@@ -82,7 +81,7 @@ impl<'a> Follower<'a> {
             self.progress.show(&run.view);
             let pause = pause_before_poll(&run.view, began.elapsed(), last_change.elapsed());
             if let Some(newer) = self.poll(&run.view, pause, &reattach).await? {
-                if pace::has_progressed(&run.view, &newer.view) {
+                if has_progressed(&run.view, &newer.view) {
                     last_change = Instant::now();
                 }
                 run = newer;

@@ -5,6 +5,7 @@ mod chart;
 mod cost;
 mod faults;
 mod functions;
+mod import;
 mod ready;
 mod report;
 mod scale;
@@ -54,6 +55,8 @@ enum Case {
     Scale,
     /// The speed of the access checks, and their findings on AWS's managed policies.
     Access,
+    /// The import of a large Terraform state.
+    Import,
 }
 
 impl Args {
@@ -109,6 +112,9 @@ async fn main() -> anyhow::Result<()> {
     }
     if args.wants(Case::Access) {
         access::measure(report)?;
+    }
+    if args.wants(Case::Import) {
+        import::measure(report)?;
     }
     println!("\n{report}");
     Ok(())

@@ -86,7 +86,7 @@ fn installed() -> anyhow::Result<(PathBuf, PathBuf)> {
     let only_entry = |dir: PathBuf| Some(fs::read_dir(dir).ok()?.next()?.ok()?.path());
     let provider_dir = only_entry(prefix.join("plugins/registry.terraform.io/hashicorp/aws")).and_then(only_entry);
     let provider_dir = provider_dir.context(
-        "Terraform is not installed; run `make tools` with micromamba, mamba or conda on PATH, set \
+        "Terraform is not installed; run `make tools`, set \
          SETTLE_BENCH_PROVIDER_DIR to the directory of your own terraform-provider-aws, or pass --no-peer",
     )?;
     Ok((prefix.join("bin/terraform"), provider_dir))

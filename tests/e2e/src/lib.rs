@@ -46,7 +46,7 @@
 //! | `SETTLE_E2E_SANDBOX` | the directory of a running sandbox to share, instead of starting one |
 //! | `SETTLE_E2E_RECORDING` | a directory for the sandboxes, which then log every call, for `tests/policies` |
 //! | `SETTLE_BIN` | the `settle` executable, if not the one in Cargo's output directory |
-//! | `SETTLE_TERRAFORM`, `SETTLE_TERRAFORM_MIRROR` | a `terraform` or `tofu`, and its providers, if not those of `make tools` |
+//! | `SETTLE_TERRAFORM`, `SETTLE_OPENTOFU`, `SETTLE_TERRAFORM_MIRROR` | a `terraform`, a `tofu` and the AWS provider, if not those of `make tools` |
 //!
 //! Sandboxes stop when the test process ends. Their logs stay for an hour in `e2e-sandboxes/`, in that same directory.
 //! Helpers panic when something fails, as a test wants.

@@ -24,7 +24,7 @@ const CORE_LAYERS: [&[&str]; 11] = [
 ];
 /// The only imports of one kind by another.
 const KIND_IMPORTS: [(&str, &str); 2] = [("role", "attachment"), ("instance", "association")];
-const CRATES: [&str; 10] = [
+const CRATES: [&str; 13] = [
     "shared/access",
     "shared/core",
     "shared/spec",
@@ -32,6 +32,9 @@ const CRATES: [&str; 10] = [
     "shared/catalog",
     "functions",
     "cli",
+    "cli/client",
+    "cli/import",
+    "cli/terraform",
     "cli/proxy",
     "cli/sandbox",
     "infra/xtask",

@@ -27,3 +27,4 @@ mod requests;
 mod rollbacks;
 mod sandbox;
 mod stored_format;
+mod terraform;

@@ -5,7 +5,8 @@ use aws_sdk_ec2::types::{Instance, InstanceStateName};
 use serde_json::json;
 use settle_e2e::{Deployment, Outcome, Sandbox, Snapshot, eventually, repository};
 
-use super::support::{Stack, Terraform, assert_mentions, text};
+use super::support::{Stack, assert_mentions, text};
+use crate::terraform::{Terraform, Tool};
 
 #[tokio::test]
 async fn the_http_example_plans_applies_and_prints_the_outputs() {
@@ -39,7 +40,7 @@ async fn the_eventbridge_example_makes_a_tenants_role() {
 async fn the_terraform_example_launches_an_instance_on_settles_profile_and_destroys_both() {
     // The deployment and its resources are named after the example's stack.
     let web = Sandbox::private(&["--faults", "typical"]).deployment_named("web-identity");
-    let terraform = Terraform::new(&web.sandbox, &repository("examples/doors/terraform"));
+    let terraform = Terraform::new(Tool::Terraform, &web.sandbox, "examples/doors/terraform");
 
     terraform.run(&["init"]).await.succeeds();
     terraform.run(&["apply", "-auto-approve"]).await.succeeds();

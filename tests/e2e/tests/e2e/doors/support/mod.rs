@@ -3,7 +3,6 @@
 mod bus;
 mod resource;
 mod stack;
-mod terraform;
 
 use aws_sdk_lambda::types::Environment;
 pub use bus::{Listener, put_event, receive};
@@ -12,7 +11,6 @@ pub use resource::{Resource, SIGNATURE};
 use serde_json::{Value, json};
 use settle_e2e::{Deployment, Sandbox, eventually};
 pub use stack::Stack;
-pub use terraform::Terraform;
 
 /// One role, `app`, named from `$NAME-colour-`. Another colour replaces it.
 pub fn role_spec(deployment: &Deployment, colour: &str) -> Value {

@@ -11,10 +11,10 @@ use reqwest::Url;
 use settle_core::{Fault, Kind};
 
 use super::{
-    error::{SANDBOX_HINT, root_cause},
+    error::{CallError, SANDBOX_HINT, root_cause},
     signer::Signer,
 };
-use crate::{args::Target, failure::Failure};
+use crate::target::Target;
 
 const DEFAULT_STACK: &str = "settle";
 const STACK_OUTPUT: &str = "Endpoint";
@@ -25,7 +25,7 @@ pub struct Endpoint(Url);
 
 impl Endpoint {
     /// A flag outranks the environment, so `--stack` works in a shell that has `SETTLE_ENDPOINT`.
-    pub fn given(target: &Target) -> Result<Option<Self>, Failure> {
+    pub fn given(target: &Target) -> Result<Option<Self>, CallError> {
         let inherited = std::env::var("SETTLE_ENDPOINT").ok().filter(|text| !text.is_empty() && target.stack.is_none());
         match (&target.endpoint, inherited) {
             (Some(text), _) => Self::parse(text, "--endpoint").map(Some),
@@ -34,19 +34,19 @@ impl Endpoint {
         }
     }
 
-    pub async fn of_stack(target: &Target, signer: &Signer) -> Result<Self, Failure> {
+    pub async fn of_stack(target: &Target, signer: &Signer) -> Result<Self, CallError> {
         let name = target.stack.as_deref().unwrap_or(DEFAULT_STACK);
         let config = Builder::from(&signer.config)
             .credentials_provider(signer.credentials().await?)
             .timeout_config(TimeoutConfig::builder().operation_timeout(LOOKUP_TIMEOUT).build())
             .build();
         let reply = aws_sdk_cloudformation::Client::from_conf(config).describe_stacks().stack_name(name).send().await;
-        let reply = reply.map_err(|error| Failure::failed(lookup_fault(name, signer, &error)))?;
+        let reply = reply.map_err(|error| CallError::unusable(lookup_fault(name, signer, &error)))?;
         let mut outputs = reply.stacks().iter().flat_map(|stack| stack.outputs());
         let output = outputs.find(|output| output.output_key() == Some(STACK_OUTPUT));
         match output.and_then(|output| output.output_value()) {
             Some(text) => Self::parse(text, "the stack's output"),
-            None => Err(Failure::failed(
+            None => Err(CallError::unusable(
                 Kind::Invalid
                     .fault(format!("the stack {name} has no output {STACK_OUTPUT}"))
                     .hint("wait until it has been deployed, or name settle's own stack with --stack"),
@@ -70,11 +70,11 @@ impl Endpoint {
         self.0.origin().ascii_serialization()
     }
 
-    fn parse(text: &str, from: &str) -> Result<Self, Failure> {
+    fn parse(text: &str, from: &str) -> Result<Self, CallError> {
         let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         url.map(Self).ok_or_else(|| {
             let fault = Kind::Invalid.fault(format!("{from} is not an http or https URL: {text}"));
-            Failure::refused(fault.hint("it looks like https://ID.execute-api.REGION.amazonaws.com"))
+            CallError::refused(fault.hint("it looks like https://ID.execute-api.REGION.amazonaws.com"))
         })
     }
 }

@@ -23,14 +23,14 @@ impl CallError {
         let why = if error.is_timeout() { "no answer in time".to_owned() } else { root_cause(error) };
         let hint = if endpoint.is_sandbox() { SANDBOX_HINT } else { "check the network, any proxy, and the address" };
         let fault = Kind::Internal.fault(format!("cannot reach {}: {why}", endpoint.origin())).hint(hint);
-        Self { cause: Cause::Network, fault, may_have_acted: !error.is_connect() }
+        Self { may_have_acted: !error.is_connect(), ..Self::new(Cause::Network, fault) }
     }
 
     pub(super) fn unreadable_answer(endpoint: &Endpoint, error: &serde_json::Error) -> Self {
         let fault = Kind::Internal
             .fault(format!("cannot read the answer from {endpoint}: {error}"))
             .hint("check that this is settle's API, and that this command is not older than the installation");
-        Self { cause: Cause::Unusable, fault, may_have_acted: true }
+        Self { may_have_acted: true, ..Self::unusable(fault) }
     }
 
     pub(super) fn from_response(endpoint: &Endpoint, signer: &Signer, status: StatusCode, body: &[u8]) -> Self {
@@ -38,10 +38,10 @@ impl CallError {
         let message = quote(endpoint, status, body);
         if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
             let fault = own_fault.unwrap_or_else(|| Kind::Internal.fault(message).hint("try again in a moment"));
-            return Self { cause: Cause::Busy, fault, may_have_acted: status.is_server_error() };
+            return Self { may_have_acted: status.is_server_error(), ..Self::new(Cause::Busy, fault) };
         }
         match own_fault {
-            Some(fault) => Self::new(Cause::Refused, fault),
+            Some(fault) => Self { is_not_found: status == StatusCode::NOT_FOUND, ..Self::refused(fault) },
             None => Self::from_gateway(endpoint, signer, status, message),
         }
     }

@@ -1,12 +1,7 @@
 //! A request to the API, before it is signed.
 
-use std::collections::BTreeMap;
-
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
-
-use crate::{args::BakeArgs, check::CheckedSpec};
-use serde_json::json;
 
 /// What SigV4 escapes. A form's `+` for a space would be signed one way and read another.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -56,19 +51,13 @@ impl Call {
         self
     }
 
-    /// Sends the spec as it was written, because only the server can resolve the built-in vars.
-    pub fn with_spec(self, checked: &CheckedSpec) -> Self {
-        let CheckedSpec { source, vars, .. } = checked;
-        if source.included.is_empty() && vars.is_empty() {
-            return Self { body: Some(source.text.to_string()), ..self };
-        }
-        let files: BTreeMap<_, _> = source.included.iter().map(|(path, file)| (path, &*file.text)).collect();
-        let envelope = json!({"spec": &*source.text, "vars": vars, "files": files});
-        Self { body: Some(envelope.to_string()), content_type: "application/json", ..self }
+    /// A spec in YAML or JSON.
+    pub fn with_text(self, text: String) -> Self {
+        Self { body: Some(text), ..self }
     }
 
-    pub fn with_bake(self, bake: BakeArgs) -> Self {
-        self.with_query("skipBake", bake.skip_bake.then_some("true"))
+    pub fn with_json(self, body: &serde_json::Value) -> Self {
+        Self { body: Some(body.to_string()), content_type: "application/json", ..self }
     }
 
     pub fn with_idempotency_key(self, key: String) -> Self {

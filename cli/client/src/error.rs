@@ -4,8 +4,6 @@ use std::error::Error;
 
 use settle_core::Fault;
 
-use crate::failure::Failure;
-
 pub const SANDBOX_HINT: &str =
     "if the sandbox has stopped, run `settle sandbox up` and then `eval \"$(settle sandbox env)\"`";
 
@@ -15,11 +13,13 @@ pub struct CallError {
     pub fault: Fault,
     /// The server may have acted on the request.
     pub may_have_acted: bool,
+    /// The deployment or the run does not exist.
+    pub is_not_found: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// `settle` itself refused the request.
+    /// `settle` itself refused the request, or would have.
     Refused,
     Credentials,
     Network,
@@ -31,22 +31,21 @@ pub enum Cause {
 
 impl CallError {
     pub fn new(cause: Cause, fault: Fault) -> Self {
-        Self { cause, fault, may_have_acted: false }
+        Self { cause, fault, may_have_acted: false, is_not_found: false }
+    }
+
+    pub(crate) fn refused(fault: Fault) -> Self {
+        Self::new(Cause::Refused, fault)
+    }
+
+    pub(crate) fn unusable(fault: Fault) -> Self {
+        Self::new(Cause::Unusable, fault)
     }
 
     pub fn is_transient(&self) -> bool {
         match self.cause {
             Cause::Network | Cause::Busy => true,
             Cause::Refused | Cause::Credentials | Cause::Unusable => false,
-        }
-    }
-}
-
-impl From<CallError> for Failure {
-    fn from(error: CallError) -> Self {
-        match error.cause {
-            Cause::Refused => Self::refused(error.fault),
-            Cause::Credentials | Cause::Network | Cause::Busy | Cause::Unusable => Self::failed(error.fault),
         }
     }
 }

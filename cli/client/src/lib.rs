@@ -1,26 +1,29 @@
-//! The HTTP API, signed for `execute-api`.
+//! A client of the HTTP API, for the command line and the Terraform provider. It signs for `execute-api`.
 
 mod call;
 mod diagnosis;
 mod endpoint;
 mod error;
+mod pace;
 mod signer;
+mod target;
 
 use std::time::Duration;
 
-use reqwest::{Method, redirect};
-use serde::{Deserialize, de::DeserializeOwned};
+pub use reqwest::Method;
+use reqwest::redirect;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use settle_core::{Kind, api::Page, limits::MAX_PAGE};
-use settle_sandbox::shell_word;
-use settle_spec::Account;
 
 pub use self::{
     call::Call,
     error::{CallError, Cause},
+    pace::{has_progressed, pause_before_poll},
+    signer::load_aws_config,
+    target::Target,
 };
 use self::{endpoint::Endpoint, signer::Signer};
-use crate::{args::Target, check::CheckedSpec, failure::Failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// API Gateway gives up after 30 s.
@@ -31,7 +34,6 @@ pub struct Client {
     http: reqwest::Client,
     endpoint: Endpoint,
     signer: Signer,
-    target: Target,
 }
 
 /// An answer. Its JSON is kept as it came, so that `--json` passes on fields that this version does not know.
@@ -41,7 +43,7 @@ pub struct Reply<T> {
 }
 
 impl Client {
-    pub async fn connect(target: &Target) -> Result<Self, Failure> {
+    pub async fn connect(target: &Target) -> Result<Self, CallError> {
         let given = Endpoint::given(target)?;
         let signer = Signer::load(target, given.as_ref().and_then(Endpoint::region)).await?;
         let endpoint = match given {
@@ -56,9 +58,9 @@ impl Client {
             http = http.no_proxy().tls_certs_only([]);
         }
         let http = http.build().map_err(|error| {
-            Failure::failed(Kind::Internal.fault(format!("cannot set up HTTPS: {}", error::root_cause(&error))))
+            CallError::unusable(Kind::Internal.fault(format!("cannot set up HTTPS: {}", error::root_cause(&error))))
         })?;
-        Ok(Self { http, endpoint, signer, target: target.clone() })
+        Ok(Self { http, endpoint, signer })
     }
 
     /// Retries transient errors. Every call is a read, a cancel or carries an idempotency key, so a repeat is safe.
@@ -66,8 +68,27 @@ impl Client {
         self.send_while(call, |_| false).await
     }
 
+    /// Asks for a plan or a drift report, which for a large spec takes the installation several requests. It asks
+    /// again for as long as the reads get further, and tells `on_progress` how many are made and how many remain.
+    pub async fn read_to_the_end<T: DeserializeOwned>(
+        &self,
+        call: &Call,
+        on_progress: impl Fn(usize, usize),
+    ) -> Result<Reply<T>, CallError> {
+        let mut most_reads = 0;
+        let has_got_further = |error: &CallError| {
+            let Some(progress) = error.fault.progress.filter(|progress| progress.reads > most_reads) else {
+                return false;
+            };
+            most_reads = progress.reads;
+            on_progress(progress.reads, progress.remaining);
+            true
+        };
+        self.send_while(call, has_got_further).await
+    }
+
     /// As [`Self::send`], but a try that `has_got_further` does not count, and the next one follows at once.
-    pub async fn send_while<T: DeserializeOwned>(
+    async fn send_while<T: DeserializeOwned>(
         &self,
         call: &Call,
         mut has_got_further: impl FnMut(&CallError) -> bool,
@@ -126,25 +147,8 @@ impl Client {
         }
     }
 
-    /// The deployment that a spec names at this installation.
-    pub async fn name_of(&self, checked: &CheckedSpec) -> Result<String, Failure> {
-        if checked.name_may_hold_placeholder() {
-            let info: Reply<Value> = self.send(&Call::get(&["info"])).await?;
-            if let Ok(account) = Account::deserialize(&info.view["account"]) {
-                return checked.name_in(account);
-            }
-        }
-        Ok(checked.spec.name.clone())
-    }
-
     pub fn address(&self) -> String {
         self.endpoint.to_string()
-    }
-
-    /// The command that follows a run, or the latest one, at this installation.
-    pub fn follow_command(&self, deployment: &str, run: Option<&str>) -> String {
-        let run = run.map(|id| format!(" --run {}", shell_word(id))).unwrap_or_default();
-        format!("settle status {}{run} --follow{}", shell_word(deployment), self.target.flags())
     }
 
     async fn exchange(&self, call: &Call, timeout: Duration) -> Result<Value, CallError> {

@@ -16,11 +16,10 @@ use aws_sigv4::{
 };
 use http::{HeaderMap, HeaderValue};
 use settle_core::{Fault, Kind};
-use settle_sandbox::shell_word;
 use tokio::sync::Mutex;
 
 use super::error::{CallError, Cause, root_cause};
-use crate::{args::Target, failure::Failure};
+use crate::target::Target;
 
 const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(10);
 const TRY_THE_SANDBOX: &str = "for the sandbox, run `eval \"$(settle sandbox env)\"`";
@@ -34,20 +33,11 @@ pub struct Signer {
 }
 
 impl Signer {
-    pub async fn load(target: &Target, endpoint_region: Option<String>) -> Result<Self, Failure> {
-        let region = match endpoint_region.or_else(|| target.region.clone()) {
-            Some(name) => Region::new(name),
-            None => configured_region(target.profile.as_deref()).await?,
-        };
-        let mut loader = aws_config::defaults(BehaviorVersion::latest()).region(region.clone());
-        if let Some(profile) = &target.profile {
-            // As in the AWS CLI, --profile outranks keys in the environment; the SDK's own chain has it the other way.
-            let provider = ProfileFileCredentialsProvider::builder()
-                .configure(&ProviderConfig::without_region().with_region(Some(region.clone())))
-                .profile_name(profile);
-            loader = loader.profile_name(profile).credentials_provider(provider.build());
-        }
-        Ok(Self { config: loader.load().await, region, profile: target.profile.clone(), cached: Mutex::default() })
+    pub async fn load(target: &Target, endpoint_region: Option<String>) -> Result<Self, CallError> {
+        let region = endpoint_region.or_else(|| target.region.clone());
+        let config = load_aws_config(&Target { region, ..target.clone() }).await?;
+        let region = config.region().cloned().expect("a configuration is loaded with its region");
+        Ok(Self { config, region, profile: target.profile.clone(), cached: Mutex::default() })
     }
 
     /// The headers to add to the request.
@@ -107,18 +97,36 @@ impl Signer {
     }
 
     pub fn sign_in_hint(&self) -> String {
-        let profile = self.profile.as_ref().map(|name| format!(" --profile {}", shell_word(name))).unwrap_or_default();
+        let profile = self.profile.as_ref().and_then(|name| shlex::try_quote(name).ok());
+        let profile = profile.map(|name| format!(" --profile {name}")).unwrap_or_default();
         format!("renew your AWS credentials, for example with `aws sso login{profile}`")
     }
 }
 
-async fn configured_region(profile: Option<&str>) -> Result<Region, Failure> {
+/// The region and the credentials that `target` stands for.
+pub async fn load_aws_config(target: &Target) -> Result<SdkConfig, CallError> {
+    let region = match target.region.clone() {
+        Some(name) => Region::new(name),
+        None => configured_region(target.profile.as_deref()).await?,
+    };
+    let mut loader = aws_config::defaults(BehaviorVersion::latest()).region(region.clone());
+    if let Some(profile) = &target.profile {
+        // As in the AWS CLI, --profile outranks keys in the environment; the SDK's own chain has it the other way.
+        let provider = ProfileFileCredentialsProvider::builder()
+            .configure(&ProviderConfig::without_region().with_region(Some(region.clone())))
+            .profile_name(profile);
+        loader = loader.profile_name(profile).credentials_provider(provider.build());
+    }
+    Ok(loader.load().await)
+}
+
+async fn configured_region(profile: Option<&str>) -> Result<Region, CallError> {
     let mut chain = DefaultRegionChain::builder();
     if let Some(name) = profile {
         chain = chain.profile_name(name);
     }
     chain.build().region().await.ok_or_else(|| {
         let hint = format!("pass --region, or set AWS_REGION or the profile's region; {TRY_THE_SANDBOX}");
-        Failure::refused(Kind::Invalid.fault("no AWS region is set").hint(hint))
+        CallError::refused(Kind::Invalid.fault("no AWS region is set").hint(hint))
     })
 }

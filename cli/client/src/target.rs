@@ -1,0 +1,8 @@
+/// Which installation to talk to, and as whom. What is `None` comes from the environment.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    pub endpoint: Option<String>,
+    pub stack: Option<String>,
+    pub profile: Option<String>,
+    pub region: Option<String>,
+}

@@ -1,0 +1,6 @@
+import time
+
+
+def handler(event: object, context: object) -> str:
+    time.sleep(1)
+    return "ok"

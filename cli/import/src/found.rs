@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use settle_spec::{Account, Arn, PolicyDocument, PrincipalKind, Seconds, Tags, name_in_arn};
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 
 #[derive(Debug, Default)]
 pub struct Found {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use settle_spec::{Account, Arn, texts};
 
-use crate::{Mode, found::Found, trust::claims};
+use crate::{found::Found, mode::Mode, trust::claims};
 
 /// Lists that need nothing are left out.
 pub fn needed(found: &Found, account: &Account, mode: Mode) -> BTreeMap<&'static str, Vec<String>> {

@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 use settle_spec::{Context, PolicyDocument, name_in_arn};
 
 use crate::{
-    Loss, Mode, SPEC_FILE,
+    boundary::Loss,
     found::{Entity, Found, Role},
     keys::{Keys, as_word, unused},
+    mode::Mode,
     trust,
 };
 
+pub const SPEC_FILE: &str = "settle.yaml";
 const DEFAULT_SESSION_SECONDS: u32 = 3600;
 
 struct Writer<'a> {

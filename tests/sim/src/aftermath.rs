@@ -6,7 +6,7 @@ use settle_core::{
     api::{Change, PlannedStep, Reason, RunView, Status},
     desk::Order,
 };
-use settle_spec::{Instances, Reference};
+use settle_spec::{ECS_TASKS, Instances, Reference, name_in_arn};
 
 use crate::{
     Shape, Sim,
@@ -116,12 +116,25 @@ fn refuses_an_empty_group(step: &PlannedStep, applied: &Order) -> bool {
     step.action == Change::Check && spec.instances.get(key).is_some_and(is_empty)
 }
 
+/// A deployment may edit the trust of its own role while another's service runs on it. The report is then true.
+fn reports_a_lost_trust(sim: &Sim, step: &PlannedStep, applied: &Order) -> bool {
+    let (Order::Apply(spec), Some(key)) = (applied, step.resource.strip_prefix("services.")) else { return false };
+    let has_lost_it = |role: &Reference| {
+        let Reference::Arn(arn) = role else { return false };
+        let role = sim.world().aws.truly(|aws| aws.get_role(name_in_arn(arn)));
+        role.is_ok_and(|role| !role.settings.trust.trusts_service(ECS_TASKS))
+    };
+    step.action == Change::Check && spec.services.get(key).is_some_and(|service| service.roles().any(has_lost_it))
+}
+
 async fn must_show_no_drift(sim: &Sim, tenant: &str, applied: &Order) {
     // While replicas lag, five stale reads in a row make a plan show a repair.
     let read_lag = sim.world().aws.delays.longest_read();
     sleep(read_lag).await;
     let report = sim.drift(tenant).await;
-    if !report.as_ref().is_ok_and(|report| report.steps.iter().all(|step| refuses_an_empty_group(step, applied))) {
+    let is_true =
+        |step: &PlannedStep| refuses_an_empty_group(step, applied) || reports_a_lost_trust(sim, step, applied);
+    if !report.as_ref().is_ok_and(|report| report.steps.iter().all(is_true)) {
         sim.world().broken(format!("after a success, {tenant}'s drift is {report:?}"));
     }
 }

@@ -9,8 +9,8 @@ use super::{
     state::Resource,
 };
 use crate::{
-    Refusal,
     found::{Attachment, Found, Policy, Profile, Role},
+    refusal::Refusal,
 };
 
 const NOT_SELECTED: &str = "it is not selected";

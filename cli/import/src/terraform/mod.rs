@@ -7,7 +7,7 @@ mod state;
 
 pub use state::MAX_STATE_BYTES;
 
-use crate::{Import, Mode, Refusal};
+use crate::{import::Import, mode::Mode, refusal::Refusal};
 
 pub const REMOVED_FILE: &str = "removed.tf";
 

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 
 pub const MAX_STATE_BYTES: usize = 256 << 20;
 const HOW_TO_GET_ONE: &str = "`terraform state pull` or `terraform show -json` prints what is needed";

@@ -4,6 +4,7 @@ Usage: install_from_conda.py FOLDER PACKAGE...
 """
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -18,3 +19,5 @@ if __name__ == "__main__":
     if len(sys.argv) < 3:
         sys.exit(__doc__)
     asyncio.run(main(*sys.argv[1:]))
+    # rattler's threads may still call into Python while it shuts down, which aborts the process. So skip the shutdown.
+    os._exit(0)

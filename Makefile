@@ -60,7 +60,7 @@ test-aws: tools
 lint: tools
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
-	cfn-lint infra/template.yaml infra/iam-events.yaml
+	cfn-lint infra/template.yaml infra/member.yaml infra/iam-events.yaml
 	"$(or $(SETTLE_TERRAFORM),$(TOOLS)/terraform/bin/terraform)" fmt -check -recursive infra/terraform examples tests
 	actionlint examples/github-actions/settle.yml
 	asl-validator --json-definition "$$(sed 's/$${Partition}/aws/' infra/state-machine.asl.json)"

@@ -1,7 +1,7 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Description: >-
-  Forwards IAM's CloudTrail events to an installation of settle in another region, so that it notices drift at once.
-  Deploy it where those events arise: us-east-1 (us-gov-west-1 in GovCloud, cn-north-1 in China).
+  Forwards CloudTrail's events to an installation of settle in another region or account, so that it notices drift at
+  once. IAM's events arise in us-east-1 (us-gov-west-1 in GovCloud, cn-north-1 in China), and the others in their own region.
 
 Parameters:
   EventBusArn:
@@ -10,12 +10,19 @@ Parameters:
     ConstraintDescription: must be the ARN of an event bus
     Description: The output of the same name of the settle stack.
 
+  Sources:
+    Type: CommaDelimitedList
+    Default: aws.iam
+    Description: >-
+      The services whose events are forwarded. For a region that has deployments, add those of aws.ec2, aws.lambda,
+      aws.s3, aws.sqs, aws.sns, aws.kms, aws.ecs and aws.autoscaling that they use.
+
 Resources:
   Rule:
     Type: AWS::Events::Rule
     Properties:
       EventPattern:
-        source: [aws.iam]
+        source: !Ref Sources
         detail-type: [AWS API Call via CloudTrail]
         detail:
           errorCode: [{exists: false}]

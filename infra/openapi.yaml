@@ -5,7 +5,8 @@ info:
   license: {name: Apache-2.0, identifier: Apache-2.0}
   description: >-
     Requests are signed with AWS Signature Version 4 for the service `execute-api`, and IAM judges their method and
-    path. Unknown query parameters are refused. Objects may gain fields, and enumerations values.
+    path. Unknown query parameters are refused. Objects may gain fields, and enumerations values. Every route is also
+    served below `/v1/accounts/{account}` in place of `/v1`, where it reaches that account's deployments alone.
 servers:
   - url: "{endpoint}"
     variables:
@@ -370,6 +371,8 @@ components:
       type: object
       properties:
         name: {type: string}
+        account: {type: string}
+        region: {type: string}
         spec: {type: [object, "null"], description: "As last committed, without user data."}
         outputs: {$ref: "#/components/schemas/Outputs"}
         retiring: {type: array, items: {type: string}, description: Replaced resources that are still in place.}
@@ -402,6 +405,8 @@ components:
       properties:
         id: {type: string}
         deployment: {type: string}
+        account: {type: string}
+        region: {type: string}
         action: {enum: [apply, destroy, retire, release, sweep]}
         status: {enum: [queued, running, rolling_back, succeeded, failed, cancelled, stuck, superseded]}
         phase: {enum: [queued, plan, make, retire, rollBack, over]}
@@ -431,6 +436,8 @@ components:
       type: object
       properties:
         digest: {type: string, description: For `expect`.}
+        account: {type: string}
+        region: {type: string}
         access: {type: array, items: {$ref: "#/components/schemas/AccessChange"}, description: Empty in a drift report.}
         warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
         steps: {type: array, items: {$ref: "#/components/schemas/PlannedStep"}}

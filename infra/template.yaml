@@ -138,6 +138,45 @@ Parameters:
     ConstraintDescription: "must be service principals, such as ecs.amazonaws.com"
   # END codegen: guardrail parameters
 
+  # Other accounts and regions. The first four lists may have 4,096 characters each, and 9,000 together.
+  Members:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "([0-9]{12}|[*])?"
+    ConstraintDescription: must be account ids of 12 digits, or *
+    Description: The accounts that have deployed member.yaml, and that specs may name. * is any that has.
+  HttpCallers:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "(([0-9]{12}|[*])=(arn:.+|[*]))?"
+    ConstraintDescription: "must be pairs, such as 222222222222=arn:aws:sts::111111111111:assumed-role/deployer/*"
+    Description: Which callers of the HTTP API may use which members, as MEMBER=CALLER_ARN. Either side may be *.
+  EventCallers:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "(([0-9]{12}|[*])=([0-9]{12}|[*]))?"
+    ConstraintDescription: "must be pairs, such as 222222222222=111111111111"
+    Description: The events of which accounts may use which members, as MEMBER=SENDING_ACCOUNT. Either side may be *.
+  StackCallers:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "(([0-9]{12}|[*])=(arn:.+|[*]))?"
+    ConstraintDescription: "must be pairs, such as 222222222222=arn:aws:cloudformation:*:111111111111:stack/shop-*"
+    Description: >-
+      Which stacks may use which members, as MEMBER=STACK_ARN. Either side may be *. Whoever may invoke the
+      ServiceToken can claim to be any stack.
+  Regions:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "([a-z]+(-[a-z]+)+-[0-9]+)?"
+    ConstraintDescription: must be regions, such as eu-west-1
+    Description: The regions besides this one that specs may name. A role is deleted only once nothing in any of them uses it.
+  MaxMemberRuns:
+    Type: Number
+    Default: 1000
+    MinValue: 1
+    Description: How many runs the members that are busy share between them. Each may always have one.
+
   Paused:
     Type: String
     Default: "false"
@@ -147,7 +186,7 @@ Parameters:
     Type: Number
     Default: 50
     MinValue: 1
-    Description: How many deployments may have a run under way. The rest wait in line.
+    Description: How many deployments of one account may have a run under way. The rest wait in line.
   ApiRateLimit:
     Type: Number
     Default: 200
@@ -284,6 +323,7 @@ Conditions:
   HasServiceLinkedRoles: !Not [!Equals [!Join ["", !Ref ServiceLinkedRoles], ""]]
   # END codegen: guardrail conditions
   HasTargetsAndPolicies: !And [!Condition HasAttachableTargets, !Condition HasAttachablePolicies]
+  HasMembers: !Not [!Equals [!Join ["", !Ref Members], ""]]
   HasDriftSchedule: !Not [!Equals [!Ref DriftSchedule, ""]]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
 
@@ -314,6 +354,9 @@ Globals:
         SETTLE_STATE_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}
         SETTLE_PAUSED: !Ref Paused
         SETTLE_MAX_CONCURRENT_RUNS: !Sub ${MaxConcurrentRuns}
+        SETTLE_REGIONS: !Join [",", !Ref Regions]
+        SETTLE_MEMBERSHIP: !Ref Membership
+        SETTLE_MEMBER_RUNS: !Sub ${MaxMemberRuns}
         SETTLE_IAM_PATH: !Sub /settle/${AWS::StackName}/${AWS::Region}/
         SETTLE_BOUNDARY: !Ref Boundary
         SETTLE_OWN_ROLES: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/${AWS::StackName}/${AWS::Region}/*
@@ -440,6 +483,7 @@ Resources:
             Effect: Deny
             Action: sts:AssumeRole
             Resource: !Sub arn:${AWS::Partition}:iam::*:role/settle-system/*
+          # BEGIN installation only
           # This installation's own resources.
           - Sid: ProtectTheInstallation
             Effect: Deny
@@ -462,6 +506,7 @@ Resources:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
               - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}::/apis/${Api}*
               - !Ref AWS::StackId
+          # END installation only
           # SAM uploads the code of the next upgrade to the bucket that its own stack names.
           - Effect: Deny
             NotAction: ["s3:Get*", "s3:List*", "cloudformation:Describe*", "cloudformation:Get*", "cloudformation:List*"]
@@ -499,9 +544,24 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
+          # BEGIN installation only
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
             Resource: !GetAtt Table.Arn
+          - Effect: Deny
+            Action: "*"
+            Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-fn-*
+          - Effect: Deny
+            Action: sqs:SetQueueAttributes
+            Resource: !GetAtt DeadLetters.Arn
+          # The functions' own policies name no region. IAM and a bucket's name have none, and STS is asked in this one.
+          - Effect: Deny
+            NotAction: ["iam:*", "s3:*"]
+            Resource: "*"
+            Condition:
+              StringNotEquals:
+                aws:RequestedRegion: !Split [",", !Sub ["${AWS::Region},${Others}", {Others: !Join [",", !Ref Regions]}]]
+          # END installation only
           - Effect: Deny
             Action: iam:DeleteRolePermissionsBoundary
             Resource: "*"
@@ -510,20 +570,19 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/*
               - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-system/*
-              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-fn-*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-boundary/*
           - Effect: Deny
             Action: [iam:AttachRolePolicy, iam:AttachUserPolicy, iam:AttachGroupPolicy]
             Resource: "*"
             Condition:
               ArnLike:
-                iam:PolicyARN: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-system/*
+                iam:PolicyARN:
+                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-system/*
+                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/settle-boundary/*
           - Effect: Deny
             Action: [lambda:*, sqs:SetQueueAttributes]
             Resource: "*"
             Condition: {"Null": {"aws:ResourceTag/settle:system": "false"}}
-          - Effect: Deny
-            Action: sqs:SetQueueAttributes
-            Resource: !GetAtt DeadLetters.Arn
           - !If
             - HasAllowedBoundaries
             - Effect: Deny
@@ -586,7 +645,7 @@ Resources:
               Resource: "*"
               Condition:
                 StringLike:
-                  kms:ViaService: !Sub lambda.${AWS::Region}.*
+                  kms:ViaService: lambda.*
             - !Ref AWS::NoValue
           - !If
             - HasManagedBuckets
@@ -717,6 +776,73 @@ Resources:
             Action: events:PutEvents
             Resource: !GetAtt Bus.Arn
 
+  # ---- Members ----
+
+  # The doors read these lists from the condition below, since their environment is too small. Nobody can assume the role.
+  Membership:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Deny, Principal: {AWS: "*"}, Action: "sts:AssumeRole"}]
+      Policies:
+        - PolicyName: settings
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Deny
+                Action: "*"
+                Resource: "*"
+                Condition:
+                  StringEquals:
+                    settle:Members: !Join [",", !Ref Members]
+                    settle:HttpCallers: !Join [",", !Ref HttpCallers]
+                    settle:EventCallers: !Join [",", !Ref EventCallers]
+                    settle:StackCallers: !Join [",", !Ref StackCallers]
+
+  ReadMembershipPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: The list of members and of their callers.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: iam:GetRolePolicy
+            Resource: !GetAtt Membership.Arn
+
+  EnterMembersPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Lets a function assume its own counterpart in a member account, and no other role.
+      Path: !Sub /settle-system/${AWS::StackName}/${AWS::Region}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Resource: !Sub arn:${AWS::Partition}:iam::*:role/settle-system/${AWS::StackName}/${AWS::Region}/${AWS::StackName}-in-${!aws:PrincipalTag/settle:function}
+            Condition: {StringLike: {"aws:ResourceAccount": !Ref Members}}
+
+  # For iam-events.yaml in a member account. It lets no request in.
+  MemberEventsPolicy:
+    Type: AWS::Events::EventBusPolicy
+    Condition: HasMembers
+    Properties:
+      EventBusName: !Ref Bus
+      StatementId: calls-in-members
+      Statement:
+        Effect: Allow
+        Principal: "*"
+        Action: events:PutEvents
+        Resource: !GetAtt Bus.Arn
+        Condition:
+          StringLike: {"aws:PrincipalAccount": !Ref Members}
+          ArnLike: {"aws:PrincipalArn": !Sub "arn:${AWS::Partition}:iam::*:role/settle-system/*"}
+          StringEquals: {"events:detail-type": AWS API Call via CloudTrail}
+
   # ---- The state machine ----
 
   StateMachine:
@@ -819,22 +945,26 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-advance
+      Tags: {"settle:function": advance}
       Policies:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
         - !Ref ReadAlarmsPolicy
+        - !Ref EnterMembersPolicy
 
   PlanFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-plan
+      Tags: {"settle:function": plan}
       MemorySize: 1024
       Policies:
         - !Ref BasePolicy
         - !Ref PlannerPolicy
         - !Ref FindUsersPolicy
         - !Ref ReadAlarmsPolicy
+        - !Ref EnterMembersPolicy
 
   FinishFunction:
     Type: AWS::Serverless::Function
@@ -851,8 +981,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-create-role
+      Tags: {"settle:function": create-role}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: iam:CreateRole
@@ -895,8 +1027,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-update-role
+      Tags: {"settle:function": update-role}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: [iam:UpdateRole, iam:UpdateAssumeRolePolicy, iam:PutRolePermissionsBoundary]
@@ -928,8 +1062,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-delete-role
+      Tags: {"settle:function": delete-role}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: iam:DeleteRole
@@ -955,8 +1091,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-create-policy
+      Tags: {"settle:function": create-policy}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: [iam:CreatePolicy, iam:TagPolicy]
@@ -976,8 +1114,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-update-policy
+      Tags: {"settle:function": update-policy}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: [iam:CreatePolicyVersion, iam:SetDefaultPolicyVersion, iam:DeletePolicyVersion]
@@ -997,8 +1137,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-delete-policy
+      Tags: {"settle:function": delete-policy}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: [iam:DeletePolicy, iam:DeletePolicyVersion]
@@ -1018,8 +1160,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-create-profile
+      Tags: {"settle:function": create-profile}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: [iam:CreateInstanceProfile, iam:TagInstanceProfile]
@@ -1039,9 +1183,11 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-add-role-to-profile
+      Tags: {"settle:function": add-role-to-profile}
       Policies:
         - !Ref BasePolicy
         - !Ref PassToEc2Policy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: iam:AddRoleToInstanceProfile
@@ -1061,8 +1207,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-remove-role-from-profile
+      Tags: {"settle:function": remove-role-from-profile}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: iam:RemoveRoleFromInstanceProfile
@@ -1082,8 +1230,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-delete-profile
+      Tags: {"settle:function": delete-profile}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: iam:DeleteInstanceProfile
@@ -1103,8 +1253,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-attach-policy
+      Tags: {"settle:function": attach-policy}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: iam:AttachRolePolicy
@@ -1164,8 +1316,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-detach-policy
+      Tags: {"settle:function": detach-policy}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: iam:DetachRolePolicy
@@ -1213,8 +1367,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-put-inline-policy
+      Tags: {"settle:function": put-inline-policy}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: iam:PutRolePolicy
@@ -1246,8 +1402,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-delete-inline-policy
+      Tags: {"settle:function": delete-inline-policy}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: iam:DeleteRolePolicy
@@ -1273,8 +1431,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-tag-entity
+      Tags: {"settle:function": tag-entity}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action:
@@ -1309,13 +1469,15 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-launch-instance
+      Tags: {"settle:function": launch-instance}
       Policies:
         - !Ref BasePolicy
         - !Ref PassToEc2Policy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: ec2:RunInstances
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
               Condition:
                 StringEquals:
                   aws:RequestTag/settle:installation: !Ref AWS::StackName
@@ -1325,14 +1487,14 @@ Resources:
               NotResource: !Sub arn:${AWS::Partition}:ec2:*:*:instance/*
             - Effect: Allow
               Action: ec2:CreateTags
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*
               Condition:
                 StringEquals:
                   ec2:CreateAction: RunInstances
             # EC2 resolves `resolve:ssm:` images with the caller's rights.
             - Effect: Allow
               Action: ssm:GetParameters
-              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:*:parameter/aws/service/*
+              Resource: !Sub arn:${AWS::Partition}:ssm:*:*:parameter/aws/service/*
             - !If
               - HasImageParameters
               - Effect: Allow
@@ -1351,7 +1513,7 @@ Resources:
               Resource: "*"
               Condition:
                 StringLike:
-                  kms:ViaService: !Sub ec2.${AWS::Region}.*
+                  kms:ViaService: ec2.*
             - Effect: Allow
               Action: [ec2:DescribeImages, ec2:DescribeInstances, iam:GetInstanceProfile]
               Resource: "*"
@@ -1361,13 +1523,15 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-confirm-instances
+      Tags: {"settle:function": confirm-instances}
       Policies:
         - !Ref BasePolicy
         - !Ref PassToEc2Policy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: ec2:AssociateIamInstanceProfile
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
               Condition:
                 StringEquals:
                   aws:ResourceTag/settle:installation: !Ref AWS::StackName
@@ -1384,40 +1548,42 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-update-instance
+      Tags: {"settle:function": update-instance}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: [ec2:ModifyInstanceAttribute, ec2:ModifyInstanceMetadataOptions]
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
               Condition:
                 StringEquals:
                   aws:ResourceTag/settle:installation: !Ref AWS::StackName
             - Effect: Allow
               Action: [ec2:CreateTags, ec2:DeleteTags]
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
               Condition:
                 StringEquals:
                   aws:ResourceTag/settle:installation: !Ref AWS::StackName
             - Effect: Allow
               Action: [ec2:CreateTags, ec2:DeleteTags]
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*
               Condition:
                 StringEquals:
                   aws:ResourceTag/settle:installation: !Ref AWS::StackName
             - Effect: Allow
               Action: [ec2:ModifyInstanceAttribute, ec2:ModifyNetworkInterfaceAttribute]
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:*:security-group/*
             - Effect: Allow
               Action: ec2:ModifyNetworkInterfaceAttribute
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
               Condition:
                 StringEquals:
                   aws:ResourceTag/settle:installation: !Ref AWS::StackName
             # For an instance with several interfaces. Those carry no tag of ours.
             - Effect: Allow
               Action: ec2:ModifyNetworkInterfaceAttribute
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:network-interface/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:network-interface/*
             - Effect: Allow
               Action: [ec2:DescribeInstances, ec2:DescribeVolumes]
               Resource: "*"
@@ -1427,16 +1593,18 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-associate-profile
+      Tags: {"settle:function": associate-profile}
       Policies:
         - !Ref BasePolicy
         - !Ref PassToEc2Policy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action:
                 - ec2:AssociateIamInstanceProfile
                 - ec2:ReplaceIamInstanceProfileAssociation
                 - ec2:DisassociateIamInstanceProfile
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
               Condition:
                 StringEquals:
                   aws:ResourceTag/settle:installation: !Ref AWS::StackName
@@ -1458,12 +1626,14 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-terminate-instances
+      Tags: {"settle:function": terminate-instances}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: ec2:TerminateInstances
-              Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+              Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
               Condition:
                 StringEquals:
                   aws:ResourceTag/settle:installation: !Ref AWS::StackName
@@ -1476,8 +1646,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-switch-function-role
+      Tags: {"settle:function": switch-function-role}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - !If
               - HasManagedFunctions
@@ -1514,7 +1686,7 @@ Resources:
                 Resource: "*"
                 Condition:
                   StringLike:
-                    kms:ViaService: !Sub lambda.${AWS::Region}.*
+                    kms:ViaService: lambda.*
               - !Ref AWS::NoValue
             # Lambda checks a function's network with the caller's rights.
             - !If
@@ -1538,8 +1710,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-publish-version
+      Tags: {"settle:function": publish-version}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - !If
           - HasManagedFunctions
           - Statement:
@@ -1556,7 +1730,7 @@ Resources:
                 Resource: "*"
                 Condition:
                   StringLike:
-                    kms:ViaService: !Sub lambda.${AWS::Region}.*
+                    kms:ViaService: lambda.*
           - !Ref AWS::NoValue
 
   CheckFunctionFunction:
@@ -1564,8 +1738,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-check-function
+      Tags: {"settle:function": check-function}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - !If
           - HasManagedFunctions
           - Statement:
@@ -1582,8 +1758,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-move-alias
+      Tags: {"settle:function": move-alias}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - !If
           - HasManagedFunctions
           - Statement:
@@ -1606,8 +1784,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-edit-bucket-policy
+      Tags: {"settle:function": edit-bucket-policy}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - !If
               - HasManagedBuckets
@@ -1624,8 +1804,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-edit-queue-policy
+      Tags: {"settle:function": edit-queue-policy}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - !If
               - HasManagedQueues
@@ -1642,8 +1824,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-edit-topic-policy
+      Tags: {"settle:function": edit-topic-policy}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - !If
               - HasManagedTopics
@@ -1660,8 +1844,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-create-key-grant
+      Tags: {"settle:function": create-key-grant}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - !If
               - HasManagedKeys
@@ -1697,8 +1883,10 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-revoke-key-grant
+      Tags: {"settle:function": revoke-key-grant}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - !If
           - HasManagedKeys
           - Statement:
@@ -1712,20 +1900,22 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-register-task-definition
+      Tags: {"settle:function": register-task-definition}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - !If
               - HasManagedServices
               - Effect: Allow
                 Action: ecs:RegisterTaskDefinition
-                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+                Resource: !Sub arn:${AWS::Partition}:ecs:*:${AWS::AccountId}:task-definition/*
               - !Ref AWS::NoValue
             - !If
               - HasManagedServices
               - Effect: Allow
                 Action: ecs:TagResource
-                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+                Resource: !Sub arn:${AWS::Partition}:ecs:*:${AWS::AccountId}:task-definition/*
                 Condition:
                   StringEquals:
                     ecs:CreateAction: RegisterTaskDefinition
@@ -1764,20 +1954,22 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-roll-out-service
+      Tags: {"settle:function": roll-out-service}
       Policies:
         - !Ref BasePolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - !If
               - HasManagedServices
               - Effect: Allow
                 Action: ecs:RegisterTaskDefinition
-                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+                Resource: !Sub arn:${AWS::Partition}:ecs:*:${AWS::AccountId}:task-definition/*
               - !Ref AWS::NoValue
             - !If
               - HasManagedServices
               - Effect: Allow
                 Action: ecs:TagResource
-                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+                Resource: !Sub arn:${AWS::Partition}:ecs:*:${AWS::AccountId}:task-definition/*
                 Condition:
                   StringEquals:
                     ecs:CreateAction: RegisterTaskDefinition
@@ -1824,9 +2016,11 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-switch-launch-template
+      Tags: {"settle:function": switch-launch-template}
       Policies:
         - !Ref BasePolicy
         - !Ref PassToEc2Policy
+        - !Ref EnterMembersPolicy
         - Statement:
             - !If
               - HasManagedGroups
@@ -1839,7 +2033,7 @@ Resources:
               - HasManagedGroups
               - Effect: Allow
                 Action: [ec2:CreateLaunchTemplateVersion, ec2:DeleteLaunchTemplateVersions, ec2:ModifyLaunchTemplate]
-                Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*
+                Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*
               - !Ref AWS::NoValue
             # Auto Scaling takes a template only from a caller who could launch from it.
             - !If
@@ -1852,14 +2046,14 @@ Resources:
               - HasManagedGroups
               - Effect: Allow
                 Action: ec2:CreateTags
-                Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*
+                Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*
                 Condition:
                   StringEquals:
                     ec2:CreateAction: RunInstances
               - !Ref AWS::NoValue
             - Effect: Allow
               Action: ssm:GetParameters
-              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:*:parameter/aws/service/*
+              Resource: !Sub arn:${AWS::Partition}:ssm:*:*:parameter/aws/service/*
             - !If
               - HasImageParameters
               - Effect: Allow
@@ -1878,9 +2072,11 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-move-group-members
+      Tags: {"settle:function": move-group-members}
       Policies:
         - !Ref BasePolicy
         - !Ref PassToEc2Policy
+        - !Ref EnterMembersPolicy
         - Statement:
             - !If
               - HasManagedGroups
@@ -1889,7 +2085,7 @@ Resources:
                   - ec2:AssociateIamInstanceProfile
                   - ec2:ReplaceIamInstanceProfileAssociation
                   - ec2:DisassociateIamInstanceProfile
-                Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+                Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
                 Condition:
                   StringLike:
                     aws:ResourceTag/aws:autoscaling:groupName: !Split
@@ -1910,9 +2106,11 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-confirm-unused
+      Tags: {"settle:function": confirm-unused}
       Policies:
         - !Ref BasePolicy
         - !Ref FindUsersPolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - !If
               - HasManagedFunctions
@@ -1926,6 +2124,10 @@ Resources:
                 Action: [ecs:ListTasks, ecs:DescribeTasks]
                 Resource: "*"
               - !Ref AWS::NoValue
+            # In a member account, the guardrails are read from a role's policy.
+            - Effect: Allow
+              Action: iam:GetRolePolicy
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/settle-system/*
             - Effect: Allow
               Action:
                 - iam:ListAttachedRolePolicies
@@ -1944,6 +2146,7 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-http
+      Tags: {"settle:function": http}
       MemorySize: 1024
       Policies:
         - !Ref BasePolicy
@@ -1952,6 +2155,7 @@ Resources:
         - !Ref FindUsersPolicy
         - !Ref ReadAlarmsPolicy
         - !Ref ReadLogsPolicy
+        - !Ref EnterMembersPolicy
   # END codegen: function http
 
   Api:
@@ -2021,6 +2225,7 @@ Resources:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
         - !Ref PublishPolicy
+        - !Ref ReadMembershipPolicy
   # END codegen: function events
       EventInvokeConfig:
         DestinationConfig:
@@ -2069,6 +2274,7 @@ Resources:
       Policies:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
+        - !Ref ReadMembershipPolicy
   # END codegen: function cloudformation
       EventInvokeConfig:
         DestinationConfig:
@@ -2082,10 +2288,12 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-reaper
+      Tags: {"settle:function": reaper}
       Policies:
         - !Ref BasePolicy
         - !Ref StartRunsPolicy
         - !Ref PublishPolicy
+        - !Ref EnterMembersPolicy
         - Statement:
             - Effect: Allow
               Action: states:DescribeExecution
@@ -2118,6 +2326,7 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-fn-drift
+      Tags: {"settle:function": drift}
       MemorySize: 1024
       Policies:
         - !Ref BasePolicy
@@ -2125,6 +2334,7 @@ Resources:
         - !Ref PublishPolicy
         - !Ref PlannerPolicy
         - !Ref FindUsersPolicy
+        - !Ref EnterMembersPolicy
   # END codegen: function drift
       Events:
         Everything:

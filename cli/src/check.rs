@@ -28,7 +28,9 @@ pub struct CheckedSpec {
 impl CheckedSpec {
     /// Whether the name looks as if it were built from `accountId`, `region` or `partition`.
     pub fn name_may_hold_placeholder(&self) -> bool {
-        ["000000000000", "us-east-1", "aws"].iter().any(|placeholder| self.spec.name.contains(placeholder))
+        let Spec { name, source, .. } = &self.spec;
+        name.contains("aws")
+            || source.has_placeholders && ["000000000000", "us-east-1"].iter().any(|it| name.contains(it))
     }
 
     /// The name once the built-in vars have their values for `account`.
@@ -59,41 +61,68 @@ impl CheckedSpec {
 }
 
 pub fn check(args: &SpecArgs, default_name: Option<&str>) -> Result<CheckedSpec, Failure> {
-    let (mut source, bytes) = read_source(&args.file, "check the path; `settle init` writes a starter spec")?;
-    let mut vars_from_files = VarValues::new();
-    for file in &args.var_files {
-        let (source, bytes) = read_source(file, "check the path after --var-file")?;
-        vars_from_files.extend(settle_spec::parse_vars(&bytes).map_err(|problems| refused(problems, &source))?);
-    }
-    let context = Context {
-        account: None,
-        name: args.name.clone(),
-        default_name: default_name.map(str::to_owned),
-        vars: args.vars.iter().cloned().collect(),
-    };
-    let included = RefCell::new(BTreeMap::new());
-    let read_file = |name: &str| {
-        let path = args.file.with_file_name("").join(name);
-        let bytes = File::open(&path).and_then(read_to_limit).map_err(|error| error.to_string())?;
-        // The spec's reader reports a file that is not text.
-        if let Ok(text) = settle_spec::decode(&bytes) {
-            included.borrow_mut().insert(name.to_owned(), Source::new(&path.to_string_lossy(), &text));
-        }
-        Ok(bytes)
-    };
-    let inputs = Inputs { vars: vars_from_files, read_file: Some(&read_file) };
-    let spec = settle_spec::parse_with(&bytes, &context, &inputs);
-    source.included = included.take().into();
-    let spec = spec.map_err(|problems| refused(problems, &source))?;
-    Ok(CheckedSpec { source, vars: spec.source.given_vars.clone(), spec })
+    SpecFiles::read(args)?.check(default_name, &Overrides::default())
 }
 
-fn refused(problems: Vec<Problem>, source: &Source) -> Failure {
+/// The variables of one of `--each`'s targets. They outrank those from files.
+#[derive(Debug, Default)]
+pub struct Overrides {
+    pub values: VarValues,
+    /// As `--var` gives them: text, which is read as a list where the spec declares one.
+    pub assignments: BTreeMap<String, String>,
+}
+
+/// A spec and its files of variables, read once.
+pub struct SpecFiles<'a> {
+    args: &'a SpecArgs,
+    source: Source,
+    bytes: Vec<u8>,
+    vars: VarValues,
+}
+
+impl<'a> SpecFiles<'a> {
+    pub fn read(args: &'a SpecArgs) -> Result<Self, Failure> {
+        let (source, bytes) = read_source(&args.file, "check the path; `settle init` writes a starter spec")?;
+        let mut vars = VarValues::new();
+        for file in &args.var_files {
+            let (source, bytes) = read_source(file, "check the path after --var-file")?;
+            vars.extend(settle_spec::parse_vars(&bytes).map_err(|problems| refused(problems, &source))?);
+        }
+        Ok(Self { args, source, bytes, vars })
+    }
+
+    pub fn check(&self, default_name: Option<&str>, overrides: &Overrides) -> Result<CheckedSpec, Failure> {
+        let (args, mut source) = (self.args, self.source.clone());
+        let context = Context {
+            account: None,
+            name: args.name.clone(),
+            default_name: default_name.map(str::to_owned),
+            vars: args.vars.iter().cloned().chain(overrides.assignments.clone()).collect(),
+        };
+        let included = RefCell::new(BTreeMap::new());
+        let read_file = |name: &str| {
+            let path = args.file.with_file_name("").join(name);
+            let bytes = File::open(&path).and_then(read_to_limit).map_err(|error| error.to_string())?;
+            // The spec's reader reports a file that is not text.
+            if let Ok(text) = settle_spec::decode(&bytes) {
+                included.borrow_mut().insert(name.to_owned(), Source::new(&path.to_string_lossy(), &text));
+            }
+            Ok(bytes)
+        };
+        let vars = self.vars.clone().into_iter().chain(overrides.values.clone()).collect();
+        let spec = settle_spec::parse_with(&self.bytes, &context, &Inputs { vars, read_file: Some(&read_file) });
+        source.included = included.take().into();
+        let spec = spec.map_err(|problems| refused(problems, &source))?;
+        Ok(CheckedSpec { source, vars: spec.source.given_vars.clone(), spec })
+    }
+}
+
+pub fn refused(problems: Vec<Problem>, source: &Source) -> Failure {
     Failure::refused(problems.into()).with_source(source)
 }
 
 /// `hint` is for a file that is not there.
-fn read_source(file: &Path, hint: &str) -> Result<(Source, Vec<u8>), Failure> {
+pub fn read_source(file: &Path, hint: &str) -> Result<(Source, Vec<u8>), Failure> {
     let (label, bytes) = if file == Path::new("-") {
         ("stdin".into(), read_to_limit(io::stdin()))
     } else {

@@ -24,6 +24,13 @@ impl Client {
         Ok(Self { api: settle_client::Client::connect(&target.into()).await?, target: target.clone() })
     }
 
+    /// Confined to the account that the spec names, unless `--account` has named one.
+    pub fn for_spec(&self, checked: &CheckedSpec) -> Self {
+        let account = self.target.account.clone().or(checked.spec.account.clone());
+        let api = account.as_ref().map_or_else(|| self.api.clone(), |id| self.api.confined_to(id));
+        Self { api, target: Target { account, ..self.target.clone() } }
+    }
+
     /// The deployment that a spec names at this installation.
     pub async fn name_of(&self, checked: &CheckedSpec) -> Result<String, Failure> {
         if checked.name_may_hold_placeholder() {
@@ -73,8 +80,8 @@ impl CallWithArgs for Call {
 
 impl From<&Target> for settle_client::Target {
     fn from(target: &Target) -> Self {
-        let Target { endpoint, stack, profile, region } = target.clone();
-        Self { endpoint, stack, profile, region }
+        let Target { endpoint, stack, profile, region, account } = target.clone();
+        Self { endpoint, stack, profile, region, account }
     }
 }
 

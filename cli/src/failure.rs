@@ -1,7 +1,10 @@
 //! How a command ends.
 
 use serde_json::{Value, json};
-use settle_core::{Fault, api::Status};
+use settle_core::{
+    Fault,
+    api::{RunView, Status},
+};
 
 use crate::source::Source;
 
@@ -19,6 +22,20 @@ pub enum Exit {
     /// A run may still be going on, and this command cannot learn its outcome.
     LostContact = 6,
     Detached = 130,
+}
+
+impl Exit {
+    /// For the command that started the run.
+    pub fn of_run(run: &RunView) -> Self {
+        // The same refusal ends `plan` with this code, so it does not matter whether the command asked first.
+        if run.error.as_ref().is_some_and(|fault| fault.refused) { Self::Refused } else { run.status.into() }
+    }
+
+    /// Of two outcomes, the one that needs a person more.
+    pub fn worse(self, other: Self) -> Self {
+        let order = [Self::Stuck, Self::Detached, Self::LostContact, Self::Failed, Self::Refused, Self::Superseded];
+        order.into_iter().find(|exit| [self, other].contains(exit)).unwrap_or(self)
+    }
 }
 
 impl From<Status> for Exit {
@@ -41,11 +58,13 @@ pub struct Failure {
     pub source: Option<Source>,
     /// The command that shows the run again.
     pub reattach: Option<String>,
+    /// Which of several targets it concerns.
+    pub target: Option<String>,
 }
 
 impl Failure {
     pub fn new(exit: Exit, fault: Fault) -> Self {
-        Self { fault, exit, source: None, reattach: None }
+        Self { fault, exit, source: None, reattach: None, target: None }
     }
 
     pub fn refused(fault: Fault) -> Self {
@@ -64,10 +83,17 @@ impl Failure {
         Self { reattach: Some(command), ..self }
     }
 
+    pub fn about(self, target: &str) -> Self {
+        Self { target: Some(target.into()), ..self }
+    }
+
     pub fn to_json(&self) -> Value {
-        match &self.reattach {
-            Some(command) => json!({"error": self.fault, "reattach": command}),
-            None => json!({"error": self.fault}),
+        let mut json = json!({"error": self.fault});
+        for (name, value) in [("reattach", &self.reattach), ("target", &self.target)] {
+            if let Some(value) = value {
+                json[name] = json!(value);
+            }
         }
+        json
     }
 }

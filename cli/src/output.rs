@@ -38,7 +38,10 @@ impl Output {
     }
 
     pub fn failure(&self, failure: &Failure) {
-        self.message(|sheet| render::failure(sheet, failure));
+        self.message(|sheet| match &failure.target {
+            Some(target) => render::failure_of(sheet, target, failure),
+            None => render::failure(sheet, failure),
+        });
         if self.json {
             let _ = self.verbatim(&render::json(&failure.to_json()));
         }

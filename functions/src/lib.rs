@@ -9,6 +9,7 @@ pub mod services;
 pub mod tasks;
 pub mod watchers;
 
+mod connector;
 #[cfg(test)]
 mod fakes;
 mod host;

@@ -13,7 +13,7 @@ use settle_core::{
 };
 use tracing::{Instrument, field::Empty};
 
-use crate::{host::LambdaHost, logs, services::Service, settings::Settings};
+use crate::{connector::AwsConnector, host::LambdaHost, logs, services::Service, settings::Settings};
 
 const FUNCTION_NAME: &str = "AWS_LAMBDA_FUNCTION_NAME";
 
@@ -80,9 +80,9 @@ fn connect(name: &str, services: &[Service], environment: &BTreeMap<String, Stri
     let host = LambdaHost { installation: settings.installation.name.clone() };
     let table = TableAdapter::new(&connection, &settings.table);
     let mut env = Env::new(settings.installation.clone(), Arc::new(host), Arc::new(table));
-    for connect_service in services {
-        connect_service(&mut env, &connection, &settings);
-    }
+    env.reach = Arc::new(settings.reach.clone());
+    AwsConnector { function: name.into(), services: services.into(), connection, settings: settings.clone() }
+        .attach_to(&mut env);
     Ok(Function { name: name.into(), env, settings })
 }
 

@@ -60,11 +60,11 @@ pub fn lambda(env: &mut Env, connection: &Connection, _: &Settings) {
 }
 
 pub fn s3_reader(env: &mut Env, connection: &Connection, settings: &Settings) {
-    env.s3_reader = Some(Arc::new(S3Adapter::new(connection, &settings.installation.account.id)));
+    env.s3_reader = Some(Arc::new(S3Adapter::new(connection, &settings.resource_owner)));
 }
 
 pub fn s3(env: &mut Env, connection: &Connection, settings: &Settings) {
-    let adapter = Arc::new(S3Adapter::new(connection, &settings.installation.account.id));
+    let adapter = Arc::new(S3Adapter::new(connection, &settings.resource_owner));
     env.s3_reader = Some(adapter.clone());
     env.s3 = Some(adapter);
 }

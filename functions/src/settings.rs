@@ -2,13 +2,15 @@
 
 use std::{collections::BTreeMap, str::FromStr};
 
-use settle_catalog::Guardrail;
-use settle_core::Installation;
+use settle_core::{Installation, Reach, limits::MAX_MEMBER_RUNS};
 use settle_spec::{Account, Arn, Guardrails};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     pub(crate) installation: Installation,
+    pub(crate) reach: Reach,
+    /// The account that the services are connected to. In a member it is not the installation's.
+    pub(crate) resource_owner: String,
     pub(crate) table: String,
     pub(crate) bus: String,
     pub(crate) state_machine: String,
@@ -22,8 +24,11 @@ pub struct Settings {
 impl Settings {
     pub(crate) fn read(environment: &BTreeMap<String, String>) -> Result<Self, String> {
         let variables = Variables(environment);
+        let installation = installation(&variables)?;
         Ok(Self {
-            installation: installation(&variables)?,
+            resource_owner: installation.account.id.clone(),
+            installation,
+            reach: reach(&variables)?,
             table: variables.required("SETTLE_TABLE")?,
             bus: variables.required("SETTLE_BUS")?,
             state_machine: variables.required("SETTLE_STATE_MACHINE")?,
@@ -51,26 +56,20 @@ fn installation(variables: &Variables) -> Result<Installation, String> {
 }
 
 fn guardrails(variables: &Variables) -> Result<Guardrails, String> {
-    let list = |guardrail: Guardrail| variables.list(&guardrail.variable());
-    Ok(Guardrails {
-        path: variables.required("SETTLE_IAM_PATH")?,
-        boundary: variables.required("SETTLE_BOUNDARY")?,
-        own_resources: variables.list("SETTLE_OWN_RESOURCES"),
-        allowed_boundaries: list(Guardrail::AllowedBoundaries),
-        allowed_principals: list(Guardrail::AllowedPrincipals),
-        allowed_oidc_subjects: list(Guardrail::AllowedOidcSubjects),
-        attachable_targets: list(Guardrail::AttachableTargets),
-        attachable_policies: list(Guardrail::AttachablePolicies),
-        passable_roles: list(Guardrail::PassableRoles),
-        managed_functions: list(Guardrail::ManagedFunctions),
-        managed_instances: list(Guardrail::ManagedInstances),
-        managed_buckets: list(Guardrail::ManagedBuckets),
-        adoptable: list(Guardrail::Adoptable),
-        managed_queues: list(Guardrail::ManagedQueues),
-        managed_topics: list(Guardrail::ManagedTopics),
-        managed_keys: list(Guardrail::ManagedKeys),
-        managed_services: list(Guardrail::ManagedServices),
-        managed_groups: list(Guardrail::ManagedGroups),
+    let (path, boundary) = (variables.required("SETTLE_IAM_PATH")?, variables.required("SETTLE_BOUNDARY")?);
+    Ok(Guardrails::from_lists(path, boundary, |name| variables.list(&settle_catalog::variable_for(name))))
+}
+
+fn reach(variables: &Variables) -> Result<Reach, String> {
+    const LIMIT: &str = "SETTLE_MEMBER_RUNS";
+    Ok(Reach {
+        regions: variables.list("SETTLE_REGIONS"),
+        membership_role: variables.required("SETTLE_MEMBERSHIP").ok(),
+        max_member_runs: if variables.text(LIMIT).is_empty() {
+            MAX_MEMBER_RUNS
+        } else {
+            variables.parsed(LIMIT, "a whole number")?
+        },
     })
 }
 
@@ -118,7 +117,8 @@ mod tests {
     fn the_template_sets_each_variable_that_is_read_and_no_other() {
         let template = settle_xtask::yaml::parse(include_str!("../../infra/template.yaml")).unwrap();
         let variables = template["Globals"]["Function"]["Environment"]["Variables"].as_object().unwrap();
-        let samples = environment();
+        let mut samples = environment();
+        samples.insert("SETTLE_MEMBER_RUNS".into(), "7".into());
         let sample = |name: &String| samples.get(name).map_or("one,two", String::as_str).to_owned();
         let deployed: BTreeMap<String, String> = variables.keys().map(|name| (name.clone(), sample(name))).collect();
 

@@ -17,7 +17,7 @@ from runtime_check import architecture_of
 ROOT = Path(__file__).parents[2]
 FUNCTIONS: list[dict[str, str]] = json.loads((ROOT / "infra/functions.json").read_text())
 PROGRAMS = sorted({function["binary"] for function in FUNCTIONS})
-COPIED = ["LICENSE", "infra/state-machine.asl.json", "infra/iam-events.yaml", "infra/openapi.yaml"]
+COPIED = ["LICENSE", "infra/state-machine.asl.json", "infra/iam-events.yaml", "infra/member.yaml", "infra/openapi.yaml"]
 
 
 def main(settle: Path, programs: Path, output: Path) -> None:

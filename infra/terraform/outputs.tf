@@ -35,3 +35,15 @@ output "run_id" {
   value       = settle_deployment.this.run_id
   depends_on  = [settle_generation.this]
 }
+
+output "account" {
+  description = "The account that the deployment lives in."
+  value       = settle_deployment.this.account
+  depends_on  = [settle_generation.this]
+}
+
+output "region" {
+  description = "The region that the deployment lives in."
+  value       = settle_deployment.this.region
+  depends_on  = [settle_generation.this]
+}

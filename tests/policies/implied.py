@@ -26,10 +26,17 @@ class Call:
         self.action: str = logged["action"]
         self.parameters: Json = logged["parameters"]
         self.is_write: bool = logged["write"]
+        self.region: str = logged.get("region", REGION)
+        self.is_in_member: bool = "-in-" in logged.get("role", "")
         self.subjects: Json = logged.get("subjects", {})
 
     def asks(self, resource: str, context: Context | None = None, action: str = "") -> Request:
-        return Request(self.function, action or f"{self.service}:{self.action}", resource, context or {})
+        return Request(
+            self.function,
+            action or f"{self.service}:{self.action}",
+            resource,
+            (context or {}) | {"aws:RequestedRegion": self.region},
+        )
 
     def values(self, prefix: str, suffix: str = "") -> list[str]:
         return [value for key, value in self.parameters.items() if key.startswith(prefix) and key.endswith(suffix)]
@@ -61,6 +68,7 @@ def requests_of(call: Call) -> Iterator[Request]:
         "events": bus,
         "monitoring": alarms,
         "logs": log_group,
+        "sts": counterpart,
     }
     return services[call.service](call)
 
@@ -71,6 +79,9 @@ def iam(call: Call) -> Iterator[Request]:
         yield from create_entity(call)
     elif not named:
         yield call.asks(call.parameters.get("PolicyArn", "*"), call.tags("Tags."))
+    elif call.parameters.get("PolicyName") == "settings" and named[0][1].startswith(f"{STACK}-"):
+        # The stack that gives the right to read these has made the role.
+        yield call.asks(f"{IAM}:role/settle-system/{STACK}/{REGION}/{named[0][1]}")
     elif not call.is_write:
         # Any read may meet a missing name, which IAM judges as if its path were "/".
         yield call.asks(f"{IAM}:{named[0][0]}/{named[0][1]}")
@@ -204,6 +215,11 @@ def group(call: Call) -> Iterator[Request]:
     launching.parameters["TagSpecification.1.ResourceType"] = "instance"
     yield from launch(launching)
     yield from call.passes(f"{IAM}:role{PATH}any", EC2)
+
+
+def counterpart(call: Call) -> Iterator[Request]:
+    role = call.parameters["RoleArn"]
+    yield call.asks(role, {"aws:ResourceAccount": role.split(":")[4]})
 
 
 def table(call: Call) -> Iterator[Request]:

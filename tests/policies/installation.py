@@ -15,6 +15,7 @@ Json = dict[str, Any]
 
 INFRA = Path(__file__).parents[2] / "infra"
 ACCOUNT, REGION, STACK = "123456789012", "us-east-1", "settle"
+OTHER_HOME = "111111111111"
 IAM = f"arn:aws:iam::{ACCOUNT}"
 PATH = f"/settle/{STACK}/{REGION}/"
 # The one policy of AWS's that SAM attaches. It only lets a function write logs.
@@ -33,20 +34,25 @@ def members(comma_delimited: str) -> list[str]:
 class Installation:
     """A stack with the given parameters. A generated name is the stack's name and the logical id."""
 
+    account = ACCOUNT
+
     def __init__(self, parameters: Mapping[str, str], stack: str = STACK, region: str = REGION) -> None:
-        self.stack, self.region, self.template = stack, region, translated()
+        self.stack, self.region, self.template = stack, region, self.load()
         self.values: Json = {
-            "AWS::AccountId": ACCOUNT,
+            "AWS::AccountId": self.account,
             "AWS::NoValue": NO_VALUE,
             "AWS::Partition": "aws",
             "AWS::Region": region,
-            "AWS::StackId": f"arn:aws:cloudformation:{region}:{ACCOUNT}:stack/{stack}/{'0' * 36}",
+            "AWS::StackId": f"arn:aws:cloudformation:{region}:{self.account}:stack/{stack}/{'0' * 36}",
             "AWS::StackName": stack,
             "AWS::URLSuffix": "amazonaws.com",
         }
         for name, declared in self.template["Parameters"].items():
-            value = parameters.get(name, str(declared["Default"]))
+            value = parameters[name] if name in parameters else str(declared["Default"])
             self.values[name] = members(value) if declared["Type"] == "CommaDelimitedList" else value
+
+    def load(self) -> Json:
+        return translated()
 
     def refusals(self) -> list[str]:
         """What CloudFormation says against the parameters, before it changes anything."""
@@ -80,8 +86,14 @@ class Installation:
         inline = {policy["PolicyName"]: policy["PolicyDocument"] for policy in self.property(role, "Policies", [])}
         return {policy: self.property(policy, "PolicyDocument") for policy in attached} | inline
 
+    def tags(self, role: str) -> dict[str, str]:
+        return {tag["Key"]: tag["Value"] for tag in self.property(role, "Tags", [])}
+
     def name(self, resource: str) -> str:
-        given = (self.property(resource, key) for key in ("FunctionName", "StateMachineName", "LogGroupName", "Name"))
+        given = (
+            self.property(resource, key)
+            for key in ("FunctionName", "StateMachineName", "LogGroupName", "RoleName", "Name")
+        )
         generated = "a1b2c3d4e5" if resource == "Api" else ""
         return generated or next(filter(None, given), f"{self.stack}-{resource}-GENERATED123")
 
@@ -96,8 +108,8 @@ class Installation:
             "AWS::SQS::Queue": "sqs:{home}:{name}",
             "AWS::StepFunctions::StateMachine": "states:{home}:stateMachine:{name}",
         }[self.template["Resources"][resource]["Type"]]
-        home, path = f"{self.region}:{ACCOUNT}", self.property(resource, "Path", "/")
-        return "arn:aws:" + pattern.format(home=home, account=ACCOUNT, path=path, name=self.name(resource))
+        home, path = f"{self.region}:{self.account}", self.property(resource, "Path", "/")
+        return "arn:aws:" + pattern.format(home=home, account=self.account, path=path, name=self.name(resource))
 
     def reference(self, name: str) -> Any:
         if name in self.values:
@@ -105,6 +117,11 @@ class Installation:
         if name.endswith(".Arn") or name in self.of_type("AWS::IAM::ManagedPolicy"):
             return self.arn(name.removesuffix(".Arn"))
         return self.name(name)
+
+    def substitute(self, name: str, own: Json) -> Any:
+        if name.startswith("!"):
+            return f"${{{name[1:]}}}"
+        return own[name] if name in own else self.reference(name)
 
     def evaluate(self, node: Any) -> Any:
         match node:
@@ -130,7 +147,7 @@ class Installation:
             case "Fn::Sub", str(text):
                 return self.call(function, [text, {}])
             case "Fn::Sub", [text, own]:
-                return re.sub(r"\$\{(.+?)}", lambda it: own[it[1]] if it[1] in own else self.reference(it[1]), text)
+                return re.sub(r"\$\{(.+?)}", lambda it: self.substitute(it[1], own), text)
             case "Fn::Join", [separator, parts]:
                 return separator.join(parts)
             case "Fn::Split", [separator, text]:
@@ -150,6 +167,29 @@ class Installation:
             case "Fn::EachMemberEquals", [values, wanted]:
                 return all(value == wanted for value in values)
         raise NotImplementedError(f"{function} of {arguments}")
+
+
+class Member(Installation):
+    """The member stack. By default it is in ACCOUNT, so that the installation's cases fit it, and trusts OTHER_HOME."""
+
+    def __init__(self, parameters: Mapping[str, str], account: str = ACCOUNT) -> None:
+        self.account = account
+        installation = {"InstallationAccount": OTHER_HOME, "InstallationRegion": REGION}
+        # A StackSet chooses its stacks' names, and may put them in any region.
+        super().__init__(installation | dict(parameters), "StackSet-members", "eu-north-1")
+
+    def load(self) -> Json:
+        return member_template()
+
+    def roles(self) -> dict[str, str]:
+        prefix = f"{self.values['Installation']}-in-"
+        return {self.name(role).removeprefix(prefix): role for role in self.of_type("AWS::IAM::Role")}
+
+
+@functools.cache
+def member_template() -> Json:
+    template: Json = yaml_parse((INFRA / "member.yaml").read_text())
+    return template
 
 
 @functools.cache

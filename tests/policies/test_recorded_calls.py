@@ -31,10 +31,15 @@ def test_every_call_is_allowed(recorded: Recording) -> None:
     refused = [
         f"{verdict}, with {'the lists open' if parameters else 'default parameters'}: {request}"
         for parameters, requests in recorded.items()
-        for request, verdict in zip(requests, judge(Installation(dict(parameters)), requests), strict=True)
+        for request, verdict in zip(requests, judge(recording.stack_with(parameters), requests), strict=True)
         if verdict != ALLOWED
     ]
     assert not refused, "\n".join(refused)
+
+
+def test_the_counterpart_of_most_functions_made_calls(recorded: Recording) -> None:
+    in_member = [requests for parameters, requests in recorded.items() if parameters[:1] == recording.IN_MEMBER]
+    assert len({request.principal for requests in in_member for request in requests}) >= 30
 
 
 def test_no_granted_action_is_unused_without_a_reason(recorded: Recording) -> None:
@@ -48,6 +53,8 @@ def test_no_granted_action_is_unused_without_a_reason(recorded: Recording) -> No
     idle = [
         f"{holder} uses nothing of {policy}"
         for policy, (holders, actions) in grants().items()
+        # test_members.py holds this policy's holders against the member's roles.
+        if policy != "EnterMembersPolicy"
         for holder in sorted(holders)
         if not {(holder, action) for action in actions} & (used | EXCUSED)
     ]

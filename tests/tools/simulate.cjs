@@ -1,5 +1,5 @@
 // A command line for iam-simulate, which has none. Run it with NODE_PATH set to the tools' node_modules.
-// Reads {principals: {NAME: {arn, policies, boundary}}, requests: [{principal, action, resource, context}]},
+// Reads {principals: {NAME: {arn, policies, boundary}}, requests: [{principal, action, resource, context, trust}]},
 // and prints one verdict for each request: Allowed, ImplicitlyDenied, ExplicitlyDenied, or why there is none.
 const { createValidatedPolicy, validateIdentityPolicy } = require("@cloud-copilot/iam-policy");
 const { runSimulation } = require("@cloud-copilot/iam-simulate");
@@ -24,9 +24,10 @@ function validated(policies) {
   }));
 }
 
-async function judge({ arn, policies, boundary }, { action, resource, context }) {
-  // Every resource counts as the caller's, so that a denial comes from these policies and not from a missing other.
-  const accountId = arn.split(":")[4];
+async function judge({ arn, policies, boundary }, { action, resource, context, trust }) {
+  // Unless a role's trust is given, every resource counts as the caller's. A denial then comes from these policies, and
+  // not from a missing other.
+  const accountId = (trust ? resource : arn).split(":")[4];
   const outcome = await runSimulation(
     {
       request: { principal: arn, action, resource: { resource, accountId }, contextVariables: context },
@@ -36,7 +37,7 @@ async function judge({ arn, policies, boundary }, { action, resource, context })
       resourceControlPolicies: [],
       // A key's usual policy leaves the decision to IAM.
       resourcePolicy: action.startsWith("kms:") ? trusting(accountId, action, { Resource: "*" }) : undefined,
-      ...(action === "sts:AssumeRole" && { resourcePolicy: trusting(accountId, action) }),
+      ...(action === "sts:AssumeRole" && { resourcePolicy: trust ?? trusting(accountId, action) }),
     },
     {},
   );

@@ -64,7 +64,10 @@ impl CallError {
             fault.hint(signer.sign_in_hint())
         } else {
             // A bare "Forbidden" does not tell stale credentials from a missing permission.
-            let hint = format!("{}; they must allow execute-api:Invoke on this API", signer.sign_in_hint());
+            let hint = format!(
+                "{}; they must allow execute-api:Invoke on this API. If they allow it for one account only, name that account",
+                signer.sign_in_hint()
+            );
             Kind::Denied.fault(&message).hint(hint)
         };
         Self::new(Cause::Credentials, fault)

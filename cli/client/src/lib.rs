@@ -8,7 +8,7 @@ mod pace;
 mod signer;
 mod target;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 pub use reqwest::Method;
 use reqwest::redirect;
@@ -30,10 +30,12 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(35);
 const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_millis(600), Duration::from_secs(2)];
 
+#[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
-    endpoint: Endpoint,
-    signer: Signer,
+    endpoint: Arc<Endpoint>,
+    signer: Arc<Signer>,
+    account: Option<String>,
 }
 
 /// An answer. Its JSON is kept as it came, so that `--json` passes on fields that this version does not know.
@@ -60,7 +62,12 @@ impl Client {
         let http = http.build().map_err(|error| {
             CallError::unusable(Kind::Internal.fault(format!("cannot set up HTTPS: {}", error::root_cause(&error))))
         })?;
-        Ok(Self { http, endpoint, signer })
+        Ok(Self { http, endpoint: endpoint.into(), signer: signer.into(), account: target.account.clone() })
+    }
+
+    /// The same client, with every call confined to one account's deployments.
+    pub fn confined_to(&self, account: &str) -> Self {
+        Self { account: Some(account.into()), ..self.clone() }
     }
 
     /// Retries transient errors. Every call is a read, a cancel or carries an idempotency key, so a repeat is safe.
@@ -152,7 +159,8 @@ impl Client {
     }
 
     async fn exchange(&self, call: &Call, timeout: Duration) -> Result<Value, CallError> {
-        let url = format!("{}{}", self.endpoint, call.path_and_query);
+        let account = self.account.as_ref().map(|id| Call::get(&["accounts", id]).path_and_query).unwrap_or_default();
+        let url = format!("{}{account}{}", self.endpoint, call.path_and_query);
         let mut headers = vec![("accept", "application/json")];
         headers.extend(call.idempotency_key.as_deref().map(|key| ("idempotency-key", key)));
         headers.extend(call.body.as_ref().map(|_| ("content-type", call.content_type)));

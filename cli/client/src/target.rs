@@ -5,4 +5,6 @@ pub struct Target {
     pub stack: Option<String>,
     pub profile: Option<String>,
     pub region: Option<String>,
+    /// Confines every call to this account's deployments.
+    pub account: Option<String>,
 }

@@ -9,7 +9,7 @@ use crate::scenario::Scenario;
 pub struct Config {
     /// The emulator's address, such as `http://127.0.0.1:4566`.
     pub upstream: String,
-    /// The emulator's account id. Principals of other accounts are taken on trust.
+    /// The account of a call whose access key chooses none. Principals of other accounts are taken on trust.
     pub account: String,
     pub seed: u64,
     pub scenario: Scenario,

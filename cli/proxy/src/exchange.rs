@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use crate::{
+    accounts::Identity,
     aws_error::AwsError,
     faults::Faults,
     lag::{Change, Fact, Lag, Replica},
@@ -20,6 +21,7 @@ use crate::{
 pub struct Exchange {
     pub proxy: Arc<Proxy>,
     pub request: Request,
+    pub identity: Identity,
     pub faults: Arc<Faults>,
     replica: Replica,
     pub effect: Option<Effect>,
@@ -31,14 +33,15 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(proxy: Arc<Proxy>, request: Request, search_text: String) -> Self {
+    pub fn new(proxy: Arc<Proxy>, request: Request, identity: Identity, search_text: String) -> Self {
         let faults = proxy.scopes.of(&search_text);
         let rule = proxy.script.fire(&request, &search_text);
         let effect = rule.as_ref().map(|rule| rule.effect.clone());
         let replica = Replica::pick(&proxy.random, faults.clone(), &random_stream(&request));
         let faults_met = Mutex::default();
         let started_ms = log::now_ms();
-        let mut exchange = Self { proxy, request, faults, replica, effect, search_text, rule, faults_met, started_ms };
+        let mut exchange =
+            Self { proxy, request, identity, faults, replica, effect, search_text, rule, faults_met, started_ms };
         if exchange.effect.is_none() && exchange.request.can_meet_faults() && exchange.request.action != "Invoke" {
             exchange.draw_random_effect();
         }
@@ -113,6 +116,9 @@ impl Exchange {
         let call = Call {
             started_ms: self.started_ms,
             caller: self.request.caller.clone(),
+            account: self.identity.account.clone(),
+            region: self.request.region.clone(),
+            role: self.identity.role.clone(),
             service: self.request.service.clone(),
             action: self.request.action.clone(),
             parameters: self.request.params.clone(),

@@ -4,6 +4,7 @@
 //! [`Faults`], and its service's own checks and delays (`iam`, `ec2`, `lambda`, `s3`). The emulator holds the account;
 //! the proxy holds only when each thing changed. [`Control`] reconfigures a running proxy and reads its log.
 
+mod accounts;
 mod arn;
 mod autoscaling;
 mod aws_error;
@@ -34,6 +35,7 @@ mod s3;
 mod scenario;
 mod scopes;
 mod script;
+mod sts;
 mod subjects;
 mod upstream;
 mod xml;
@@ -52,12 +54,12 @@ pub use rules::{Effect, Rule, RuleStatus};
 pub use scenario::Scenario;
 pub use subjects::Subjects;
 
-use crate::{pipeline::Pipeline, proxy::Proxy};
+use crate::{pipeline::Pipelines, proxy::Proxy};
 
 /// Serves AWS calls and the control routes on `listener` until the future is dropped.
 pub async fn serve(listener: TcpListener, config: Config) -> anyhow::Result<()> {
     let proxy = Arc::new(Proxy::new(config)?);
-    let pipeline = Arc::new(Pipeline::new(proxy.clone()));
+    let pipeline = Arc::new(Pipelines::new(proxy.clone()));
     let routes = control::routes().with_state(proxy).fallback(pipeline::handle).with_state(pipeline);
     // Nagle's algorithm can add 40 ms to a call. Failing to turn it off costs only that time.
     let listener = listener.tap_io(|stream| {

@@ -27,6 +27,14 @@ pub struct Call {
     pub ended_ms: u64,
     /// The SDK's application id, such as `settle-fn-create-role`, or else its name.
     pub caller: String,
+    /// Where the call took effect.
+    #[serde(default)]
+    pub account: String,
+    #[serde(default)]
+    pub region: String,
+    /// The ARN of the role whose session made it, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
     pub service: String,
     pub action: String,
     /// As sent: flat for IAM and EC2 (`Tags.member.1.Key`), nested for the JSON services.

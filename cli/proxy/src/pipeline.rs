@@ -1,7 +1,8 @@
 //! The way of one call through the proxy.
 
+use std::collections::HashMap;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
 use axum::extract::State;
@@ -12,19 +13,21 @@ use tokio::time::sleep;
 
 use crate::{
     autoscaling, aws_error::AwsError, ec2::Ec2, ecs, errors, exchange::Exchange, grants, iam::Iam, lambda::Lambda,
-    proxy::Proxy, reply::Reply, request::Request, rules::Effect, s3,
+    mutex::lock, proxy::Proxy, reply::Reply, request::Request, rules::Effect, s3, sts,
 };
 
 const MAX_BODY_BYTES: usize = 256 << 20;
 
-pub async fn handle(State(pipeline): State<Arc<Pipeline>>, http: axum::extract::Request) -> Response {
+pub async fn handle(State(pipelines): State<Arc<Pipelines>>, http: axum::extract::Request) -> Response {
     let (parts, body) = http.into_parts();
     let Ok(body) = axum::body::to_bytes(body, MAX_BODY_BYTES).await else {
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();
     };
     let request = Request::decode(parts, body);
+    let identity = pipelines.default.sessions.identify(&request);
+    let pipeline = pipelines.of(&identity.account, &request.region);
     let search_text = pipeline.search_text(&request);
-    let exchange = Exchange::new(pipeline.proxy.clone(), request, search_text);
+    let exchange = Exchange::new(pipeline.proxy.clone(), request, identity, search_text);
     let is_unanswered = exchange.is_unanswered();
     let lands_late = matches!(exchange.effect, Some(Effect::LandLate(_)));
     // The call gets its own task so that it goes on when its caller hangs up, as it would on AWS.
@@ -44,18 +47,40 @@ fn hang_up() -> Response {
     Body::from_stream(futures::stream::iter([failure])).into_response()
 }
 
-pub struct Pipeline {
+/// One for each account and region.
+pub struct Pipelines {
+    default: Arc<Proxy>,
+    by_account_and_region: Mutex<HashMap<(String, String), Arc<Pipeline>>>,
+}
+
+impl Pipelines {
+    pub fn new(default: Arc<Proxy>) -> Self {
+        Self { default, by_account_and_region: Mutex::default() }
+    }
+
+    fn of(&self, account: &str, region: &str) -> Arc<Pipeline> {
+        let (mut pipelines, key) = (lock(&self.by_account_and_region), (account.to_owned(), region.to_owned()));
+        if let Some(pipeline) = pipelines.get(&key) {
+            return pipeline.clone();
+        }
+        // An account's regions share its IAM.
+        let (proxy, iam) = match pipelines.values().find(|other| other.proxy.account == account) {
+            Some(other) => (other.proxy.clone(), other.iam.clone()),
+            None => (self.default.for_account(account).into(), Arc::default()),
+        };
+        let pipeline = Pipeline { proxy, iam, ec2: Ec2::default(), lambda: Lambda::default() };
+        pipelines.entry(key).or_insert(pipeline.into()).clone()
+    }
+}
+
+struct Pipeline {
     proxy: Arc<Proxy>,
-    iam: Iam,
+    iam: Arc<Iam>,
     ec2: Ec2,
     lambda: Lambda,
 }
 
 impl Pipeline {
-    pub fn new(proxy: Arc<Proxy>) -> Self {
-        Self { proxy, iam: Iam::default(), ec2: Ec2::default(), lambda: Lambda::default() }
-    }
-
     /// A `name=value` line for each parameter. An instance's id is followed by the text of its launch, so that a scope
     /// named after a deployment covers `TerminateInstances` too.
     fn search_text(&self, request: &Request) -> String {
@@ -97,6 +122,7 @@ impl Pipeline {
             "ec2" => self.ec2.answer(exchange).await,
             "lambda" => self.lambda.answer(exchange).await,
             "s3" => s3::answer(exchange).await,
+            "sts" => sts::answer(exchange).await,
             "ecs" => ecs::answer(exchange).await,
             "autoscaling" => autoscaling::answer(exchange).await,
             "sqs" | "sns" | "kms" => grants::answer(exchange).await,

@@ -77,6 +77,6 @@ pub async fn is_valid(exchange: &Exchange, principal: &str) -> Result<bool, AwsE
     Ok(entity.field("Arn").is_some_and(|arn| arn.eq_ignore_ascii_case(principal)))
 }
 
-fn one_or_many(value: &Value) -> &[Value] {
+pub fn one_or_many(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 
 /// The services that meet faults. Calls to any other are forwarded and logged.
 const FAULTY_SERVICES: [&str; 9] = ["iam", "ec2", "lambda", "s3", "ecs", "autoscaling", "sqs", "sns", "kms"];
-const READ_VERBS: [&str; 10] =
-    ["Filter", "Get", "List", "Describe", "Head", "Query", "Scan", "BatchGet", "Simulate", "Invoke"];
+const READ_VERBS: [&str; 11] =
+    ["Assume", "Filter", "Get", "List", "Describe", "Head", "Query", "Scan", "BatchGet", "Simulate", "Invoke"];
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -18,6 +18,7 @@ pub struct Request {
     pub body: Bytes,
     /// The signing name, such as `iam`, `autoscaling` or `states`. Empty when unsigned.
     pub service: String,
+    pub access_key: String,
     pub region: String,
     pub action: String,
     pub caller: String,
@@ -27,10 +28,11 @@ pub struct Request {
 impl Request {
     pub fn decode(parts: Parts, body: Bytes) -> Self {
         let Parts { method, uri, headers, .. } = parts;
-        let SigningScope { region, service } = signing_scope(&headers).unwrap_or_default();
+        let SigningScope { access_key, region, service } = signing_scope(&headers).unwrap_or_default();
         let params = form(uri.query().unwrap_or_default().as_bytes());
         let caller = caller(&headers);
-        let mut request = Self { method, uri, headers, body, service, region, action: String::new(), caller, params };
+        let mut request =
+            Self { method, uri, headers, body, service, access_key, region, action: String::new(), caller, params };
         request.action = match request.service.as_str() {
             "lambda" => request.decode_lambda(),
             "s3" => request.decode_s3(),
@@ -197,15 +199,16 @@ fn lambda_action(method: &str, path: &[&str]) -> Option<&'static str> {
 
 #[derive(Default)]
 struct SigningScope {
+    access_key: String,
     region: String,
     service: String,
 }
 
-/// The region and service in `Credential=KEY/DATE/REGION/SERVICE/aws4_request`.
+/// The key, region and service in `Credential=KEY/DATE/REGION/SERVICE/aws4_request`.
 fn signing_scope(headers: &HeaderMap) -> Option<SigningScope> {
     let (_, credential) = header(headers, "authorization").split_once("Credential=")?;
-    let mut scope = credential.split('/').skip(2).map(str::to_owned);
-    Some(SigningScope { region: scope.next()?, service: scope.next()? })
+    let mut scope = credential.split('/').map(str::to_owned);
+    Some(SigningScope { access_key: scope.next()?, region: scope.nth(1)?, service: scope.next()? })
 }
 
 /// The SDK's application id, or else the first product in the user agent.

@@ -18,12 +18,18 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 pub struct Upstream {
     address: String,
     http: reqwest::Client,
+    /// The key of its own look-ups, which chooses their account.
+    access_key: String,
 }
 
 impl Upstream {
     pub fn new(address: String) -> anyhow::Result<Self> {
         let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        Ok(Self { address, http: builder.pool_idle_timeout(IDLE_TIMEOUT).build()? })
+        Ok(Self { address, http: builder.pool_idle_timeout(IDLE_TIMEOUT).build()?, access_key: "proxy".into() })
+    }
+
+    pub fn in_account(&self, account: &str) -> Self {
+        Self { address: self.address.clone(), http: self.http.clone(), access_key: account.into() }
     }
 
     pub async fn forward(&self, request: &Request) -> Result<Reply, AwsError> {
@@ -75,7 +81,8 @@ impl Upstream {
     /// The emulator routes by the credential's scope and checks no signature.
     fn look_up(&self, method: Method, path: &str, service: &str, region: &str) -> RequestBuilder {
         let authorization = format!(
-            "AWS4-HMAC-SHA256 Credential=proxy/20260101/{region}/{service}/aws4_request, SignedHeaders=host, Signature=0"
+            "AWS4-HMAC-SHA256 Credential={}/20260101/{region}/{service}/aws4_request, SignedHeaders=host, Signature=0",
+            self.access_key
         );
         self.http.request(method, format!("{}{path}", self.address)).header("authorization", authorization)
     }

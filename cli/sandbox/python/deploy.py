@@ -1,6 +1,7 @@
-"""Deploys the template to the emulator.
+"""Deploys the template to the emulator, and the member's template to each member account.
 
-Reads {stack, template, definition, functions, parameters} as JSON on standard input, and prints the stack's outputs.
+Reads {stack, template, definition, functions, parameters, memberTemplate, members} as JSON on standard input, and prints
+the installation's outputs.
 """
 
 import io
@@ -24,7 +25,6 @@ DEADLINE_SECONDS = 300
 def main() -> None:
     job = json.load(sys.stdin)
     s3 = boto3.client("s3")
-    cloudformation = boto3.client("cloudformation")
     s3.create_bucket(Bucket=BUCKET)
 
     def upload(key: str, body: str | bytes) -> str:
@@ -32,9 +32,9 @@ def main() -> None:
         return f"s3://{BUCKET}/{key}"
 
     template = yaml_parse(job["template"])
-    if unknown := sorted(set(job["parameters"]) - set(template["Parameters"])):
-        sys.exit(f"the template has no parameter {unknown[0]!r}; it has {', '.join(template['Parameters'])}")
     resources = template["Resources"]
+    # The emulator has no such resource, and lets anybody put events on a bus.
+    del resources["MemberEventsPolicy"]
     for logical_id, binary in job["functions"].items():
         resources[logical_id].setdefault("Properties", {})["CodeUri"] = upload(
             f"{logical_id}.zip", launcher_zip(binary)
@@ -45,16 +45,28 @@ def main() -> None:
     outputs["Endpoint"]["Value"] = {
         "Fn::Join": ["/", [f"{endpoint}/_aws/execute-api", outputs["ApiId"]["Value"], "$default"]]
     }
-    upload("template.json", json.dumps(template, default=str))
+    stack = deploy(boto3.Session(), BUCKET, job["stack"], template, job["parameters"])
+    for account, parameters in job["members"].items():
+        # The emulator takes an access key of 12 digits for the account.
+        session = boto3.Session(aws_access_key_id=account, aws_secret_access_key=account)
+        bucket = f"{BUCKET}-{account}"
+        session.client("s3").create_bucket(Bucket=bucket)
+        deploy(session, bucket, f"{job['stack']}-member", yaml_parse(job["memberTemplate"]), parameters)
+    json.dump({output["OutputKey"]: output["OutputValue"] for output in stack["Outputs"]}, sys.stdout)
 
+
+def deploy(session: Any, bucket: str, name: str, template: Any, parameters: dict[str, str]) -> Any:
+    if unknown := sorted(set(parameters) - set(template["Parameters"])):
+        sys.exit(f"the template has no parameter {unknown[0]!r}; it has {', '.join(template['Parameters'])}")
+    session.client("s3").put_object(Bucket=bucket, Key="template.json", Body=json.dumps(template, default=str))
+    cloudformation = session.client("cloudformation")
     cloudformation.create_stack(
-        StackName=job["stack"],
-        TemplateURL=f"{endpoint}/{BUCKET}/template.json",
-        Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in job["parameters"].items()],
+        StackName=name,
+        TemplateURL=f"{os.environ['AWS_ENDPOINT_URL']}/{bucket}/template.json",
+        Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()],
         Capabilities=["CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"],
     )
-    stack = wait_for(cloudformation, job["stack"])
-    json.dump({output["OutputKey"]: output["OutputValue"] for output in stack["Outputs"]}, sys.stdout)
+    return wait_for(cloudformation, name)
 
 
 def launcher_zip(binary: str) -> bytes:

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 from xml.sax.saxutils import escape
 
+from ministack.core import lambda_runtime
 from ministack.services import ec2, iam, kms, lambda_svc, s3, sns, sqs
 
 Record = dict[str, Any]
@@ -43,6 +44,8 @@ def fill() -> None:
 
     wrap(vars(lambda_svc), "_schedule_state_transition", finish_update)
     wrap(vars(lambda_svc), "_list_functions", list_functions)
+    for module in (lambda_runtime, lambda_svc):
+        wrap(vars(module), "execution_credentials", credentials_naming_the_role)
 
 
 def wrap(table: Record, name: str, wrapper: Callable[..., Any]) -> None:
@@ -52,6 +55,11 @@ def wrap(table: Record, name: str, wrapper: Callable[..., Any]) -> None:
 
 def value(params: Params, name: str) -> str:
     return params.get(name, [""])[0]
+
+
+def credentials_naming_the_role(original: Callable[[Record], dict[str, str]], config: Record) -> dict[str, str]:
+    """MiniStack gives all of an account's functions one key. The proxy must know whose role asks to assume another."""
+    return original(config) | {"AWS_SESSION_TOKEN": config.get("Role", "")}
 
 
 def unknown_managed_policy(original: Callable[[str], Record | None], arn: str) -> Record | None:

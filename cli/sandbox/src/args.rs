@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 
+use crate::state::ACCOUNT;
+
 /// What `settle sandbox` can do.
 #[derive(Debug, Subcommand)]
 pub enum SandboxCommand {
@@ -46,6 +48,12 @@ pub struct UpArgs {
     /// Set a parameter of the template; may be repeated
     #[arg(long = "parameter", value_name = "KEY=VALUE", value_parser = parse_parameter)]
     pub(crate) parameters: Vec<(String, String)>,
+    /// Add a member account that every caller may use, and the region eu-west-1; may be repeated
+    #[arg(long = "member", value_name = "ACCOUNT", value_parser = parse_member)]
+    pub(crate) members: Vec<String>,
+    /// Set a parameter of every member's stack; may be repeated
+    #[arg(long = "member-parameter", value_name = "KEY=VALUE", value_parser = parse_parameter, requires = "members")]
+    pub(crate) member_parameters: Vec<(String, String)>,
     /// Also log the functions' DynamoDB, Step Functions and EventBridge calls, and what each write found
     #[arg(long)]
     pub(crate) log_all_calls: bool,
@@ -60,6 +68,12 @@ pub struct UpArgs {
 fn parse_parameter(text: &str) -> Result<(String, String)> {
     let (key, value) = text.split_once('=').context("expected KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
+}
+
+fn parse_member(text: &str) -> Result<String> {
+    ensure!(text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit()), "an account id has 12 digits");
+    ensure!(text != ACCOUNT, "that is the installation's own account");
+    Ok(text.to_owned())
 }
 
 fn parse_url(text: &str) -> Result<String> {

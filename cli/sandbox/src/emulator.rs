@@ -20,6 +20,7 @@ use crate::directory::{Directory, EMULATOR_LOG, POLL, tail};
 use crate::state::{ACCOUNT, STACK, Settings, aws_environment};
 
 const TEMPLATE: &str = include_str!("../../../infra/template.yaml");
+const MEMBER_TEMPLATE: &str = include_str!("../../../infra/member.yaml");
 const STATE_MACHINE: &str = include_str!("../../../infra/state-machine.asl.json");
 const SCRIPTS: [(&str, &str); 7] = [
     ("launch.py", include_str!("../python/launch.py")),
@@ -103,6 +104,8 @@ impl Emulator {
             "definition": STATE_MACHINE,
             "functions": executables,
             "parameters": settings.parameters,
+            "memberTemplate": MEMBER_TEMPLATE,
+            "members": settings.members,
         });
         let mut deployer = python(settings, &self.scratch, "deploy.py", &self.address);
         let mut deployer = deployer.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
@@ -159,7 +162,7 @@ fn emulator_environment(port: u16, scratch: &Path) -> [(&'static str, String); 1
 fn routes(settings: &Settings, proxy: &str) -> Vec<(String, String)> {
     let variable = |service: &str| format!("AWS_ENDPOINT_URL_{service}");
     let mut routes = Vec::new();
-    for service in ["IAM", "EC2", "LAMBDA", "S3", "ECS", "AUTO_SCALING", "SQS", "SNS", "KMS"] {
+    for service in ["IAM", "EC2", "LAMBDA", "S3", "ECS", "AUTO_SCALING", "SQS", "SNS", "KMS", "STS"] {
         routes.push((variable(service), settings.via.as_deref().unwrap_or(proxy).to_owned()));
     }
     if settings.log_all_calls {

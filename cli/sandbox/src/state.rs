@@ -24,6 +24,8 @@ pub(crate) struct Settings {
     pub seed: u64,
     pub via: Option<String>,
     pub parameters: BTreeMap<String, String>,
+    /// The parameters of each member's stack, by its account.
+    pub members: BTreeMap<String, BTreeMap<String, String>>,
     pub log_all_calls: bool,
     pub call_log: Option<PathBuf>,
     pub owner: Option<i32>,

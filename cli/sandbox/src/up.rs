@@ -9,8 +9,10 @@ use settle_proxy::{Faults, Scenario};
 
 use crate::args::UpArgs;
 use crate::directory::{CALL_LOG, DAEMON_LOG, Directory, POLL, SETTINGS, tail};
-use crate::state::{ACCOUNT, REGION, Settings, State};
+use crate::state::{ACCOUNT, REGION, STACK, Settings, State};
 use crate::{emulator, functions, progress, python};
+
+const SECOND_REGION: &str = "eu-west-1";
 
 pub async fn up(args: UpArgs) -> Result<State> {
     let directory = Directory::at(args.place.dir)?;
@@ -25,7 +27,8 @@ pub async fn up(args: UpArgs) -> Result<State> {
         scenario: scenario(&args.faults)?,
         programs: functions::find()?,
         python: python::installed()?,
-        parameters: open_guardrails().into_iter().chain(args.parameters).collect(),
+        parameters: installation_parameters(&args.members).into_iter().chain(args.parameters).collect(),
+        members: args.members.iter().map(|id| (id.clone(), member_parameters(id, &args.member_parameters))).collect(),
         call_log: args.call_log.map(std::path::absolute).transpose()?,
         port,
         seed: args.seed,
@@ -80,10 +83,26 @@ fn scenario(faults: &str) -> Result<Scenario> {
     text.parse().with_context(|| format!("the fault file {faults:?} is not valid"))
 }
 
+/// With members, every caller may use each of them, in a second region too.
+fn installation_parameters(members: &[String]) -> BTreeMap<String, String> {
+    let mut parameters = open_guardrails(ACCOUNT);
+    if !members.is_empty() {
+        parameters.extend([("Members".into(), members.join(",")), ("Regions".into(), SECOND_REGION.into())]);
+        parameters.extend(["HttpCallers", "EventCallers", "StackCallers"].map(|name| (name.into(), "*=*".into())));
+    }
+    parameters
+}
+
+fn member_parameters(account: &str, given: &[(String, String)]) -> BTreeMap<String, String> {
+    let installation = [("InstallationAccount", ACCOUNT), ("InstallationRegion", REGION), ("Installation", STACK)];
+    let installation = installation.map(|(name, value)| (name.into(), value.into()));
+    open_guardrails(account).into_iter().chain(installation).chain(given.iter().cloned()).collect()
+}
+
 /// Every existing thing may be named. The template itself keeps the installation's own resources off limits.
-fn open_guardrails() -> BTreeMap<String, String> {
+fn open_guardrails(account: &str) -> BTreeMap<String, String> {
     let iam = |kinds: &[&str]| {
-        kinds.iter().map(|kind| format!("arn:aws:iam::{ACCOUNT}:{kind}/*")).collect::<Vec<_>>().join(",")
+        kinds.iter().map(|kind| format!("arn:aws:iam::{account}:{kind}/*")).collect::<Vec<_>>().join(",")
     };
     let policies = format!("arn:aws:iam::aws:policy/*,{}", iam(&["policy"]));
     let lists = [
@@ -91,16 +110,16 @@ fn open_guardrails() -> BTreeMap<String, String> {
         ("AttachableTargets", iam(&["role", "user", "group"])),
         ("AttachablePolicies", policies),
         ("PassableRoles", iam(&["role"])),
-        ("ManagedFunctions", format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:*")),
-        ("ManagedInstances", format!("arn:aws:ec2:{REGION}:{ACCOUNT}:instance/*")),
+        ("ManagedFunctions", format!("arn:aws:lambda:*:{account}:function:*")),
+        ("ManagedInstances", format!("arn:aws:ec2:*:{account}:instance/*")),
         ("ManagedBuckets", "arn:aws:s3:::*".to_owned()),
-        ("ManagedServices", format!("arn:aws:ecs:{REGION}:{ACCOUNT}:service/*")),
-        ("ManagedGroups", format!("arn:aws:autoscaling:{REGION}:{ACCOUNT}:autoScalingGroup:*:autoScalingGroupName/*")),
-        ("ManagedQueues", format!("arn:aws:sqs:{REGION}:{ACCOUNT}:*")),
-        ("ManagedTopics", format!("arn:aws:sns:{REGION}:{ACCOUNT}:*")),
-        ("ManagedKeys", format!("arn:aws:kms:{REGION}:{ACCOUNT}:key/*")),
+        ("ManagedServices", format!("arn:aws:ecs:*:{account}:service/*")),
+        ("ManagedGroups", format!("arn:aws:autoscaling:*:{account}:autoScalingGroup:*:autoScalingGroupName/*")),
+        ("ManagedQueues", format!("arn:aws:sqs:*:{account}:*")),
+        ("ManagedTopics", format!("arn:aws:sns:*:{account}:*")),
+        ("ManagedKeys", format!("arn:aws:kms:*:{account}:key/*")),
         ("Adoptable", iam(&["role", "policy", "instance-profile"])),
-        ("ImageParameters", format!("arn:aws:ssm:{REGION}:{ACCOUNT}:parameter/*")),
+        ("ImageParameters", format!("arn:aws:ssm:*:{account}:parameter/*")),
     ];
     lists.into_iter().map(|(name, patterns)| (name.to_owned(), patterns)).collect()
 }

@@ -130,7 +130,7 @@ pub async fn cancel(name: &str, id: Option<String>, no_wait: bool, target: &Targ
     })
 }
 
-fn require_yes_or_terminal(command: &str, approval: &Approval, output: &Output) -> Result<(), Failure> {
+pub fn require_yes_or_terminal(command: &str, approval: &Approval, output: &Output) -> Result<(), Failure> {
     if approval.submission.yes || output.can_ask() {
         return Ok(());
     }
@@ -185,9 +185,7 @@ impl Change<'_> {
             run = follower.follow(run).await?;
         }
         self.report(&run)?;
-        // The same refusal ends `plan` with this code, so it does not matter whether the command asked first.
-        let is_refused = run.view.error.as_ref().is_some_and(|fault| fault.refused);
-        Ok(if is_refused { Exit::Refused } else { run.view.status.into() })
+        Ok(Exit::of_run(&run.view))
     }
 
     fn report(&self, run: &Reply<RunView>) -> Result<(), Failure> {

@@ -3,6 +3,7 @@
 mod access;
 mod change;
 mod drift;
+mod each;
 mod history;
 mod import;
 mod inspect;
@@ -14,7 +15,7 @@ mod reading;
 use settle_core::Kind;
 
 use crate::{
-    args::{Command, Target},
+    args::{Command, PlanFormat, Target},
     failure::{Exit, Failure, Outcome},
     output::Output,
 };
@@ -29,7 +30,13 @@ pub async fn dispatch(command: Command, target: &Target, output: &Output) -> Out
         Command::Schema => offline::schema(output),
         Command::Completions { shell } => offline::completions(shell, output),
 
-        Command::Plan(args) => plan::plan(&args, target, output).await,
+        Command::Plan(args) if output.json && args.format != PlanFormat::Text => {
+            Err(Failure::refused(Kind::Invalid.fault("--json and --format cannot both be given")))
+        }
+        Command::Plan(args) => match &args.each.each {
+            Some(targets) => each::plan(&args, targets, target, output).await,
+            None => plan::plan(&args, target, output).await,
+        },
         Command::Drift(args) => match &args.name {
             Some(name) if args.repair => change::repair(name, &args.approval, target, output).await,
             Some(name) => drift::one(name, target, output).await,
@@ -48,9 +55,13 @@ pub async fn dispatch(command: Command, target: &Target, output: &Output) -> Out
         Command::List => inspect::list(target, output).await,
         Command::Info => inspect::info(target, output).await,
 
-        Command::Apply { spec, strictness, bake, approval } => {
-            change::apply(&spec, strictness, bake, &approval, target, output).await
-        }
+        Command::Apply { spec, strictness, bake, approval, each } => match &each.each {
+            Some(targets) => {
+                let job = each::Job { spec: &spec, targets, parallel: each.parallel.into(), strictness, bake };
+                each::apply(&job, &approval, target, output).await
+            }
+            None => change::apply(&spec, strictness, bake, &approval, target, output).await,
+        },
         Command::Rollback { deployment, to, bake, approval } => {
             change::rollback(&deployment.name, to.as_deref(), bake, &approval, target, output).await
         }

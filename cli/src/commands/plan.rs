@@ -13,9 +13,6 @@ use crate::{
 };
 
 pub async fn plan(args: &PlanArgs, target: &Target, output: &Output) -> Outcome {
-    if output.json && args.format != PlanFormat::Text {
-        return Err(Failure::refused(Kind::Invalid.fault("--json and --format cannot both be given")));
-    }
     let (name, plan) = match (args.destroy, args.retire) {
         (true, _) => of_deployment(args, "destroy", target, output).await?,
         (_, true) => of_deployment(args, "retire", target, output).await?,

@@ -1,9 +1,12 @@
 //! Following a run until it ends: polls, Ctrl-C, and lost contact.
 
+mod live_area;
 mod progress;
+mod target_board;
 
 use std::{
     pin::pin,
+    rc::Rc,
     time::{Duration, Instant},
 };
 
@@ -15,6 +18,7 @@ use tokio::{
 };
 
 use self::progress::Progress;
+pub use self::target_board::TargetBoard;
 use crate::{
     client::{Call, CallError, Cause, Client, Reply},
     failure::{Exit, Failure},
@@ -49,10 +53,23 @@ pub struct Follower<'a> {
 impl<'a> Follower<'a> {
     /// From here on, Ctrl-C does what `on_interrupt` says instead of ending the process.
     pub fn new(client: &'a Client, on_interrupt: OnInterrupt) -> Result<Self, Failure> {
-        let interrupts = signal(SignalKind::interrupt())
-            .map_err(|error| Failure::failed(Kind::Internal.fault(format!("cannot catch Ctrl-C: {error}"))))?;
-        let progress = Progress::new();
-        Ok(Self { client, interrupts, on_interrupt, cancel_pending: false, lost_since: None, progress })
+        Self::with_progress(client, on_interrupt, Progress::new())
+    }
+
+    /// The run is shown as one line among others, and Ctrl-C cancels it.
+    pub fn on_board(client: &'a Client, board: Rc<TargetBoard>, index: usize) -> Result<Self, Failure> {
+        Self::with_progress(client, OnInterrupt::Cancel, Progress::OneOfMany { board, index })
+    }
+
+    fn with_progress(client: &'a Client, on_interrupt: OnInterrupt, progress: Progress) -> Result<Self, Failure> {
+        Ok(Self {
+            client,
+            interrupts: catch_interrupts()?,
+            on_interrupt,
+            cancel_pending: false,
+            lost_since: None,
+            progress,
+        })
     }
 
     /// A Ctrl-C during the request is remembered until there is a run to cancel.
@@ -79,7 +96,8 @@ impl<'a> Follower<'a> {
         let mut last_change = began;
         while !run.view.status.is_final() {
             self.progress.show(&run.view);
-            let pause = pause_before_poll(&run.view, began.elapsed(), last_change.elapsed());
+            let pause = pause_before_poll(&run.view, began.elapsed(), last_change.elapsed())
+                .max(self.progress.shortest_pause());
             if let Some(newer) = self.poll(&run.view, pause, &reattach).await? {
                 if has_progressed(&run.view, &newer.view) {
                     last_change = Instant::now();
@@ -166,6 +184,11 @@ impl<'a> Follower<'a> {
         }
         Ok(())
     }
+}
+
+pub fn catch_interrupts() -> Result<Signal, Failure> {
+    signal(SignalKind::interrupt())
+        .map_err(|error| Failure::failed(Kind::Internal.fault(format!("cannot catch Ctrl-C: {error}"))))
 }
 
 /// A request that may have been accepted must not be reported as one that changed nothing.

@@ -23,9 +23,11 @@ pub fn deployments(sheet: &mut Sheet, deployments: &[DeploymentView]) {
             of_run(|run| api_word(run.action)),
             of_run(|run| timestamp(run.requested_at)),
             Tone::Plain.of(deployment.stack_id.as_deref().map_or("-", stack_name)),
+            Tone::Plain.of(&deployment.account),
+            Tone::Plain.of(&deployment.region),
         ]
     };
-    table(sheet, &["NAME", "STATUS", "ACTION", "REQUESTED", "STACK"], deployments.iter().map(row));
+    table(sheet, &["NAME", "STATUS", "ACTION", "REQUESTED", "STACK", "ACCOUNT", "REGION"], deployments.iter().map(row));
 }
 
 pub fn runs(sheet: &mut Sheet, name: &str, runs: &[RunView]) {

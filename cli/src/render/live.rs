@@ -153,7 +153,7 @@ fn rank(step: &StepView) -> u8 {
     }
 }
 
-fn activity(phase: Phase) -> &'static str {
+pub(super) fn activity(phase: Phase) -> &'static str {
     match phase {
         Phase::Queued => "queued",
         Phase::Plan => "planning",

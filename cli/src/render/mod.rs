@@ -2,6 +2,7 @@
 
 mod access;
 mod diff;
+mod each;
 mod escape;
 mod fault;
 mod fields;
@@ -18,6 +19,7 @@ mod timeline;
 mod words;
 
 pub use access::answer;
+pub use each::{AlikePlans, TargetLine, TargetState, alike_plans, failure_of, markdown_plans, target_lines};
 pub use escape::{json, printable};
 pub use fault::{failure, fault};
 pub use import::import;

@@ -7,7 +7,7 @@ use super::{
     diff::diff,
     fault::warnings,
     sheet::{Sheet, Span, Tone},
-    words::{api_word, by_resource, count},
+    words::{api_word, by_resource, count, location},
 };
 
 /// The changes that are counted, from the most drastic down.
@@ -26,9 +26,18 @@ const CHANGES: [Change; 9] = [
 pub fn plan(sheet: &mut Sheet, name: &str, plan: &PlanView) {
     if plan.steps.is_empty() {
         warnings(sheet, &plan.warnings);
-        sheet.line(0, [Tone::Good.of("No changes"), Tone::Plain.of(format!(" to {name}."))]);
+        sheet.line(
+            0,
+            [
+                Tone::Good.of("No changes"),
+                Tone::Plain.of(format!(" to {name}{}.", location(&plan.account, &plan.region))),
+            ],
+        );
     } else {
-        sheet.line(0, [Tone::Strong.of(format!("Plan for {name}"))]);
+        sheet.line(
+            0,
+            [Tone::Strong.of(format!("Plan for {name}")), Tone::Plain.of(location(&plan.account, &plan.region))],
+        );
         access::changes(sheet, &plan.access);
         steps(sheet, plan, "Plan");
     }

@@ -6,7 +6,10 @@ use super::{
     fault::{fault, warnings},
     sheet::{Sheet, Tone},
     timeline::timeline,
-    words::{api_word, by_resource, count, current_wait, end_or_now, run_duration, run_status, step_mark, timestamp},
+    words::{
+        api_word, by_resource, count, current_wait, end_or_now, location, run_duration, run_status, step_mark,
+        timestamp,
+    },
 };
 
 /// The verdict and the outputs, for the command that started the run.
@@ -47,7 +50,8 @@ fn warnings_and_error(sheet: &mut Sheet, run: &RunView) {
 
 pub fn status(sheet: &mut Sheet, run: &RunView, as_timeline: bool) {
     verdict(sheet, run);
-    let origin = format!("Requested {} by {} ({})", timestamp(run.requested_at), run.requested_by, api_word(run.door));
+    let (at, door, location) = (timestamp(run.requested_at), api_word(run.door), location(&run.account, &run.region));
+    let origin = format!("Requested {at} by {} ({door}){location}", run.requested_by);
     sheet.line(0, [Tone::Faint.of(origin)]);
     sheet.gap();
     if as_timeline {

@@ -92,3 +92,8 @@ pub fn by_resource<T>(steps: &[T], resource: fn(&T) -> &str) -> Vec<(&str, Vec<&
     }
     groups
 }
+
+/// Such as " in 111122223333, eu-west-1". An older installation does not say.
+pub fn location(account: &str, region: &str) -> String {
+    if account.is_empty() { String::new() } else { format!(" in {account}, {region}") }
+}

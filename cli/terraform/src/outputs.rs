@@ -21,6 +21,7 @@ const NAMING_FIELDS: [&str; 5] = ["name", "namePrefix", "path", "adopt", "movedF
 pub fn current(deployment: &DeploymentView) -> Attributes {
     let mut attributes = attributes(&deployment.outputs, &deployment.outputs, |_| false);
     attributes.push(("generation", deployment.generation.into()));
+    attributes.extend([("account", deployment.account.as_str().into()), ("region", deployment.region.as_str().into())]);
     attributes
 }
 
@@ -35,6 +36,7 @@ pub fn planned(plan: &PlanView, before: Option<&DeploymentView>) -> Attributes {
         attributes(plan.outputs.as_ref().unwrap_or(none), before.map_or(none, |it| &it.outputs), is_changed);
     let generation = before.filter(|_| !plan.keeps_replaced).map_or_else(unknown, |it| it.generation.into());
     attributes.push(("generation", generation));
+    attributes.extend([("account", plan.account.as_str().into()), ("region", plan.region.as_str().into())]);
     attributes
 }
 
@@ -94,8 +96,12 @@ pub fn guessed(prior: &Value, spec: &Value) -> Attributes {
         };
         (attribute, section_value(section, &entry))
     });
+    // Neither changes after the first apply.
+    let scope =
+        ["account", "region"].map(|name| (name, if prior[name].is_nil() { unknown() } else { prior[name].clone() }));
     entities
         .into_iter()
+        .chain(scope)
         .chain([("instances", section_value("instances", &|_| unknown())), ("generation", unknown())])
         .collect()
 }

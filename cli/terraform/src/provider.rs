@@ -32,7 +32,7 @@ impl Provider {
             let text = |name: &str| config[name].as_str().map(str::to_owned);
             let (endpoint, stack, profile, region) = (text("endpoint"), text("stack"), text("profile"), text("region"));
             if is_wholly_known(&config) {
-                self.target.get_or_init(|| Target { endpoint, stack, profile, region });
+                self.target.get_or_init(|| Target { endpoint, stack, profile, region, account: text("account") });
             }
         });
         ConfigureResponse { diagnostics: configured.err().map(Into::into).into_iter().collect() }

@@ -16,10 +16,13 @@ pub fn schemas() -> Schemas {
         optional("stack", "The installation's CloudFormation stack. Default: settle."),
         optional("region", "The installation's AWS region."),
         optional("profile", "The AWS profile to use."),
+        optional("account", "Confines the provider to this account's deployments, as IAM may confine its caller."),
     ];
     let deployment = [
         required("name", text(), "The deployment's name. Another name is another deployment."),
         required("spec", json!("dynamic"), "The spec, as an object or as text in YAML or JSON."),
+        computed("account", text(), "The account that it lives in, which the spec may choose."),
+        computed("region", text(), "The region that it lives in, which the spec may choose."),
         computed("roles", named(), "The name and ARN of each role, by its key."),
         computed("policies", named(), "The name and ARN of each policy, by its key."),
         computed("instance_profiles", named(), "The name and ARN of each instance profile, by its key."),

@@ -3,6 +3,7 @@
 mod access;
 mod changing;
 mod connecting;
+mod each;
 mod files;
 mod fixtures;
 mod following;

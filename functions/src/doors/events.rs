@@ -4,7 +4,7 @@ use aws_lambda_events::eventbridge::EventBridgeEvent;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use settle_core::{
-    Env, Fault, Kind, Time,
+    Caller, Env, Fault, Kind, Time,
     api::{Door, Reason, Rejection},
     desk::{self, ApplyOptions, Order, Request},
     history::{self, Revision},
@@ -19,8 +19,9 @@ use crate::{
 /// On an error Lambda tries again, and in the end moves the event to the dead-letter queue.
 pub fn handle<'a>(function: &'a Function, event: &'a str) -> Reply<'a> {
     Box::pin(async move {
-        let env = &function.env;
         let event: Event = parse(event).map_err(Failure::unreadable)?;
+        let identity = event.account.clone().unwrap_or_default();
+        let env = &function.env.for_caller(Caller { door: Door::EventBridge, identity, account: None });
         match request(env, &event).await {
             Ok((request, options)) => {
                 let deployment = request.deployment.clone();

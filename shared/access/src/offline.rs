@@ -33,7 +33,9 @@ pub struct Assertions {
 
 impl<'a> Offline<'a> {
     pub fn new(spec: &'a Spec) -> Self {
-        let account = Account { partition: partition_of(spec), ..Account::placeholder() };
+        let Account { id, region, .. } = Account::placeholder();
+        let (id, region) = (spec.account.clone().unwrap_or(id), spec.region.clone().unwrap_or(region));
+        let account = Account { id, region, partition: partition_of(spec) };
         // A spec may write out its account and region, so the boundary takes any for its own.
         let anywhere = Account { id: "?".repeat(12), region: "*".into(), ..account.clone() };
         Self { spec, solver: Solver::new(&account.partition), boundary: default_boundary(&anywhere, STACK), account }

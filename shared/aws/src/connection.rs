@@ -14,6 +14,7 @@ use settle_core::limits::FUNCTION_TIMEOUT;
 use crate::transport;
 
 /// Who calls, and where.
+#[derive(Clone)]
 pub struct Connection {
     base: SdkConfig,
     /// The `AWS_ENDPOINT_URL*` variables.
@@ -45,6 +46,15 @@ impl Connection {
         Ok(Self { base, endpoints })
     }
 
+    pub fn in_region(&self, region: &str) -> Self {
+        Self { base: self.base.to_builder().region(Region::new(region.to_owned())).build(), ..self.clone() }
+    }
+
+    pub(crate) fn with_credentials(&self, credentials: Credentials) -> Self {
+        let base = self.base.to_builder().credentials_provider(SharedCredentialsProvider::new(credentials));
+        Self { base: base.build(), ..self.clone() }
+    }
+
     /// `service` is the suffix of its `AWS_ENDPOINT_URL_` variable.
     pub(crate) fn config(&self, service: &str, patience: Patience) -> SdkConfig {
         let retries = RetryConfig::standard()
@@ -74,6 +84,8 @@ impl Patience {
     /// Sent once: only the step knows whether a repeat is safe, and the state machine does the repeating.
     pub const WRITE: Self = Self::new(1, 10, 10);
     pub const READ: Self = Self::new(2, 5, 10);
+    /// It comes before a step's own calls, and must leave them their time.
+    pub const ASSUME: Self = Self::new(2, 2, 4);
     /// A user's function, cold start included.
     pub const INVOKE: Self = Self::new(1, 20, 20);
     /// Conditional writes, which are safe to repeat and often collide.

@@ -66,6 +66,23 @@ impl Function {
         self
     }
 
+    /// Whether it has a role in each member account. The two doors that only record a request need none, nor does
+    /// `finish`.
+    pub fn has_counterpart(&self) -> bool {
+        let works_on_deployments = self.program != Program::Door || self.services.contains(&Service::Ec2Reader);
+        works_on_deployments && self.services.iter().any(|service| !service.stays_home())
+    }
+
+    /// Its counterpart: the same function, with only the rights that concern a deployment's resources.
+    pub fn in_member(&self) -> Self {
+        let mut counterpart = self.clone();
+        counterpart.shared_policies.retain(|policy| !policy.stays_home());
+        counterpart
+            .permissions
+            .retain(|permission| !permission.actions.iter().any(|action| action.starts_with("states:")));
+        counterpart
+    }
+
     /// `CreateRoleFunction` for `create-role`.
     pub fn logical_id(&self) -> String {
         format!("{}Function", self.name.to_upper_camel_case())
@@ -143,8 +160,14 @@ pub enum Service {
     Logs,
 }
 
+impl Service {
+    fn stays_home(self) -> bool {
+        matches!(self, Self::Workflow | Self::Events | Self::StackReplies | Self::Logs)
+    }
+}
+
 /// A managed policy that is written by hand in the template.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SharedPolicy {
     Planner,
     /// What may run as a role or launch with a profile: services, tasks, groups and launch templates.
@@ -154,9 +177,14 @@ pub enum SharedPolicy {
     Publish,
     ReadAlarms,
     ReadLogs,
+    /// The list of members and of their callers.
+    ReadMembership,
 }
 
 impl SharedPolicy {
+    fn stays_home(self) -> bool {
+        matches!(self, Self::StartRuns | Self::Publish | Self::ReadLogs | Self::ReadMembership)
+    }
     pub fn logical_id(self) -> String {
         format!("{self:?}Policy")
     }

@@ -34,8 +34,13 @@ impl Guardrail {
 
     /// The environment variable that brings the list to the functions.
     pub fn variable(self) -> String {
-        format!("SETTLE_{}", self.name().to_shouty_snake_case())
+        variable_for(&self.name())
     }
+}
+
+/// `SETTLE_MANAGED_KEYS` for `ManagedKeys`.
+pub fn variable_for(list: &str) -> String {
+    format!("SETTLE_{}", list.to_shouty_snake_case())
 }
 
 pub struct Parameter {

@@ -9,6 +9,6 @@ mod permission;
 mod table;
 
 pub use function::{Function, Program, Service, SharedPolicy};
-pub use guardrails::{Constraint, Enforcer, GUARDRAILS, Guardrail, Parameter};
+pub use guardrails::{Constraint, Enforcer, GUARDRAILS, Guardrail, Parameter, variable_for};
 pub use permission::{Condition, Entity, Permission, Resource};
 pub use table::functions;

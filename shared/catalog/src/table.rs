@@ -23,7 +23,7 @@ use crate::{
 const OWN_ROLES: Resource = Own(&[Entity::Role]);
 const OWN_POLICIES: Resource = Own(&[Entity::Policy]);
 const OWN_PROFILES: Resource = Own(&[Entity::Profile]);
-const INSTANCES: Resource = Arn("ec2:${AWS::Region}:${AWS::AccountId}:instance/*");
+const INSTANCES: Resource = Arn("ec2:*:${AWS::AccountId}:instance/*");
 
 const PLANNER_READERS: [Service; 9] =
     [IamReader, Ec2Reader, LambdaReader, S3Reader, SqsReader, SnsReader, KmsReader, EcsReader, AutoScalingReader];
@@ -32,7 +32,7 @@ const ASSOCIATION: [&str; 3] = [
     "ec2:ReplaceIamInstanceProfileAssociation",
     "ec2:DisassociateIamInstanceProfile",
 ];
-const PUBLIC_IMAGES: Resource = Arn("ssm:${AWS::Region}:*:parameter/aws/service/*");
+const PUBLIC_IMAGES: Resource = Arn("ssm:*:*:parameter/aws/service/*");
 /// To tell a role that lacks a permission from one that is only new.
 const ROLE_READS: [&str; 6] = [
     "iam:GetRole",
@@ -214,7 +214,7 @@ fn instance_operations() -> Vec<Function> {
             allow(["ec2:RunInstances"], [INSTANCES]).when(SetsOwnTag),
             allow(["ec2:RunInstances"], [NotArn("ec2:*:*:instance/*")])
                 .because("Images, subnets, security groups, and whatever else a launch template names."),
-            allow(["ec2:CreateTags"], [Arn("ec2:${AWS::Region}:${AWS::AccountId}:*")])
+            allow(["ec2:CreateTags"], [Arn("ec2:*:${AWS::AccountId}:*")])
                 .when(Equals("ec2:CreateAction", "RunInstances")),
             allow(["ssm:GetParameters"], [PUBLIC_IMAGES, Listed(ImageParameters)])
                 .because("EC2 resolves `resolve:ssm:` images with the caller's rights."),
@@ -235,21 +235,15 @@ fn instance_operations() -> Vec<Function> {
         ]),
         Function::operation(UpdateInstance, Ec2).connects([Ec2Writer]).policy([
             allow(["ec2:ModifyInstanceAttribute", "ec2:ModifyInstanceMetadataOptions"], [INSTANCES]).when(HasOwnTag),
-            allow(
-                ["ec2:CreateTags", "ec2:DeleteTags"],
-                [INSTANCES, Arn("ec2:${AWS::Region}:${AWS::AccountId}:volume/*")],
-            )
-            .when(HasOwnTag),
+            allow(["ec2:CreateTags", "ec2:DeleteTags"], [INSTANCES, Arn("ec2:*:${AWS::AccountId}:volume/*")])
+                .when(HasOwnTag),
             allow(
                 ["ec2:ModifyInstanceAttribute", "ec2:ModifyNetworkInterfaceAttribute"],
-                [Arn("ec2:${AWS::Region}:*:security-group/*")],
+                [Arn("ec2:*:*:security-group/*")],
             ),
             allow(["ec2:ModifyNetworkInterfaceAttribute"], [INSTANCES]).when(HasOwnTag),
-            allow(
-                ["ec2:ModifyNetworkInterfaceAttribute"],
-                [Arn("ec2:${AWS::Region}:${AWS::AccountId}:network-interface/*")],
-            )
-            .because("For an instance with several interfaces. Those carry no tag of ours."),
+            allow(["ec2:ModifyNetworkInterfaceAttribute"], [Arn("ec2:*:${AWS::AccountId}:network-interface/*")])
+                .because("For an instance with several interfaces. Those carry no tag of ours."),
             allow(["ec2:DescribeInstances", "ec2:DescribeVolumes"], [Anywhere]),
         ]),
         Function::operation(AssociateProfile, Ec2).connects([Ec2Writer, IamReader]).attaches([PassToEc2]).policy([
@@ -337,7 +331,7 @@ fn grant_operations() -> Vec<Function> {
 
 fn service_operations() -> Vec<Function> {
     let services = [Listed(ManagedServices)];
-    let revisions = [Arn("ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*")];
+    let revisions = [Arn("ecs:*:${AWS::AccountId}:task-definition/*")];
     let register = [
         allow(["ecs:RegisterTaskDefinition"], revisions).needs(ManagedServices),
         allow(["ecs:TagResource"], revisions)
@@ -378,13 +372,13 @@ fn group_operations() -> Vec<Function> {
             .attaches([PassToEc2])
             .policy([
                 allow(["autoscaling:UpdateAutoScalingGroup"], [Listed(ManagedGroups)]),
-                allow(versions, [Arn("ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*")])
+                allow(versions, [Arn("ec2:*:${AWS::AccountId}:launch-template/*")])
                     .needs(ManagedGroups)
                     .because("IAM cannot tell which templates a group uses."),
                 allow(["ec2:RunInstances"], [Anywhere])
                     .needs(ManagedGroups)
                     .because("Auto Scaling takes a template only from a caller who could launch from it."),
-                allow(["ec2:CreateTags"], [Arn("ec2:${AWS::Region}:${AWS::AccountId}:*")])
+                allow(["ec2:CreateTags"], [Arn("ec2:*:${AWS::AccountId}:*")])
                     .when(Equals("ec2:CreateAction", "RunInstances"))
                     .needs(ManagedGroups),
                 allow(["ssm:GetParameters"], [PUBLIC_IMAGES, Listed(ImageParameters)]),
@@ -416,6 +410,8 @@ fn usage_operations() -> Vec<Function> {
             .policy([
                 allow(["lambda:ListVersionsByFunction", "lambda:ListAliases"], [Listed(ManagedFunctions)]),
                 allow(["ecs:ListTasks", "ecs:DescribeTasks"], [Anywhere]).needs(ManagedServices),
+                allow(["iam:GetRolePolicy"], [Arn("iam::${AWS::AccountId}:role/settle-system/*")])
+                    .because("In a member account, the guardrails are read from a role's policy."),
                 allow(
                     [
                         "iam:ListAttachedRolePolicies",
@@ -437,8 +433,8 @@ fn doors() -> Vec<Function> {
             .connects(PLANNER_READERS)
             .connects([Alarms, Logs])
             .attaches([Planner, FindUsers, ReadAlarms, ReadLogs]),
-        door("events").connects([Events]).attaches([Publish]),
-        door("cloudformation").connects([StackReplies]),
+        door("events").connects([Events, IamReader]).attaches([Publish, ReadMembership]),
+        door("cloudformation").connects([StackReplies, IamReader]).attaches([ReadMembership]),
     ]
 }
 

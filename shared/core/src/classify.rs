@@ -71,6 +71,7 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
     ("ec2:*", "AuthFailure", "", Credentials),
     ("states:*", "*", "authorized to assume the provided role", RoleUnassumable),
     ("*", "AccessDenied*", "", Denied),
+    ("sts:*", "RegionDisabledException", "", Denied),
     ("*", "UnauthorizedOperation", "", Denied),
     ("ec2:*", "SsmAccessDenied", "", Denied),
     ("ec2:*", "AuthFailure.ServiceLinkedRoleCreationNotPermitted", "", Denied),
@@ -219,7 +220,7 @@ impl Error {
             Self::Contended | Self::InventoryReplaced | Self::ReadsUnfinished { .. } | Self::PolicyChanging { .. } => {
                 true
             }
-            Self::NewerFormat { .. } | Self::Unreadable { .. } => false,
+            Self::NewerFormat { .. } | Self::Unreadable { .. } | Self::Refused(_) => false,
         }
     }
 
@@ -289,6 +290,7 @@ impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         let hint = match error {
             Error::Aws(error) => return error.into(),
+            Error::Refused(fault) => return fault,
             Error::Contended | Error::InventoryReplaced | Error::PolicyChanging { .. } => "Try again.",
             Error::ReadsUnfinished { progress, ref throttle } => {
                 let mut fault = throttle.clone().map_or_else(|| Kind::Internal.fault(error.to_string()), Self::from);
@@ -314,6 +316,12 @@ impl From<Error> for TaskError {
     }
 }
 
+/// STS gives one answer for all of these causes.
+const ADVICE_ON_MEMBER: &str = "The member account does not let settle in. Its member stack may be missing, deleted, \
+    older than this installation or made for another one; the template parameter Members may no longer list the account; \
+    or a service control policy or a region that is not enabled may be in the way. Deploy or update infra/member.yaml \
+    there. `settle release` forgets a deployment without entering its account.";
+
 /// Denials that concern the account, and that no policy can lift.
 const ADVICE_BY_CODE: [(&str, &str); 4] = [
     (
@@ -332,7 +340,9 @@ const ADVICE_BY_CODE: [(&str, &str); 4] = [
 fn advise_on_denial(error: &AwsError) -> String {
     let named = error.message.split_once("to perform: ").and_then(|(_, rest)| rest.split_whitespace().next());
     let action = named.map_or(error.action.as_str(), |action| action.trim_end_matches(['.', ',']));
-    if let Some((_, advice)) = ADVICE_BY_CODE.iter().find(|(code, _)| *code == error.code) {
+    if error.is_from_sts() {
+        ADVICE_ON_MEMBER.into()
+    } else if let Some((_, advice)) = ADVICE_BY_CODE.iter().find(|(code, _)| *code == error.code) {
         (*advice).into()
     } else if error.message.contains("service control policy") {
         format!("A service control policy denies {action}. Ask the organization's administrator to allow it here.")

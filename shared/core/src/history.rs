@@ -6,9 +6,9 @@ use settle_spec::Spec;
 
 pub use crate::model::Revision;
 use crate::{
-    desk::{find_run, unknown_deployment},
+    desk::{find_deployment, find_run},
     env::Env,
-    model::{Action, Deployment, Error, Kind, MAX_PAGE, Rejection, Run},
+    model::{Action, Error, Kind, MAX_PAGE, Rejection, Run},
     ports::Query,
     store::{self, RUN_PREFIX},
 };
@@ -32,10 +32,9 @@ pub async fn spec_to_apply(env: &Env, name: &str, revision: &Revision) -> Result
 }
 
 pub(crate) async fn find(env: &Env, name: &str, revision: &Revision) -> Result<StoredSpec, Rejection> {
-    settle_spec::check_name(name).map_err(|problem| vec![problem])?;
     match revision {
         Revision::OfRun(id) => of_run(env, find_run(env, name, id).await?.value).await,
-        Revision::Previous => previous(env, name, committed(env, name).await?).await,
+        Revision::Previous => previous(env, name).await,
         Revision::Committed => {
             let fault = || Kind::Invalid.fault(format!("{name} has no spec: none was committed, or it was destroyed"));
             Ok(StoredSpec { run: None, spec: committed(env, name).await?.ok_or_else(fault)? })
@@ -44,11 +43,7 @@ pub(crate) async fn find(env: &Env, name: &str, revision: &Revision) -> Result<S
 }
 
 async fn committed(env: &Env, name: &str) -> Result<Option<Spec>, Rejection> {
-    let deployment = Deployment::load(env, name).await?;
-    if !deployment.exists() {
-        return Err(unknown_deployment(name));
-    }
-    Ok(deployment.read_inventory(env).await?.spec.clone())
+    Ok(find_deployment(env, name).await?.read_inventory(env).await?.spec.clone())
 }
 
 async fn of_run(env: &Env, run: Run) -> Result<StoredSpec, Rejection> {
@@ -66,7 +61,9 @@ async fn of_run(env: &Env, run: Run) -> Result<StoredSpec, Rejection> {
     }
 }
 
-async fn previous(env: &Env, name: &str, mut committed: Option<Spec>) -> Result<StoredSpec, Rejection> {
+async fn previous(env: &Env, name: &str) -> Result<StoredSpec, Rejection> {
+    let deployment = find_deployment(env, name).await?;
+    let mut committed = deployment.read_inventory(env).await?.spec.clone();
     let (partition, mut after) = (store::deployment_partition(name), None);
     // A pipeline may have applied one spec a thousand times, and that is read once.
     let mut seen = BTreeSet::new();
@@ -84,7 +81,10 @@ async fn previous(env: &Env, name: &str, mut committed: Option<Spec>) -> Result<
             return Err(fault.hint("A spec is kept for as long as its run is listed, which is 83 days.").into());
         };
         after = Some(last.key.sort.clone());
-        for run in runs.into_iter().filter(|run| run.action == Action::Apply && run.progress.committed_at.is_some()) {
+        let has_applied_here = |run: &Run| {
+            run.action == Action::Apply && run.progress.committed_at.is_some() && run.scope == deployment.scope
+        };
+        for run in runs.into_iter().filter(|run| has_applied_here(run)) {
             let is_over = run.status().is_final();
             if seen.insert(run.spec.as_ref().map(|blob| blob.content_digest().to_owned())) {
                 let found = of_run(env, run.value).await?;

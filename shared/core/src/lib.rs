@@ -22,9 +22,13 @@ mod kinds;
 mod model;
 mod observe;
 mod planner;
+mod scopes;
 mod store;
 mod toolkit;
 
 pub use classify::{Class, classify};
-pub use env::{Env, Installation};
-pub use model::{Fault, FaultDetail, Kind, ReadProgress, Time, api, limits, protocol};
+pub use env::{Caller, Connector, Env, Installation, Reach};
+pub use model::{
+    Fault, FaultDetail, Kind, MEMBER_STACK_VERSION, ReadProgress, SETTINGS_POLICY, Time, api, limits, member_role_name,
+    protocol,
+};

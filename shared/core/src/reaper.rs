@@ -9,14 +9,20 @@ use crate::{
     kinds,
     model::{
         AwsResult, CoreResult, Deployment, Door, Error, Execution, Holding, INVOCATION_BUDGET, Kind, MAX_RESTARTS,
-        Phase, Reason, Run, TOMBSTONE_RECHECKS,
+        Phase, Reason, Run, TOMBSTONE_RECHECKS, Time, digest,
     },
     ports::{ExecutionState, Metric},
+    scopes,
     store::{self, Batch, Duty, LINE, Reminder, Stored, Ticket},
+    toolkit::side_by_side,
 };
 
 const REMINDERS_PER_SWEEP: usize = 500;
 const RETIREMENT_RETRY: Seconds = 60;
+/// After this long, a search that a member has kept us from counts as made.
+const PATIENCE_WITH_MEMBERS: Seconds = 86_400;
+/// DescribeExecution has a burst of 300 calls, and the installation's own runs need some.
+const MEMBER_RUNS_PER_SWEEP: usize = 200;
 
 pub async fn on_execution_closed(env: &Env, execution: &Execution) -> AwsResult<()> {
     let run = store::get::<Run>(env, &Run::key(&execution.deployment, &execution.run)).await;
@@ -36,23 +42,47 @@ pub async fn sweep(env: &Env) -> AwsResult<()> {
 async fn restart_and_remind(env: &Env) -> CoreResult<()> {
     let limit = env.installation.max_concurrent_runs;
     let stop_at = env.now().plus(INVOCATION_BUDGET);
-    let mut result = Ticket::start_due(env, None).await;
+    let mut result = Ticket::start_due(env, None, None).await;
     // Skewed clocks can put a started run a little behind the head of the line.
     for ticket in store::first_readable::<Ticket>(env, LINE, 2 * limit).await? {
         if ticket.started && env.now() < stop_at {
-            let restart = async { restart_if_dead(env, Run::load(env, &ticket.deployment, &ticket.run).await?).await };
-            result = result.and(restart.await);
+            result = result.and(restart_or_start(env, ticket).await);
         }
     }
+    if env.reach.membership_role.is_some() {
+        result = result.and(attend_to_members(env, stop_at).await);
+    }
     let stop_at = stop_at.plus(INVOCATION_BUDGET / 2);
-    for reminder in Reminder::due(env, REMINDERS_PER_SWEEP).await? {
+    let due = Reminder::due(env, REMINDERS_PER_SWEEP).await?;
+    // Only a tombstone has the reaper call a deployment's account, which may be slow.
+    let (tombstones, others): (Vec<_>, Vec<_>) =
+        due.into_iter().partition(|it| matches!(it.duty, Duty::Tombstone { .. }));
+    for reminder in others {
         if env.now() < stop_at {
             result = result.and(handle_reminder(env, reminder).await);
         }
     }
-    result?;
+    let checks = tombstones.into_iter().map(|reminder| handle_reminder(env, reminder)).collect();
+    result.and(side_by_side(env, checks, stop_at).await)?;
     env.host.metric(Metric::ReaperSweeps, 1.0);
     Ok(())
+}
+
+/// Starts each member's runs that are due. Of those under way, each sweep looks at another sample.
+async fn attend_to_members(env: &Env, stop_at: Time) -> CoreResult<()> {
+    let (mut started, due): (Vec<_>, Vec<_>) =
+        Ticket::of_members(env).await?.into_iter().partition(|ticket| ticket.started);
+    started.sort_by_cached_key(|ticket| digest(&(&ticket.run, stop_at), 8));
+    started.truncate(MEMBER_RUNS_PER_SWEEP);
+    side_by_side(env, due.into_iter().chain(started).map(|ticket| restart_or_start(env, ticket)).collect(), stop_at)
+        .await
+}
+
+async fn restart_or_start(env: &Env, ticket: Stored<Ticket>) -> CoreResult<()> {
+    if !ticket.started {
+        return Ticket::start(env, ticket).await;
+    }
+    restart_if_dead(env, Run::load(env, &ticket.deployment, &ticket.run).await?).await
 }
 
 /// Gives the run a new execution if it has none. That one rolls the run back, or finishes it if it has committed.
@@ -97,8 +127,16 @@ async fn handle_reminder(env: &Env, reminder: Stored<Reminder>) -> CoreResult<()
     match (&reminder.duty, run) {
         (Duty::Announce, Some(run)) => engine::announce(env, &run).await?,
         (Duty::AnswerStack, Some(run)) => answer_overdue(env, &run).await?,
-        (Duty::Tombstone { holdings, rechecks }, _) => {
-            let rechecks = rechecks + usize::from(sweep_strays(env, &reminder, holdings).await?);
+        (Duty::Tombstone { holdings, rechecks }, run) => {
+            let counts = match (sweep_strays(env, &reminder, holdings).await, run) {
+                // A member's trouble must not keep its reminder at the head of everybody's.
+                (Err(error), Some(run)) if run.scope.member.is_some() => {
+                    tracing::warn!(run = run.id, %error, "the member could not be searched for what the run may have left");
+                    env.now() >= run.requested_at.plus(PATIENCE_WITH_MEMBERS)
+                }
+                (swept, _) => swept?,
+            };
+            let rechecks = rechecks + usize::from(counts);
             if let Some(&delay) = TOMBSTONE_RECHECKS.get(rechecks) {
                 let (due, duty) = (env.now().plus(delay), Duty::Tombstone { holdings: holdings.clone(), rechecks });
                 Reminder { due, duty, ..reminder.value.clone() }.set(&mut batch);
@@ -133,13 +171,10 @@ async fn answer_overdue(env: &Env, run: &Run) -> CoreResult<()> {
 async fn sweep_strays(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> CoreResult<bool> {
     let deployment = Deployment::load(env, &reminder.deployment).await?;
     let inventory = deployment.read_inventory(env).await?;
-    let mut strays = Vec::new();
-    for holding in holdings {
-        let is_held = inventory.holds(&holding.token);
-        if !is_held && !deployment.may_have_forgotten(holding) && kinds::has_appeared(env, holding).await? {
-            strays.push(holding.clone());
-        }
-    }
+    let is_ours_to_sweep =
+        |holding: &&Holding| !inventory.holds(&holding.token) && !deployment.may_have_forgotten(holding);
+    let candidates: Vec<_> = holdings.iter().filter(is_ours_to_sweep).collect();
+    let strays = find_strays(env, &deployment, &reminder.run, &candidates).await?;
     if strays.is_empty() {
         return Ok(true);
     }
@@ -156,6 +191,21 @@ async fn sweep_strays(env: &Env, reminder: &Reminder, holdings: &[Holding]) -> C
             Ok(rejection.reason == Reason::NotFound)
         }
     }
+}
+
+async fn find_strays(
+    env: &Env,
+    deployment: &Deployment,
+    run: &str,
+    candidates: &[&Holding],
+) -> CoreResult<Vec<Holding>> {
+    let (env, mut strays) = (scopes::enter(env, &deployment.scope, run).await?, Vec::new());
+    for &holding in candidates {
+        if kinds::has_appeared(&env, holding).await? {
+            strays.push(holding.clone());
+        }
+    }
+    Ok(strays)
 }
 
 /// Starts a run to delete what has been kept long enough. Returns `false` if that must be tried again.

@@ -71,7 +71,7 @@ fn glob(pattern: &str, text: &str, fits: impl Fn(char, char) -> bool) -> bool {
     }
 }
 
-pub(crate) fn is_account_id(text: &str) -> bool {
+pub fn is_account_id(text: &str) -> bool {
     text.len() == 12 && text.bytes().all(|b| b.is_ascii_digit())
 }
 

@@ -52,7 +52,25 @@ pub fn parse_vars(bytes: &[u8]) -> Result<VarValues, Vec<Problem>> {
     })
 }
 
-/// The same for a map that a door has parsed already. Null is no variables.
+/// Reads a YAML or JSON file that lists such maps.
+pub fn parse_var_maps(bytes: &[u8]) -> Result<Vec<VarValues>, Vec<Problem>> {
+    let (text, problems) = (decode(bytes).map_err(|problem| vec![problem])?, Problems::default());
+    let mut maps = Vec::new();
+    match yaml::from_text(&text, 0, &Budget::default(), &problems) {
+        Err(fatal) => fatal.report(&problems),
+        Ok(Node { kind: Kind::List(items), .. }) => {
+            let paths = (0..).map(|index| Path::default().index(index));
+            maps.extend(items.iter().zip(paths).map(|(item, path)| variables_in(item, &path, &problems)));
+        }
+        Ok(root) => {
+            let hint = "write `- {NAME: VALUE}` lines; a spreadsheet's file must end in .csv";
+            problems.add(root.span, &Path::default(), "expected a list of maps of variables", hint);
+        }
+    }
+    if problems.count() == 0 { Ok(maps) } else { Err(problems.into_list(&Sources::new(&text))) }
+}
+
+/// The same as [`parse_vars`] for a map that a door has parsed already. Null is no variables.
 pub fn vars_from_value(value: &Value) -> Result<VarValues, Vec<Problem>> {
     read("", &Path::default().key("vars"), |budget, _| json::from_value(value, budget))
 }
@@ -72,22 +90,26 @@ fn read(
     let (problems, mut vars) = (Problems::default(), VarValues::new());
     match build_tree(&Budget::default(), &problems) {
         Err(fatal) => fatal.report(&problems),
-        Ok(root) if !root.is_null() && !matches!(root.kind, Kind::Map(_)) => {
-            problems.add(root.span, path, "expected a map of variables", "write `NAME: VALUE` lines");
-        }
-        Ok(root) => {
-            for entry in root.entries() {
-                let Some(value) = value_of(&entry.value) else {
-                    let hint = "write `NAME: VALUE` or `NAME: [A, B]` at the top level, and \"\" for empty text";
-                    let message = "a variable's value is text or a list of texts";
-                    problems.add(entry.key_span, &path.key(entry.key.clone()), message, hint);
-                    continue;
-                };
-                vars.insert(entry.key.to_string(), value);
-            }
-        }
+        Ok(root) => vars = variables_in(&root, path, &problems),
     }
     if problems.count() == 0 { Ok(vars) } else { Err(problems.into_list(&Sources::new(text))) }
+}
+
+fn variables_in(map: &Node, path: &Path, problems: &Problems) -> VarValues {
+    if !map.is_null() && !matches!(map.kind, Kind::Map(_)) {
+        problems.add(map.span, path, "expected a map of variables", "write `NAME: VALUE` lines");
+    }
+    let mut vars = VarValues::new();
+    for entry in map.entries() {
+        let Some(value) = value_of(&entry.value) else {
+            let hint = "write `NAME: VALUE` or `NAME: [A, B]` at the top level, and \"\" for empty text";
+            let message = "a variable's value is text or a list of texts";
+            problems.add(entry.key_span, &path.key(entry.key.clone()), message, hint);
+            continue;
+        };
+        vars.insert(entry.key.to_string(), value);
+    }
+    vars
 }
 
 pub(crate) fn value_of(node: &Node) -> Option<VarValue> {

@@ -32,13 +32,13 @@ mod tree;
 mod write;
 
 pub use address::{Address, Section};
-pub use arn::{Arn, name_in_arn, wildcard_match};
+pub use arn::{Arn, is_account_id, name_in_arn, wildcard_match};
 pub use assertion::Assertion;
 pub use canonical::texts;
 pub use document::{Document, PolicyDocument};
 pub use finding::{Finding, FindingCode};
 pub use guardrails::{GuardList, Guardrails};
-pub use inputs::{Inputs, ReadFile, VarValue, VarValues, parse_vars, vars_from_value};
+pub use inputs::{Inputs, ReadFile, VarValue, VarValues, parse_var_maps, parse_vars, vars_from_value};
 pub use limits::Seconds;
 pub use model::{Account, Entity, Lifecycle, Naming, Reference, Tags};
 pub use options::{Bake, OnDrift, Options, Retire};

@@ -56,7 +56,7 @@ impl Reference {
     }
 }
 
-/// Where an installation lives.
+/// Where an installation or a deployment lives.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Account {

@@ -156,9 +156,9 @@ fn alarm_name(field: &Field) -> Option<String> {
     let mut name = word.as_str();
     if let Some(arn) = Arn::parse(&word).filter(|arn| arn.service == "cloudwatch") {
         names::check_account(field, arn.account)?;
-        if let Some(ours) = field.reader.context.account.as_ref().filter(|ours| ours.region != arn.region) {
-            let message = format!("the alarm is in {}, but the installation is in {}", quoted(arn.region), ours.region);
-            return field.refuse(message, "only alarms of the installation's own region can be watched");
+        if let Some(ours) = field.reader.known_account().filter(|ours| ours.region != arn.region) {
+            let message = format!("the alarm is in {}, but the deployment is in {}", quoted(arn.region), ours.region);
+            return field.refuse(message, "only alarms of the deployment's own region can be watched");
         }
         name = arn.resource.strip_prefix("alarm:").unwrap_or_default();
     }

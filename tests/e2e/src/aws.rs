@@ -22,6 +22,7 @@ pub struct Aws {
     pub kms: aws_sdk_kms::Client,
     pub dynamodb: aws_sdk_dynamodb::Client,
     pub sfn: aws_sdk_sfn::Client,
+    pub sts: aws_sdk_sts::Client,
     pub events: aws_sdk_eventbridge::Client,
     pub cloudformation: aws_sdk_cloudformation::Client,
 }
@@ -29,14 +30,19 @@ pub struct Aws {
 impl Aws {
     /// Reads nothing from the environment, so no real credential or endpoint can get in.
     pub fn at(endpoint: &str) -> Self {
-        let credentials = Credentials::new(DUMMY_KEY, DUMMY_KEY, None, None, "sandbox");
+        Self::in_scope(endpoint, DUMMY_KEY, REGION)
+    }
+
+    /// The emulator takes an access key of 12 digits for the account.
+    pub fn in_scope(endpoint: &str, account: &str, region: &str) -> Self {
+        let credentials = Credentials::new(account, DUMMY_KEY, None, None, "sandbox");
         // The emulator closes a connection after 75 idle seconds, and a call sent down it just then fails.
         let http = aws_smithy_http_client::Builder::new().pool_idle_timeout(Duration::from_secs(20)).build_http();
         let config = SdkConfig::builder()
             .http_client(http)
             .behavior_version(BehaviorVersion::latest())
             .endpoint_url(endpoint)
-            .region(Region::from_static(REGION))
+            .region(Region::new(region.to_owned()))
             .credentials_provider(SharedCredentialsProvider::new(credentials))
             .retry_config(RetryConfig::disabled())
             .app_name(AppName::new("test").expect("a valid name"))
@@ -52,6 +58,7 @@ impl Aws {
             kms: aws_sdk_kms::Client::new(&config),
             dynamodb: aws_sdk_dynamodb::Client::new(&config),
             sfn: aws_sdk_sfn::Client::new(&config),
+            sts: aws_sdk_sts::Client::new(&config),
             events: aws_sdk_eventbridge::Client::new(&config),
             cloudformation: aws_sdk_cloudformation::Client::new(&config),
         }

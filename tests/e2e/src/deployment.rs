@@ -142,7 +142,7 @@ impl Deployment {
 }
 
 fn is_own_machinery(call: &Call) -> bool {
-    ["dynamodb", "states", "events", "monitoring", "logs"].contains(&&*call.service)
+    ["dynamodb", "states", "events", "monitoring", "logs", "sts"].contains(&&*call.service)
 }
 
 /// A YAML spec that has no `options`, with no wait for permissions to settle or invocations to drain.

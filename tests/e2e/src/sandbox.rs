@@ -30,6 +30,8 @@ pub struct Sandbox {
     pub proxy: Control,
     /// Whether the test asked for DynamoDB's calls and the like. A recording must not change what a test sees.
     pub(crate) shows_all_calls: bool,
+    /// The access key and the region of its clients.
+    scope: (String, String),
     http: reqwest::Client,
     stopper: Option<Arc<Stopper>>,
 }
@@ -65,9 +67,16 @@ impl Sandbox {
                 .build()
                 .expect("an HTTP client"),
             shows_all_calls: false,
+            scope: (DUMMY_KEY.into(), REGION.into()),
             stopper: None,
             state,
         }
+    }
+
+    /// The same sandbox, whose clients, and so whose snapshots and existing things, are in another account and region.
+    pub fn in_scope(&self, account: &str, region: &str) -> Self {
+        let [direct, proxied] = [&self.state.emulator, &self.state.proxy].map(|at| Aws::in_scope(at, account, region));
+        Self { direct, proxied, scope: (account.into(), region.into()), ..self.clone() }
     }
 
     /// A fresh name in this sandbox.
@@ -104,7 +113,7 @@ impl Sandbox {
     /// A request to the HTTP API, with a `path` such as `/v1/info`.
     pub fn http(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.http.request(method, format!("{}{path}", self.output("Endpoint")));
-        request.header("authorization", authorization("execute-api"))
+        request.header("authorization", authorization(DUMMY_KEY, REGION, "execute-api"))
     }
 
     /// Calls a JSON service of the emulator that has no client in [`Aws`], such as `("sqs", "AmazonSQS.ReceiveMessage")`.
@@ -112,7 +121,7 @@ impl Sandbox {
         let request = self
             .http
             .post(&self.state.emulator)
-            .header("authorization", authorization(service))
+            .header("authorization", authorization(&self.scope.0, &self.scope.1, service))
             .header("x-amz-target", target);
         let response = request.header("content-type", "application/x-amz-json-1.1").body(body.to_string()).send().await;
         response.and_then(reqwest::Response::error_for_status).expect(target).json().await.expect(target)
@@ -152,8 +161,8 @@ impl Sandbox {
 }
 
 /// The emulator reads the key and the scope, and checks no signature.
-fn authorization(service: &str) -> String {
-    format!("AWS4-HMAC-SHA256 Credential={DUMMY_KEY}/20260101/{REGION}/{service}/aws4_request, Signature=0")
+fn authorization(key: &str, region: &str, service: &str) -> String {
+    format!("AWS4-HMAC-SHA256 Credential={key}/20260101/{region}/{service}/aws4_request, Signature=0")
 }
 
 /// The `settle` under test.

@@ -7,7 +7,7 @@ use settle_core::{
 };
 use settle_spec::{Account, Guardrails, PolicyDocument, Principal, PrincipalKind, Seconds, Tags};
 
-use crate::aws::{ACCOUNT, Aws, Function, Key, LaunchRequest, Policy, bare_settings, iam_arn};
+use crate::aws::{ACCOUNT, Aws, Function, Key, LaunchRequest, Policy, bare_settings};
 
 /// Each has a function `fn-NAME`, a service `svc-NAME`, a group `grp-NAME` on the template `lt-NAME`, two instances,
 /// and a role, policy and profile `old-KIND-NAME` to adopt.
@@ -96,13 +96,16 @@ pub(crate) fn furnish(aws: &mut Aws) {
     shared_things(aws).expect("an empty account refuses nothing");
     for tenant in TENANTS {
         things_of(aws, tenant).expect("an empty account refuses nothing");
+        aws.set_alarm(&alarm_of(tenant), false);
     }
 }
 
 fn shared_things(aws: &mut Aws) -> AwsResult<()> {
     let document = PolicyDocument(allow("logs:PutLogEvents"));
-    let boundary = settle_access::default_boundary(&installation().account, "sim");
-    for (arn, document) in (0..20).map(|number| (aws_policy(number), &document)).chain([(BOUNDARY.into(), &boundary)]) {
+    let boundary =
+        settle_access::default_boundary(&Account { id: aws.account.id.clone(), ..installation().account }, "sim");
+    for (arn, document) in (0..20).map(|number| (aws_policy(number), &document)).chain([(aws.own(BOUNDARY), &boundary)])
+    {
         aws.policies.set(crate::aws::folded(&arn), 0, Some(Policy::new(arn, "", document, Tags::new())));
     }
     create_outside_role(aws, "legacy", "/", &["ec2", "lambda", "ecs-tasks"])?;
@@ -119,14 +122,15 @@ fn shared_things(aws: &mut Aws) -> AwsResult<()> {
     let statement = json!({
         "Sid": "Audit",
         "Effect": "Allow",
-        "Principal": {"AWS": LEGACY_ROLE},
+        "Principal": {"AWS": aws.own(LEGACY_ROLE)},
         "Action": "s3:GetObject",
         "Resource": "arn:aws:s3:::shared/audit/*",
     });
     aws.put_bucket_policy(SHARED, &json!({"Version": "2012-10-17", "Statement": [statement]}).to_string())?;
 
+    let account = aws.account.id.clone();
     let owners = |action| {
-        let statement = json!({"Sid": "Owner", "Effect": "Allow", "Principal": {"AWS": ACCOUNT}, "Action": action, "Resource": "*"});
+        let statement = json!({"Sid": "Owner", "Effect": "Allow", "Principal": {"AWS": account}, "Action": action, "Resource": "*"});
         Some(json!({"Version": "2008-10-17", "Statement": [statement]}))
     };
     aws.queues.set(QUEUE.into(), 0, Some(owners("sqs:*")));
@@ -137,20 +141,21 @@ fn shared_things(aws: &mut Aws) -> AwsResult<()> {
 }
 
 fn things_of(aws: &mut Aws, tenant: &str) -> AwsResult<()> {
-    aws.functions.insert(format!("fn-{tenant}"), Function::new(LEGACY_ROLE, FUNCTION_TIMEOUT, &["live", "beta"]));
-    for (index, profile) in [Some(LEGACY_PROFILE), None].into_iter().enumerate() {
+    let (legacy_role, legacy_profile) = (aws.own(LEGACY_ROLE), aws.own(LEGACY_PROFILE));
+    aws.functions.insert(format!("fn-{tenant}"), Function::new(&legacy_role, FUNCTION_TIMEOUT, &["live", "beta"]));
+    for (index, profile) in [Some(legacy_profile.as_str()), None].into_iter().enumerate() {
         let settings = LaunchSettings { profile: profile.map(str::to_owned), ..bare_settings() };
         let (token, tags) = (format!("{tenant}{index}"), Tags::from([("tenant".into(), tenant.into())]));
         let id = aws.run_instance(LaunchRequest { token, instance_type: None, subnet: None, tags, settings })?.id;
         aws.edit_instance(&id, |instance| instance.stopped = profile.is_none())?;
     }
-    aws.create_service(&format!("svc-{tenant}"), &RoleField::ALL.map(|field| (field, LEGACY_ROLE.into())).into());
-    aws.create_launch_template(&format!("lt-{tenant}"), Some(LEGACY_PROFILE));
+    aws.create_service(&format!("svc-{tenant}"), &RoleField::ALL.map(|field| (field, legacy_role.clone())).into());
+    aws.create_launch_template(&format!("lt-{tenant}"), Some(legacy_profile.as_str()));
     aws.create_group(&format!("grp-{tenant}"), &format!("lt-{tenant}"), VersionChoice::Number(1), 2);
     let [role, policy, profile] = ["role", "policy", "profile"].map(|kind| format!("old-{kind}-{tenant}"));
     create_outside_role(aws, &role, "/", &["ec2"])?;
     aws.create_policy(&outside(&policy), "", &PolicyDocument(allow("sqs:ListQueues")))?;
-    aws.attach_policy(&Principal::role(&role), &iam_arn("policy", "/", &policy))?;
+    aws.attach_policy(&Principal::role(&role), &aws.iam_arn("policy", "/", &policy))?;
     aws.create_profile(&outside(&profile))?;
     aws.add_role_to_profile(&profile, &role)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use settle_core::{
-    Kind,
+    Caller, Env, Kind,
     api::{Door, PlanView, Reason, Rejection, RunView},
     desk::{self, ApplyOptions, Order, Request},
     query,
@@ -12,12 +12,20 @@ use settle_spec::Spec;
 use crate::{Actor, Sim, sleep};
 
 const TRIES: u32 = 20;
+const CALLER: &str = "arn:aws:iam::123456789012:user/ci";
 
 impl Sim {
-    /// Panics on a spec that does not validate.
+    /// The spec is for this `Sim`'s account and region, unless it names its own. Panics if it does not validate.
     pub fn parse(&self, deployment: &str, document: &Value) -> Spec {
+        let mut document = document.clone();
+        let (here, home) = self.with(|world| (world.aws.account.clone(), world.installation.account.clone()));
+        for (field, here, home) in [("account", here.id, home.id), ("region", here.region, home.region)] {
+            if here != home && document.get(field).is_none() {
+                document[field] = here.into();
+            }
+        }
         let context = self.probe(async |env| desk::context(&env, Some(deployment)));
-        settle_spec::parse_value(document, &context).unwrap_or_else(|problems| panic!("{problems:?} in {document}"))
+        settle_spec::parse_value(&document, &context).unwrap_or_else(|problems| panic!("{problems:?} in {document}"))
     }
 
     pub fn order(&self, deployment: &str, document: &Value) -> Order {
@@ -27,13 +35,11 @@ impl Sim {
     /// With an idempotency key of its own.
     pub fn request(&self, deployment: &str, order: Order) -> Request {
         let key = format!("key-{:x}", self.random(0..u64::MAX));
+        self.place(deployment);
         if let Order::Apply(spec) = &order {
             self.world().audit.expect(deployment, &key, spec);
         }
-        Request {
-            idempotency_key: Some(key),
-            ..Request::new(deployment, order, Door::Api, "arn:aws:iam::123456789012:user/ci")
-        }
+        Request { idempotency_key: Some(key), ..Request::new(deployment, order, Door::Api, CALLER) }
     }
 
     /// Sends the request again, with backoff, until it gets an answer that is final.
@@ -43,7 +49,10 @@ impl Sim {
 
     pub async fn submit_with(&self, request: &Request, options: &ApplyOptions) -> Result<RunView, Rejection> {
         for attempt in 0..TRIES {
-            let submit = async |env| desk::submit_with(&env, request.clone(), options.clone()).await;
+            let submit = async |env: Env| {
+                let caller = Caller { door: request.door, identity: request.requested_by.clone(), account: None };
+                desk::submit_with(&env.for_caller(caller), request.clone(), options.clone()).await
+            };
             match self.invoke(Actor::outside_runs("http"), submit).await {
                 Ok(Err(Rejection { reason: Reason::Unavailable, .. })) | Err(_) => {}
                 Ok(answer) => {

@@ -18,6 +18,7 @@ impl World {
     pub fn heal(&mut self) {
         self.note(format_args!("the faults heal"));
         self.faults.heal();
+        self.account.trouble = None;
         self.aws.ec2.failed_boots = 0.0;
         self.aws.ecs.has_circuit_breakers = false;
     }
@@ -26,7 +27,9 @@ impl World {
         for tenant in TENANTS {
             // An adopted role that has a boundary is edited before the commit, and one without after it.
             if self.chance(0.5) {
-                self.aws.put_boundary(&format!("old-role-{tenant}"), BOUNDARY).expect("every tenant has this role");
+                self.aws
+                    .put_boundary(&format!("old-role-{tenant}"), &self.aws.own(BOUNDARY))
+                    .expect("every tenant has this role");
             }
             self.choose_ways_of_releasing(tenant);
         }
@@ -44,7 +47,10 @@ impl World {
             one_of(&mut self.aws.rng, &[VersionChoice::Number(1), VersionChoice::Latest, VersionChoice::Default]);
         self.aws.groups.edit(&format!("grp-{tenant}"), 0, |group| group.view.templates[0].version = version);
         if self.chance(0.3) {
-            self.aws.create_service(&format!("svc-{tenant}"), &[(RoleField::ExecutionRole, LEGACY_ROLE.into())].into());
+            self.aws.create_service(
+                &format!("svc-{tenant}"),
+                &[(RoleField::ExecutionRole, self.aws.own(LEGACY_ROLE))].into(),
+            );
         }
     }
 

@@ -179,6 +179,7 @@ impl RateLimits {
             "ec2:RunInstances" => (5, 2),
             "lambda:GetFunction" => (100, 100),
             "states:StartExecution" => (1300, 300),
+            "sts:AssumeRole" => (600, 600),
             "states:DescribeExecution" => (300, 15),
             "events:PutEvents" => (10_000, 10_000),
             "dynamodb:GetItem" | "dynamodb:Query" => (3000, 3000),

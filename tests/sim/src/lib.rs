@@ -5,6 +5,7 @@
 
 pub mod account;
 pub mod aws;
+pub mod many_accounts;
 pub mod scale;
 
 mod aftermath;
@@ -12,6 +13,7 @@ mod client;
 mod conditions;
 mod faults;
 mod machine;
+mod members;
 mod outsiders;
 mod ports;
 mod process;
@@ -22,6 +24,7 @@ mod shape;
 mod world;
 
 pub use faults::{Mishap, RateLimits, Rule, SERVICES};
+pub use members::{AccountState, Trouble};
 pub use process::{Actor, RunKey};
 pub use sabotage::Sabotage;
 pub use scenario::{Tally, run_seed};

@@ -3,7 +3,7 @@
 use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
 use settle_core::drift;
-use settle_spec::{PolicyDocument, Principal, PrincipalKind};
+use settle_spec::{Account, PolicyDocument, Principal, PrincipalKind};
 
 use crate::{
     Actor, Sim, World,
@@ -36,7 +36,7 @@ impl Sim {
                 let busy_for = self.random(100..5_000);
                 let mut world = self.world();
                 let until = world.aws.now + busy_for;
-                world.busy_until.insert(principal.to_string(), until);
+                world.account.busy_until.insert(principal.to_string(), until);
                 world.as_neighbour(&Subject::attachment(&principal, &policy), |aws| {
                     aws.attach_policy(&principal, &policy).is_ok()
                 });
@@ -79,7 +79,9 @@ impl Sim {
     }
 
     pub async fn report_change(&self, changed: drift::Subject) {
-        let _ = self.invoke(Actor::outside_runs("drift"), async |env| drift::on_change(&env, &[changed]).await).await;
+        let Account { id, region, .. } = self.world().aws.account.clone();
+        let report = async |env| drift::on_change_in(&env, Some(&id), Some(&region), &[changed]).await;
+        let _ = self.invoke(Actor::outside_runs("drift"), report).await;
     }
 
     /// The drift function's schedule, for so many minutes.
@@ -189,9 +191,9 @@ impl World {
         let choice = *[0, 1, 2].choose(&mut self.aws.rng)?;
         let changed = self.as_vandal(deployment, |aws| damage(aws, target.clone(), choice))?;
         if matches!(target, Subject::Service(_)) {
-            self.audit
-                .chosen_by_vandals
-                .extend(self.aws.facts_of(&target).into_iter().filter(|fact| fact.ends_with(LEGACY_ROLE)));
+            self.audit.chosen_by_vandals.extend(
+                self.aws.facts_of(&target).into_iter().filter(|fact| fact.ends_with(&self.aws.own(LEGACY_ROLE))),
+            );
         }
         self.disturbs("Vandal", true);
         self.note(format_args!("a vandal damages {target:?} ({choice})"));
@@ -218,17 +220,22 @@ fn damage(aws: &mut Aws, target: Subject, choice: u8) -> Option<drift::Subject> 
             aws.remove_role_from_profile(&name, &role).ok().map(|()| drift::Subject::Profile(name))
         }
         Subject::Instance(id) => aws.terminate(std::slice::from_ref(&id)).ok().map(|()| drift::Subject::Instance(id)),
-        Subject::Function(name) => aws.set_role(&name, LEGACY_ROLE, None).ok().map(|()| drift::Subject::Function(name)),
+        Subject::Function(name) => {
+            aws.set_role(&name, &aws.own(LEGACY_ROLE), None).ok().map(|()| drift::Subject::Function(name))
+        }
         Subject::Service(name) => {
+            let legacy = aws.own(LEGACY_ROLE);
             aws.release_service(&name, |revision| {
-                revision.roles.values_mut().for_each(|role| *role = LEGACY_ROLE.into())
+                revision.roles.values_mut().for_each(|role| role.clone_from(&legacy))
             });
             Some(drift::Subject::Service { cluster: CLUSTER.into(), name })
         }
         Subject::Group(name) if choice == 0 => {
             let member = aws.group(&name)?.view.members.pop()?;
             let association = aws.associations(std::slice::from_ref(&member)).pop()?;
-            aws.replace_association(&association.id, LEGACY_PROFILE).ok().map(|()| drift::Subject::GroupMember(member))
+            aws.replace_association(&association.id, &aws.own(LEGACY_PROFILE))
+                .ok()
+                .map(|()| drift::Subject::GroupMember(member))
         }
         Subject::Group(name) => {
             aws.release_group(&name, |version| version.profile = Some("legacy".into()));

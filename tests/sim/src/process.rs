@@ -12,15 +12,18 @@ use settle_core::{
 use tokio::sync::Notify;
 
 use crate::{
-    Sim, World,
+    Sim, Trouble, World,
     aws::{Aws, Millis, Span, Subject},
     faults::{Mishap, is_platform},
+    members::HOME,
     promises::WriteCall,
     sleep,
 };
 
 const TIMEOUT: Millis = FUNCTION_TIMEOUT as Millis * 1000;
 const PLATFORM_LATENCY: Span = Span(2, 8);
+const STS_LATENCY: Span = Span(20, 60);
+const SLOW_LATENCY: Span = Span(2_000, 4_000);
 /// How long after it was sent a write to a deployment's resources may land, less what two clocks can differ by.
 const LATEST_LANDING: Millis = 33_000;
 /// How long an adapter waits for a reply that does not come.
@@ -46,11 +49,15 @@ impl Actor {
     }
 }
 
+/// An invocation's connection to one account and region.
 #[derive(Clone)]
-pub(crate) struct Process(Arc<Running>);
+pub(crate) struct Process {
+    running: Arc<Running>,
+    pub sim: Sim,
+    region: Arc<str>,
+}
 
 pub(crate) struct Running {
-    pub sim: Sim,
     pub actor: Actor,
     pub id: u64,
     pub skew: i64,
@@ -64,7 +71,7 @@ impl std::ops::Deref for Process {
     type Target = Running;
 
     fn deref(&self) -> &Running {
-        &self.0
+        &self.running
     }
 }
 
@@ -77,13 +84,14 @@ pub(crate) enum Landing {
 }
 
 /// Frees the invocation's share of the concurrency, however it ends.
-struct Slot<'a>(&'a Sim, u64);
+struct Slot<'a>(&'a Sim, &'a Process);
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
         let mut world = self.0.world();
         world.usage.running -= 1;
-        world.running_functions.remove(&self.1);
+        world.usage.running_time += world.aws.now - self.1.started_at;
+        world.running_functions.remove(&self.1.id);
     }
 }
 
@@ -104,7 +112,7 @@ impl Sim {
             world.running_functions.insert(world.usage.invocations, actor.function);
             Ok(Process::new(self, world, actor, false))
         })?;
-        let _slot = Slot(self, process.id);
+        let _slot = Slot(self, &process);
         let handler = AssertUnwindSafe(Box::pin(handler(process.env()))).catch_unwind();
         tokio::select! {
             biased;
@@ -129,8 +137,13 @@ impl Process {
         let most = if is_probe { 0 } else { world.faults.skew as i64 };
         let skew = if most == 0 { 0 } else { world.aws.rng.random_range(-most..=most) };
         world.disturbs("Skew", skew != 0);
-        let (sim, id, started_at) = (sim.clone(), world.usage.invocations, world.aws.now);
-        Self(Arc::new(Running { sim, actor, id, skew, is_probe, started_at, crashed: Notify::new() }))
+        let (id, started_at) = (world.usage.invocations, world.aws.now);
+        let running = Arc::new(Running { actor, id, skew, is_probe, started_at, crashed: Notify::new() });
+        Self { running, sim: sim.at(HOME), region: world.installation.account.region.as_str().into() }
+    }
+
+    pub fn in_scope(&self, sim: Sim, region: &str) -> Self {
+        Self { running: self.running.clone(), sim, region: region.into() }
     }
 
     fn env(&self) -> Env {
@@ -140,10 +153,20 @@ impl Process {
         if !self.is_probe && world.chance(cold_starts) {
             world.warm = None;
         }
-        let World { warm, installation, .. } = &mut *world;
+        let World { warm, installation, reach, .. } = &mut *world;
         let mut env = warm.get_or_insert_with(|| Env::new(installation.clone(), port.clone(), port.clone())).clone();
         env.host = port.clone();
         env.table = port.clone();
+        env.reach = Arc::new(reach.clone());
+        env.workflow = Some(port.clone());
+        env.events = Some(port.clone());
+        env.stack_replies = Some(port);
+        self.connect_services(&mut env);
+        env
+    }
+
+    pub fn connect_services(&self, env: &mut Env) {
+        let port = Arc::new(self.clone());
         env.iam = Some(port.clone());
         env.ec2 = Some(port.clone());
         env.lambda = Some(port.clone());
@@ -162,19 +185,39 @@ impl Process {
         env.kms_reader = Some(port.clone());
         env.ecs_reader = Some(port.clone());
         env.auto_scaling_reader = Some(port.clone());
-        env.workflow = Some(port.clone());
-        env.events = Some(port.clone());
         env.alarms = Some(port.clone());
-        env.stack_replies = Some(port);
-        env
+        env.connector = Some(port);
+    }
+
+    /// A read of all that there is. In any region but the account's one, that is nothing.
+    pub async fn list<T>(
+        &self,
+        action: &'static str,
+        look: impl FnOnce(&mut Aws) -> AwsResult<Vec<T>>,
+    ) -> AwsResult<Vec<T>> {
+        if self.is_in_region(action) {
+            return self.read(action, look).await;
+        }
+        self.call(action, |_| Ok(Vec::new())).await
+    }
+
+    fn is_in_region(&self, action: &str) -> bool {
+        action.starts_with("iam:") || action.starts_with("s3:") || *self.region == self.sim.world().aws.account.region
+    }
+
+    fn check_region(&self, action: &str) {
+        if !self.is_in_region(action) {
+            self.sim.world().broken(format!("promise 7: {} called {action} in {}", self.actor.function, self.region));
+        }
     }
 
     pub async fn read<T>(&self, action: &'static str, look: impl FnOnce(&mut Aws) -> AwsResult<T>) -> AwsResult<T> {
         if self.is_probe {
             return self.sim.world().aws.truly(look).map_err(|error| AwsError { action: action.into(), ..error });
         }
+        self.check_region(action);
         self.call(action, |world| {
-            world.admit(action, "", 1.0)?;
+            world.admit_in_account(action)?;
             look(&mut world.aws)
         })
         .await
@@ -232,10 +275,11 @@ impl Process {
         subjects: Vec<Subject>,
         change: impl FnOnce(&mut Aws) -> AwsResult<T> + Send + 'static,
     ) -> AwsResult<T> {
+        self.check_region(action);
         let watched = subjects.clone();
         self.post(action, &subjects, move |process, landing| {
             let mut world = process.sim.world();
-            world.admit(action, "", 1.0)?;
+            world.admit_in_account(action)?;
             world.refuse_overlap(action, &watched)?;
             let call = WriteCall {
                 actor: &process.actor,
@@ -254,8 +298,17 @@ impl Process {
         let (mishap, latency) = self.sim.with(|world| {
             *world.usage.calls.entry(action).or_default() += 1;
             world.usage.permissions.insert((self.actor.function, action));
-            let latency = if is_platform(action) { PLATFORM_LATENCY } else { world.faults.latency };
-            let mishap = world.faults.draw(action, &self.actor, world.aws.now, &mut world.aws.rng);
+            let latency = match action {
+                "sts:AssumeRole" => STS_LATENCY,
+                _ if is_platform(action) => PLATFORM_LATENCY,
+                _ if world.meets(Trouble::Slow) => SLOW_LATENCY,
+                _ => world.faults.latency,
+            };
+            let mishap = match is_platform(action) {
+                false if world.meets(Trouble::Unreachable) => Some(Mishap::LoseRequest),
+                false if world.meets(Trouble::Throttled) => Some(Mishap::Throttle),
+                _ => world.faults.draw(action, &self.actor, world.aws.now, &mut world.aws.rng),
+            };
             if let Some(mishap) = mishap {
                 world.note(format_args!("  #{} {} {action}: {mishap:?}", self.id, self.actor.function));
             }
@@ -305,6 +358,18 @@ fn is_create(action: &str) -> bool {
 }
 
 impl World {
+    /// Counts the call if the account has this trouble, and says whether it has.
+    pub(crate) fn meets(&mut self, trouble: Trouble) -> bool {
+        let has_it = self.account.trouble == Some(trouble);
+        self.account.troubled_calls += u64::from(has_it);
+        self.disturbs("MemberTrouble", has_it)
+    }
+
+    /// Each account has rate limits of its own.
+    fn admit_in_account(&mut self, action: &'static str) -> AwsResult<()> {
+        if self.faults.rate_limits.is_none() { Ok(()) } else { self.admit(action, &self.aws.account.id.clone(), 1.0) }
+    }
+
     pub(crate) fn admit(&mut self, action: &'static str, scope: &str, cost: f64) -> AwsResult<()> {
         let now = self.aws.now;
         let admitted = self.faults.rate_limits.as_mut().is_none_or(|limits| limits.admit(action, scope, cost, now));
@@ -312,7 +377,7 @@ impl World {
     }
 
     fn refuse_overlap(&mut self, action: &str, subjects: &[Subject]) -> AwsResult<()> {
-        let is_busy = |entity: String| self.busy_until.get(&entity).is_some_and(|until| self.aws.now < *until);
+        let is_busy = |entity: String| self.account.busy_until.get(&entity).is_some_and(|until| self.aws.now < *until);
         if !subjects.iter().filter_map(Subject::lock).any(is_busy) {
             return Ok(());
         }

@@ -72,13 +72,8 @@ impl fmt::Display for Measured {
 /// All the deployments arrive within ten seconds.
 pub fn measure(load: Load, deployments: usize, max_concurrent_runs: usize, trace: bool) -> Result<Measured, Broken> {
     simulate(1, trace, async |sim| {
-        sim.with(|world| {
-            let (iam, consumer) = (Span(0, 1_000), Span(2_000, 8_000));
-            world.aws.delays = Delays { iam, iam_to_ec2: consumer, boot: Span(3_000, 10_000), ..Delays::default() };
-            world.faults.latency = Span(CALL, CALL);
-            world.faults.rate_limits = Some(RateLimits::default());
-            world.installation.max_concurrent_runs = max_concurrent_runs;
-        });
+        set_conditions(&mut sim.world());
+        sim.world().installation.max_concurrent_runs = max_concurrent_runs;
         let arrivals = (0..deployments).map(|number| tokio::spawn(arrive(sim.clone(), load, number)));
         join_all(arrivals.collect::<Vec<_>>()).await;
         while sim.world().audit.ended.len() < deployments && sim.now() < 86_400_000 {
@@ -90,6 +85,13 @@ pub fn measure(load: Load, deployments: usize, max_concurrent_runs: usize, trace
     })
 }
 
+pub(crate) fn set_conditions(world: &mut World) {
+    let (iam, consumer) = (Span(0, 1_000), Span(2_000, 8_000));
+    world.aws.delays = Delays { iam, iam_to_ec2: consumer, boot: Span(3_000, 10_000), ..Delays::default() };
+    world.faults.latency = Span(CALL, CALL);
+    world.faults.rate_limits = Some(RateLimits::default());
+}
+
 async fn arrive(sim: Sim, load: Load, number: usize) {
     let name = format!("team-{number}");
     sleep(sim.random(0..10_000)).await;
@@ -98,7 +100,7 @@ async fn arrive(sim: Sim, load: Load, number: usize) {
     }
 }
 
-fn spec(load: Load, number: usize) -> Value {
+pub(crate) fn spec(load: Load, number: usize) -> Value {
     match load {
         Load::Burst => json!({
             "policies": {"read": {"document": allow("s3:GetObject")}},

@@ -1,4 +1,6 @@
 //! One seed: deployments change under random faults, the faults heal, and everything must settle.
+//!
+//! Every fourth seed spreads its deployments over three accounts, one of them in another region.
 
 use std::collections::BTreeMap;
 
@@ -13,10 +15,11 @@ use settle_core::{
 use settle_spec::Retire;
 
 use crate::{
-    Broken, Mishap, Rule, Sabotage, Shape, Sim, World,
+    Broken, Mishap, Rule, Sabotage, Shape, Sim, Trouble, World,
     account::{TENANTS, alarm_of},
     aftermath,
     aws::{Fields, Millis},
+    members::HOME,
     simulate, sleep,
 };
 
@@ -66,28 +69,56 @@ impl Tally {
 
 pub fn run_seed(seed: u64, sabotage: Option<Sabotage>, trace: bool) -> Result<Tally, Broken> {
     simulate(seed, trace, async |sim| {
-        sim.world().choose_conditions();
-        sim.world().sabotage(sabotage);
-        let mut at_first = sim.world().aws.fields();
-        let tenants = &TENANTS[..pick(sim, &[1, 1, 1, 2, 2, 3])];
-        let last_specs = join_all(tenants.iter().map(|tenant| send_requests(sim, tenant))).await;
+        let in_many_accounts = seed % 4 == 3;
+        if in_many_accounts {
+            sim.add_member("222222222222", "eu-west-1");
+            sim.add_member("333333333333", "us-east-1");
+        }
+        let mut accounts = Vec::new();
+        for sim in sim.accounts() {
+            sim.world().choose_conditions();
+            sim.world().sabotage(sabotage);
+            let at_first = sim.world().aws.fields();
+            accounts.push(Tenants { sim, at_first, names: Vec::new(), last_specs: Vec::new() });
+        }
+        for tenant in &TENANTS[..pick(sim, if in_many_accounts { &[2, 3] } else { &[1, 1, 1, 2, 2, 3] })] {
+            accounts[if in_many_accounts { pick(sim, &[0, 1, 1, 1, 2]) } else { 0 }].names.push(tenant);
+        }
+        join_all(accounts.iter_mut().map(Tenants::send_requests)).await;
         sleep(sim.random(0..90_000)).await;
-
-        sim.world().heal();
+        accounts.iter().for_each(|account| account.sim.world().heal());
         sim.come_to_rest().await;
-        for tenant in tenants {
-            sim.check_accounted_for(tenant);
+        for Tenants { sim, names, .. } in &accounts {
+            names.iter().for_each(|tenant| sim.check_accounted_for(tenant));
         }
         if !sim.is_broken() {
-            clear_up(sim, tenants, last_specs, &mut at_first).await;
+            join_all(accounts.iter_mut().filter(|account| !account.names.is_empty()).map(Tenants::clear_up)).await;
         }
         if !sim.is_broken() {
             sim.come_to_rest().await;
             sim.check_nothing_claimed();
-            sim.world().check_restored(&at_first);
+            accounts.iter().for_each(|account| account.sim.world().check_restored(&account.at_first));
         }
         sim.world().tally()
     })
+}
+
+/// The deployments of one account.
+struct Tenants {
+    sim: Sim,
+    at_first: Fields,
+    names: Vec<&'static str>,
+    last_specs: Vec<Option<Order>>,
+}
+
+impl Tenants {
+    async fn send_requests(&mut self) {
+        self.last_specs = join_all(self.names.iter().map(|tenant| send_requests(&self.sim, tenant))).await;
+    }
+
+    async fn clear_up(&mut self) {
+        clear_up(&self.sim, &self.names, std::mem::take(&mut self.last_specs), &mut self.at_first).await;
+    }
 }
 
 async fn clear_up(sim: &Sim, tenants: &[&str], mut last_specs: Vec<Option<Order>>, at_first: &mut Fields) {
@@ -179,6 +210,15 @@ fn interfere(sim: &Sim, run: &RunView) {
     while one_in(sim, 4) {
         sim.later(some_time(), Sim::neighbour);
     }
+    if sim.account != HOME && one_in(sim, 5) {
+        let trouble = pick(sim, &[Trouble::ShutOut, Trouble::Unreachable, Trouble::Throttled, Trouble::Slow]);
+        let lasts = pick(sim, &[3_000, 60_000]);
+        sim.later(some_time() / 2, |sim| async move {
+            sim.world().account.trouble = Some(trouble);
+            sleep(lasts).await;
+            sim.world().account.trouble = None;
+        });
+    }
 }
 
 async fn deny_until_over(sim: &Sim, run: &RunView) {
@@ -221,7 +261,10 @@ impl World {
         for (disturbance, count) in &self.usage.disturbances {
             tally.count(format!("mishap {disturbance}"), *count);
         }
-        for run in &self.audit.ended {
+        for run in self.audits().flat_map(|audit| &audit.ended) {
+            if run.account != self.installation.account.id {
+                tally.count("run in a member".into(), 1);
+            }
             tally.count(format!("run {:?}", run.status), 1);
             tally.count(format!("door {:?}", run.door), 1);
             if run.error.as_ref().is_some_and(|fault| fault.kind == Kind::Alarm) {

@@ -10,7 +10,7 @@ use std::{
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
-use settle_core::{Env, Installation, ports::Metric};
+use settle_core::{Env, Installation, Reach, ports::Metric};
 use tokio::time::Instant;
 
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
     aws::{Aws, Millis, Table},
     faults::Faults,
     machine::Executions,
+    members::{AccountState, Accounts, HOME, furnished},
     promises::Audit,
 };
 
@@ -27,7 +28,7 @@ pub fn simulate<T>(seed: u64, trace: bool, story: impl AsyncFnOnce(&Sim) -> T) -
     let runtime = builder.enable_time().start_paused(true).build().expect("a runtime needs nothing from the system");
     runtime.block_on(async {
         let world = Mutex::new(World::new(seed, trace));
-        let sim = Sim(Arc::new(Shared { world, origin: Instant::now() }));
+        let sim = Sim { shared: Arc::new(Shared { world, origin: Instant::now() }), account: HOME };
         sim.start_reaper();
         let result = story(&sim).await;
         let mut world = sim.world();
@@ -51,16 +52,25 @@ impl fmt::Display for Broken {
     }
 }
 
+/// The simulation, as seen from one of its accounts.
 #[derive(Clone)]
-pub struct Sim(Arc<Shared>);
+pub struct Sim {
+    shared: Arc<Shared>,
+    pub(crate) account: usize,
+}
 
 struct Shared {
     world: Mutex<World>,
     origin: Instant,
 }
 
+/// `aws`, `audit` and `account` are those of the [`Sim`] through which it was reached. The rest is the installation's.
 pub struct World {
     pub aws: Aws,
+    pub account: AccountState,
+    pub(crate) accounts: Accounts,
+    /// Read when a function starts cold.
+    pub reach: Reach,
     pub table: Table,
     pub faults: Faults,
     pub audit: Audit,
@@ -76,8 +86,7 @@ pub struct World {
     pub cold_starts: f64,
     /// What a warm function has kept. Take it away to have the next one start cold.
     pub warm: Option<Env>,
-    /// Until when IAM refuses another write to each entity.
-    pub(crate) busy_until: BTreeMap<String, Millis>,
+
     /// The name of the function behind each invocation that is under way.
     pub(crate) running_functions: BTreeMap<u64, &'static str>,
     pub(crate) sabotage: Option<Sabotage>,
@@ -94,6 +103,8 @@ pub struct Usage {
     pub running: usize,
     pub most_running: usize,
     pub transitions: u64,
+    /// For how long invocations have run, in all.
+    pub running_time: Millis,
     pub longest_history: u32,
     pub largest_payload: usize,
     pub conflicts: u64,
@@ -109,15 +120,12 @@ impl Usage {
 
 impl World {
     fn new(seed: u64, trace: bool) -> Self {
-        let mut aws = Aws::new(ChaCha8Rng::seed_from_u64(seed));
-        account::furnish(&mut aws);
-        for tenant in account::TENANTS {
-            aws.set_alarm(&account::alarm_of(tenant), false);
-        }
-        let mut audit = Audit::default();
-        audit.theirs.extend(aws.facts().into_iter().filter(|fact| fact.contains(account::SHARED)));
+        let (aws, audit) = furnished(account::installation().account, ChaCha8Rng::seed_from_u64(seed));
         Self {
             aws,
+            account: AccountState::default(),
+            accounts: Accounts::default(),
+            reach: Reach::default(),
             table: Table::default(),
             faults: Faults::default(),
             audit,
@@ -128,7 +136,7 @@ impl World {
             usage: Usage::default(),
             cold_starts: 0.05,
             warm: None,
-            busy_until: BTreeMap::new(),
+
             running_functions: BTreeMap::new(),
             sabotage: None,
             trace,
@@ -168,10 +176,15 @@ impl World {
 impl Sim {
     /// Never hold it across an `await`.
     pub fn world(&self) -> MutexGuard<'_, World> {
-        let mut world = self.0.world.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut world = self.shared.world.lock().unwrap_or_else(PoisonError::into_inner);
+        world.select(self.account);
         world.aws.now = self.now();
         world.aws.run_scheduler();
         world
+    }
+
+    pub(crate) fn at(&self, account: usize) -> Self {
+        Self { shared: self.shared.clone(), account }
     }
 
     pub fn with<T>(&self, change: impl FnOnce(&mut World) -> T) -> T {
@@ -179,7 +192,7 @@ impl Sim {
     }
 
     pub fn now(&self) -> Millis {
-        self.0.origin.elapsed().as_millis() as Millis
+        self.shared.origin.elapsed().as_millis() as Millis
     }
 
     pub fn is_broken(&self) -> bool {

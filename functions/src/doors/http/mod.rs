@@ -10,7 +10,7 @@ use response::{HttpError, HttpResponse};
 use routes::{Call, Target};
 pub use routes::{ROUTES, Route};
 use settle_core::{
-    Env,
+    Caller, Env,
     api::{Door, Rejection},
     desk::{self, ApplyOptions, Order, Request},
     drift,
@@ -45,7 +45,9 @@ pub fn handle<'a>(function: &'a Function, event: &'a str) -> Reply<'a> {
 
 async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpError> {
     let caller = request.caller()?;
-    let Target { route, name, run } = routes::find(request.method(), request.path()?)?;
+    let (account, path) = routes::without_account(request.path()?)?;
+    let Target { route, name, run } = routes::find(request.method(), &path)?;
+    let env = &env.for_caller(Caller { door: Door::Api, identity: caller.into(), account: account.map(Into::into) });
     let parameters = Parameters::read(&request.raw_query_string, route.parameters)?;
     let page = parameters.next_token.as_deref();
     let limit = parameters.limit;
@@ -56,7 +58,7 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
     };
     let options = ApplyOptions { skip_bake: parameters.skip_bake, stored, hold: parameters.hold };
     let order = match route.call {
-        Call::Info => return Ok(HttpResponse::ok(&query::info(env))),
+        Call::Info => return Ok(HttpResponse::ok(&query::info_for_caller(env).await?)),
         Call::Deployments => return Ok(HttpResponse::ok(&query::deployments(env, page, limit).await?)),
         Call::Deployment => {
             let mut deployment = serde_json::json!(query::deployment(env, name).await?);
@@ -78,7 +80,7 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
         }
         Call::Cancel => {
             logs::set_run(name, run);
-            return Ok(HttpResponse::accepted(&desk::cancel(env, name, run).await?));
+            return Ok(HttpResponse::accepted(&desk::cancel(env, name, run).await?, account));
         }
         Call::Apply | Call::Rollback | Call::Repair => {
             order_to_apply(env, name, request, &parameters, &options).await?
@@ -98,7 +100,7 @@ async fn answer(env: &Env, request: &HttpRequest) -> Result<HttpResponse, HttpEr
         desk::release_resources(env, submission, parameters.addresses()?).await?
     };
     logs::set_run(name, &run.id);
-    Ok(HttpResponse::accepted(&run))
+    Ok(HttpResponse::accepted(&run, account))
 }
 
 async fn order_to_plan(

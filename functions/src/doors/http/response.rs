@@ -22,8 +22,10 @@ impl HttpResponse {
         Self::new(200, body, None)
     }
 
-    pub fn accepted(run: &RunView) -> Self {
-        Self::new(202, run, Some(("location", format!("/v1/deployments/{}/runs/{}", run.deployment, run.id))))
+    /// `account` is the one that the request's path named. The caller may be allowed no other path.
+    pub fn accepted(run: &RunView, account: Option<&str>) -> Self {
+        let account = account.map(|id| format!("/accounts/{id}")).unwrap_or_default();
+        Self::new(202, run, Some(("location", format!("/v1{account}/deployments/{}/runs/{}", run.deployment, run.id))))
     }
 
     fn new(status_code: u16, body: &impl Serialize, header: Option<Header>) -> Self {

@@ -69,6 +69,17 @@ pub(super) struct Target<'a> {
     pub run: &'a str,
 }
 
+/// Every route is also served below `/v1/accounts/ID`, for that account alone, so that IAM can confine a caller to it.
+pub(super) fn without_account(path: &str) -> Result<(Option<&str>, String), HttpError> {
+    let Some((account, rest)) = path.strip_prefix("/v1/accounts/").and_then(|rest| rest.split_once('/')) else {
+        return Ok((None, path.into()));
+    };
+    if !settle_spec::is_account_id(account) {
+        return Err(HttpError::invalid(format!("{account:?} is not an account id, which has 12 digits")));
+    }
+    Ok((Some(account), format!("/v1/{rest}")))
+}
+
 /// IAM authorized the path as it stands, so it is not decoded or normalized. `..` and `%2F` are refused as names.
 pub(super) fn find<'a>(method: &str, path: &'a str) -> Result<Target<'a>, HttpError> {
     static PATHS: LazyLock<Router<&[Route]>> = LazyLock::new(|| {

@@ -1,6 +1,7 @@
 //! Writes what repeats for each function and each guardrail, from the tables in `shared/catalog`.
 
 mod block;
+mod member;
 mod policy;
 mod template;
 
@@ -13,6 +14,7 @@ use settle_catalog::Function;
 use block::Block;
 
 pub const TEMPLATE: &str = "infra/template.yaml";
+pub const MEMBER_TEMPLATE: &str = "infra/member.yaml";
 const STATE_MACHINE: &str = "infra/state-machine.asl.json";
 const SAM_MAKEFILE: &str = "functions/Makefile";
 const FUNCTION_LIST: &str = "infra/functions.json";
@@ -36,8 +38,11 @@ pub fn stale_files(root: &Path, functions: &[Function]) -> Result<Vec<Generated>
             name.len()
         );
     }
+    let template = with_blocks(root, TEMPLATE, &template::blocks(functions)?)?;
+    let member = with_blocks(root, MEMBER_TEMPLATE, &member::blocks(functions, &template.contents)?)?;
     let mut files = vec![
-        with_blocks(root, TEMPLATE, &template::blocks(functions)?)?,
+        template,
+        member,
         with_blocks(root, STATE_MACHINE, &[operation_map(functions)])?,
         with_blocks(root, SAM_MAKEFILE, &[make_rules(functions)])?,
         Generated { path: FUNCTION_LIST, contents: function_list(functions) },

@@ -23,14 +23,32 @@ const IN_LISTED_GROUP: &str = r#"StringLike:
 
 /// The items of the function's `Policies`.
 pub fn list(function: &Function) -> Result<String> {
-    let mut policies = vec!["- !Ref BasePolicy".to_owned()];
-    for policy in &function.shared_policies {
-        policies.push(format!("- !Ref {}", policy.logical_id()));
+    let mut policies = shared_policies(function);
+    if function.has_counterpart() {
+        policies.push("- !Ref EnterMembersPolicy".into());
     }
     if !function.permissions.is_empty() {
-        policies.push(list_item(&own_policy(&function.permissions)?));
+        policies.push(list_item(&own_policy(&function.permissions, document)?));
     }
     Ok(policies.join("\n"))
+}
+
+/// The same rights, as properties of a plain `AWS::IAM::Role`.
+pub fn role_properties(function: &Function) -> Result<String> {
+    let mut properties = vec![nested("ManagedPolicyArns", &shared_policies(function).join("\n"))];
+    if !function.permissions.is_empty() {
+        let named = |statements: &[Statement]| {
+            let versioned = format!("Version: \"2012-10-17\"\n{}", document(statements));
+            format!("PolicyName: own\n{}", nested("PolicyDocument", &versioned))
+        };
+        properties.push(nested("Policies", &list_item(&own_policy(&function.permissions, named)?)));
+    }
+    Ok(properties.join("\n"))
+}
+
+fn shared_policies(function: &Function) -> Vec<String> {
+    let others = function.shared_policies.iter().map(|policy| policy.logical_id());
+    ["BasePolicy".to_owned()].into_iter().chain(others).map(|policy| format!("- !Ref {policy}")).collect()
 }
 
 /// The name of the template's condition that the guardrail is not empty.
@@ -45,7 +63,7 @@ struct Statement {
     included_if: Option<String>,
 }
 
-fn own_policy(permissions: &[Permission]) -> Result<String> {
+fn own_policy(permissions: &[Permission], document: impl Fn(&[Statement]) -> String) -> Result<String> {
     let mut statements = Vec::new();
     for permission in permissions {
         for (index, &resource) in permission.resources.iter().enumerate() {
@@ -157,9 +175,7 @@ fn condition_operator(condition: Condition) -> String {
             nested("ForAllValues:StringEquals", &one_or_many("kms:GrantOperations", &KeyGrant::OPERATIONS))
         }
         Condition::InListedGroup => IN_LISTED_GROUP.into(),
-        Condition::KmsVia(service) => {
-            nested("StringLike", &format!("kms:ViaService: !Sub {service}.${{AWS::Region}}.*"))
-        }
+        Condition::KmsVia(service) => nested("StringLike", &format!("kms:ViaService: {service}.*")),
     }
 }
 

@@ -12,14 +12,12 @@ pub fn blocks(functions: &[Function]) -> Result<Vec<Block>> {
     let invoked: Vec<&Function> = functions.iter().filter(|function| function.is_invoked_by_state_machine).collect();
     let resources: Vec<String> = invoked.iter().copied().map(resource).collect::<Result<_>>()?;
     let mut blocks = vec![
-        Block::marked("guardrail parameters", &each(GUARDRAILS, parameter)),
-        Block::marked("guardrail rules", &each(GUARDRAILS.iter().filter(|list| list.is_resource_list), rule)),
-        Block::marked("guardrail conditions", &each(enforced_by(Enforcer::Iam), condition)),
         Block::marked("guardrail variables", &each(enforced_by(Enforcer::Code), variable)),
         Block::marked("substitutions", &each(invoked.iter().copied(), substitution)),
         Block::marked("invoke list", &each(invoked.iter().copied(), invoke_target)),
         Block::marked("functions of the state machine", &resources.join("\n\n")),
     ];
+    blocks.extend(guardrail_blocks());
     // Each of the others has a block of its own, so that its triggers can follow by hand.
     for function in functions.iter().filter(|function| !function.is_invoked_by_state_machine) {
         blocks.push(Block::marked(&format!("function {}", function.name), &resource(function)?));
@@ -27,11 +25,20 @@ pub fn blocks(functions: &[Function]) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
-fn each<T>(items: impl IntoIterator<Item = T>, render: fn(T) -> String) -> String {
+/// The member's template has these too.
+pub fn guardrail_blocks() -> [Block; 3] {
+    [
+        Block::marked("guardrail parameters", &each(GUARDRAILS, parameter)),
+        Block::marked("guardrail rules", &each(GUARDRAILS.iter().filter(|list| list.is_resource_list), rule)),
+        Block::marked("guardrail conditions", &each(enforced_by(Enforcer::Iam), condition)),
+    ]
+}
+
+pub fn each<T>(items: impl IntoIterator<Item = T>, render: fn(T) -> String) -> String {
     items.into_iter().map(render).collect::<Vec<_>>().join("\n")
 }
 
-fn enforced_by(enforcer: Enforcer) -> impl Iterator<Item = Guardrail> {
+pub fn enforced_by(enforcer: Enforcer) -> impl Iterator<Item = Guardrail> {
     GUARDRAILS.iter().filter(move |list| list.enforced_by.contains(&enforcer)).map(|list| list.guardrail)
 }
 
@@ -98,6 +105,10 @@ fn resource(function: &Function) -> Result<String> {
         "  Properties:".into(),
         format!("    FunctionName: !Sub ${{AWS::StackName}}-fn-{}", function.name),
     ];
+    if function.has_counterpart() {
+        // SAM puts the tag on the role too, where the policies on both sides of the trust read it.
+        lines.push(format!(r#"    Tags: {{"settle:function": {}}}"#, function.name));
+    }
     if let Some(megabytes) = function.memory_mb {
         lines.push(format!("    MemorySize: {megabytes}"));
     }

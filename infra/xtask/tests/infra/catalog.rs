@@ -8,8 +8,9 @@ use settle_core::protocol::Operation;
 
 use crate::{TEMPLATE, all_under, fields, yaml};
 
-/// AWS checks or makes these calls on the function's behalf, so they need no client.
-const IMPLIED: [&str; 6] = [
+/// AWS checks or makes these calls on the function's behalf, so they need no client. Every function has one for STS.
+const IMPLIED: [&str; 7] = [
+    "sts:AssumeRole",
     "iam:PassRole",
     "ec2:DescribeSecurityGroups",
     "ec2:DescribeSubnets",

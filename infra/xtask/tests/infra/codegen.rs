@@ -11,7 +11,8 @@ use tempfile::TempDir;
 
 use crate::{STATE_MACHINE, TEMPLATE, read, repository};
 
-const GENERATED: [&str; 4] = [TEMPLATE, STATE_MACHINE, "functions/Makefile", "infra/functions.json"];
+const GENERATED: [&str; 5] =
+    [TEMPLATE, "infra/member.yaml", STATE_MACHINE, "functions/Makefile", "infra/functions.json"];
 
 fn copy_with_edit(edited: &str, from: &str, to: &str) -> TempDir {
     let copy = tempfile::tempdir().unwrap();

@@ -9,7 +9,7 @@ use std::{
 use regex_lite::Regex;
 
 /// The core's top-level modules. Each may import only from the rows below its own, and from its own row.
-const CORE_LAYERS: [&[&str]; 11] = [
+const CORE_LAYERS: [&[&str]; 12] = [
     &["reaper", "drift", "query", "stack"],
     &["desk", "history"],
     &["engine"],
@@ -18,6 +18,7 @@ const CORE_LAYERS: [&[&str]; 11] = [
     &["access"],
     &["toolkit"],
     &["store"],
+    &["scopes"],
     &["env", "classify"],
     &["ports"],
     &["model"],

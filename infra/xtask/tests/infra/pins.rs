@@ -2,6 +2,7 @@
 
 use expect_test::expect_file;
 use serde_json::Value;
+use settle_core::MEMBER_STACK_VERSION;
 use sha2::{Digest, Sha256};
 
 use crate::{TEMPLATE, fields, state_machine, yaml};
@@ -41,6 +42,14 @@ fn public_names() -> Vec<String> {
 fn each_part_has_its_pinned_digest() {
     let pinned = digests("template", &yaml(TEMPLATE)) + &digests("machine", &state_machine());
     expect_file!["digests.txt"].assert_eq(&pinned);
+}
+
+/// An installation can tell a member that is behind only by its version.
+#[test]
+fn a_change_to_the_members_resources_is_weighed_against_its_version() {
+    let pinned = format!("version {MEMBER_STACK_VERSION}: {}\n", digest(&yaml("infra/member.yaml")["Resources"]));
+    // If a function now needs a role or a right that the last release's stack lacks, raise MEMBER_STACK_VERSION.
+    expect_file!["member-version.txt"].assert_eq(&pinned);
 }
 
 /// One line for each entry of each section, such as `template.Resources.Table`.

@@ -11,7 +11,7 @@ fn every_function_has_the_timeout_that_leases_are_made_to_outlast() {
 
 #[test]
 fn no_arn_names_its_partition() {
-    for path in [TEMPLATE, "infra/iam-events.yaml"] {
+    for path in [TEMPLATE, "infra/iam-events.yaml", "infra/member.yaml"] {
         assert!(!yaml(path)["Resources"].to_string().contains("arn:aws"), "{path}");
     }
 }

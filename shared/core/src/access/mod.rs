@@ -54,7 +54,7 @@ fn review_of<'a>(scene: &'a Scene<'a>, seen: &'a Observed, planned: &[Holding], 
         account: scene.account,
         is_real: true,
         arns: arns.collect(),
-        default_boundary: &scene.installation.guardrails.boundary,
+        default_boundary: &scene.guardrails.boundary,
         documents: documents.map(|(arn, document)| (arn.to_ascii_lowercase(), document)).collect(),
         attached_by_others,
     }

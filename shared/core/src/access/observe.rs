@@ -17,7 +17,7 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     for (key, role) in &scene.spec.roles {
         let is_judged_whole = reads_all || role.has_assertions() || may_lose_by_adoption(scene, known, role);
         if is_judged_whole || (scene.needs_findings() && role.has_own_documents()) {
-            policies.push(role.permissions_boundary.as_deref().unwrap_or(&scene.installation.guardrails.boundary));
+            policies.push(role.permissions_boundary.as_deref().unwrap_or(&scene.guardrails.boundary));
         }
         if is_judged_whole {
             policies.extend(outside_arns(role.policies.iter()));

@@ -135,7 +135,9 @@ async fn record_failure(env: &Env, name: &str, fault: Fault) -> CoreResult<()> {
     let mut history = History::load(env, name).await?;
     let last = history.last_check.as_ref().and_then(|check| check.error.as_ref());
     if last.is_none_or(|last| (last.kind, &last.aws_code) != (fault.kind, &fault.aws_code)) {
-        env.events().publish("Drift Check Failed", &json!({"deployment": name, "error": fault})).await?;
+        let account = Deployment::load(env, name).await?.scope.account(&env.installation.account);
+        let detail = json!({"deployment": name, "account": account.id, "region": account.region, "error": fault});
+        env.events().publish("Drift Check Failed", &detail).await?;
     }
     history.last_check = Some(DriftCheck { at: env.now(), result: DriftResult::Failed, error: Some(fault) });
     history.save(env).await?;

@@ -3,7 +3,7 @@
 mod check;
 mod history;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use settle_spec::{Principal, PrincipalKind};
@@ -13,9 +13,11 @@ use crate::{
     env::Env,
     model::{
         AwsResult, CoreResult, DRIFT_MERGE, Deployment, DriftCheck, Error, INVOCATION_BUDGET, InstanceFilter,
-        Rejection, ServiceName, Target, Time, Watch,
+        Rejection, Scope, ServiceName, Target, Time, Watch,
     },
-    store::{self, Batch, DEPLOYMENTS, Record},
+    scopes,
+    store::{self, Batch, DEPLOYMENTS, Record, Stored},
+    toolkit::side_by_side,
 };
 
 const DUE: &str = "drift";
@@ -55,6 +57,9 @@ struct Due {
     at: Time,
     /// When it was last asked for. A check whose reads began earlier does not answer that.
     asked_at: Time,
+    /// The deployment's account, if that is a member.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    member: Option<String>,
 }
 
 impl Record for Due {}
@@ -66,21 +71,32 @@ pub async fn last_check(env: &Env, name: &str) -> Result<Option<DriftCheck>, Rej
 
 /// Checks at once after the first change. A second check follows, to see the rest of a burst and what was still stale.
 pub async fn on_change(env: &Env, subjects: &[Subject]) -> AwsResult<()> {
-    check_changed(env, subjects).await.map_err(Error::into_released)
+    on_change_in(env, None, None, subjects).await
 }
 
-async fn check_changed(env: &Env, subjects: &[Subject]) -> CoreResult<()> {
+/// The same for a change in any account and region. `None` is the installation's own.
+pub async fn on_change_in(
+    env: &Env,
+    account: Option<&str>,
+    region: Option<&str>,
+    subjects: &[Subject],
+) -> AwsResult<()> {
+    let scope = Scope::new(account, region, &env.installation.account);
+    check_changed(env, &scope, subjects).await.map_err(Error::into_released)
+}
+
+async fn check_changed(env: &Env, scope: &Scope, subjects: &[Subject]) -> CoreResult<()> {
     if env.installation.paused {
         return Ok(());
     }
     let mut names = BTreeSet::new();
     for subject in subjects {
-        let Some(target) = subject.target(env).await? else { continue };
-        names.extend(Watch::all_on(env, &target).await?.into_iter().map(|watch| watch.deployment));
+        let Some(target) = subject.target(env, scope).await? else { continue };
+        names.extend(Watch::all_on(&env.keyed_to(scope), &target).await?.into_iter().map(|watch| watch.deployment));
     }
     let (now, mut to_check) = (env.now(), Vec::new());
     for name in names {
-        if store::unless_unreadable(env, note_change(env, &name, now).await)? == Some(true) {
+        if store::unless_unreadable(env, note_change(env, &name, scope, now).await)? == Some(true) {
             to_check.push(name);
         }
     }
@@ -93,11 +109,11 @@ async fn check_changed(env: &Env, subjects: &[Subject]) -> CoreResult<()> {
 }
 
 /// Makes the deployment due, and returns whether to check it at once as well.
-async fn note_change(env: &Env, name: &str, now: Time) -> CoreResult<bool> {
+async fn note_change(env: &Env, name: &str, scope: &Scope, now: Time) -> CoreResult<bool> {
     let mut batch = Batch::new(env);
     let earlier = store::get::<Due>(env, &store::key(DUE, name)).await?.filter(|due| due.at > now);
     let at = earlier.map_or(now.plus(DRIFT_MERGE), |due| due.at);
-    batch.overwrite(store::key(DUE, name), Due { at, asked_at: now });
+    batch.overwrite(store::key(DUE, name), Due { at, asked_at: now, member: scope.member.clone() });
     batch.commit().await?;
 
     let mut history = History::load(env, name).await?;
@@ -116,14 +132,15 @@ pub async fn on_schedule(env: &Env) -> AwsResult<()> {
     let mut batch = Batch::new(env);
     for deployment in store::all_readable::<Deployment>(env, DEPLOYMENTS, "").await.map_err(Error::into_released)? {
         if deployment.inventory.is_some() {
-            batch.overwrite(store::key(DUE, &deployment.key.sort), Due { at: env.now(), asked_at: env.now() });
+            let due = Due { at: env.now(), asked_at: env.now(), member: deployment.value.scope.member };
+            batch.overwrite(store::key(DUE, &deployment.key.sort), due);
         }
     }
     batch.commit_in_parts().await?;
     check_due(env).await
 }
 
-/// Checks as many as one invocation has time for, the longest overdue first.
+/// Checks as many as one invocation has time for, the longest overdue first. Accounts go side by side.
 pub async fn check_due(env: &Env) -> AwsResult<()> {
     if env.installation.paused {
         return Ok(());
@@ -132,8 +149,21 @@ pub async fn check_due(env: &Env) -> AwsResult<()> {
     let mut due = store::all_readable::<Due>(env, DUE, "").await.map_err(Error::into_released)?;
     due.retain(|due| due.at <= now);
     due.sort_by_key(|due| due.at);
+    let mut by_account: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for due in due {
+        by_account.entry(due.member.clone()).or_default().push(due);
+    }
+    let mut accounts = Vec::from_iter(by_account.into_values());
+    accounts.sort_by_key(|due| due[0].at);
+    let stop_at = now.plus(INVOCATION_BUDGET);
+    let checks = accounts.into_iter().map(|due| check_in_turn(env, due, stop_at)).collect();
+    side_by_side(env, checks, stop_at).await.map_err(Error::into_released)
+}
+
+/// The checks of one account, which share its rate limits.
+async fn check_in_turn(env: &Env, due: Vec<Stored<Due>>, stop_at: Time) -> CoreResult<()> {
     for mut due in due {
-        if env.now() >= now.plus(INVOCATION_BUDGET) {
+        if env.now() >= stop_at {
             break;
         }
         // It is rescheduled first, so that a check which crashes, or meets a busy deployment, is made again later.
@@ -146,7 +176,7 @@ pub async fn check_due(env: &Env) -> AwsResult<()> {
 }
 
 impl Subject {
-    async fn target(&self, env: &Env) -> AwsResult<Option<Target>> {
+    async fn target(&self, env: &Env, scope: &Scope) -> AwsResult<Option<Target>> {
         let principal = |kind, name: &String| Target::principal(&Principal { kind, name: name.clone() });
         Ok(Some(match self {
             Self::Role(name) => Target::role(name),
@@ -165,14 +195,18 @@ impl Subject {
             }
             Self::AutoScalingGroup(name) => Target::auto_scaling_group(name),
             Self::LaunchTemplate(id) => Target::launch_template(id),
-            Self::GroupMember(id) => return group_of(env, id).await,
+            Self::GroupMember(id) => return group_of(env, scope, id).await,
         }))
     }
 }
 
 /// A group's members come and go, so the index has the group alone.
-async fn group_of(env: &Env, instance: &String) -> AwsResult<Option<Target>> {
-    if env.installation.guardrails.managed_groups.is_empty() {
+async fn group_of(env: &Env, scope: &Scope, instance: &String) -> AwsResult<Option<Target>> {
+    if scopes::require_region(env, scope).is_err() {
+        return Ok(None);
+    }
+    let env = scopes::with_member_stack(scopes::enter(env, scope, "drift").await?).await?;
+    if env.guardrails().managed_groups.is_empty() {
         return Ok(None);
     }
     let views = env.ec2_reader().instances(InstanceFilter::Ids(std::slice::from_ref(instance))).await?;

@@ -134,7 +134,7 @@ async fn hold_for_bake(
     if is_new && !run.save(env).await? {
         return Ok(None);
     }
-    match bake::look(env, bake, run.progress.started_at.unwrap_or(since), since).await {
+    match bake::look(env, run, bake, since).await {
         Verdict::LookAgainIn(seconds) => Ok(Some(Directive { next: Next::Wait, work: Vec::new(), seconds, tally })),
         Verdict::Passed => Ok(Some(Next::Commit.into())),
         Verdict::Failed(fault) => {

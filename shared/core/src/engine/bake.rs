@@ -4,7 +4,8 @@ use settle_spec::{Bake, Seconds, shortened};
 
 use crate::{
     env::Env,
-    model::{BAKE, CoreResult, Fault, Kind, LONGEST_FORWARD_WAIT, Time},
+    model::{BAKE, CoreResult, Fault, Kind, LONGEST_FORWARD_WAIT, Run, Time},
+    scopes,
 };
 
 /// Each look costs three transitions of the state machine, and this keeps an hour of them under a cent.
@@ -19,13 +20,14 @@ pub enum Verdict {
     Failed(Fault),
 }
 
-pub async fn look(env: &Env, bake: &Bake, run_started_at: Time, bake_started_at: Time) -> Verdict {
+pub async fn look(env: &Env, run: &Run, bake: &Bake, bake_started_at: Time) -> Verdict {
+    let run_started_at = run.progress.started_at.unwrap_or(bake_started_at);
     let (now, end) = (env.now(), bake_started_at.plus(bake.time));
     let interval = (bake.time / LOOKS_PER_BAKE).clamp(LONGEST_FORWARD_WAIT, LONGEST_INTERVAL);
     // An alarm's history lags behind its state, so the last look goes over every change again.
     let lately = Time(now.0.saturating_sub(u64::from(2 * interval) * 1000));
     let changed_since = if now < end { lately.max(run_started_at) } else { run_started_at };
-    match find_alarm(env, &bake.alarms, run_started_at, changed_since).await {
+    match find_alarm(env, run, &bake.alarms, run_started_at, changed_since).await {
         Ok(Some(fault)) => Verdict::Failed(fault.at(BAKE)),
         Ok(None) if now < end => Verdict::LookAgainIn(now.seconds_until(end).min(interval)),
         Ok(None) => Verdict::Passed,
@@ -44,6 +46,7 @@ pub async fn look(env: &Env, bake: &Bake, run_started_at: Time, bake_started_at:
 /// An alarm may have fired and recovered between two looks. That is asked of each whose state has changed.
 async fn find_alarm(
     env: &Env,
+    run: &Run,
     names: &[String],
     run_started_at: Time,
     changed_since: Time,
@@ -52,6 +55,7 @@ async fn find_alarm(
         return Ok(None);
     }
     let hint = "Find out why, and apply again. If this change is not the cause, `--skip-bake` goes without the bake.";
+    let env = scopes::enter(env, &run.scope, &run.id).await?;
     let alarms = env.alarms().describe(names).await?;
     if let Some(alarm) = alarms.iter().find(|alarm| alarm.is_firing) {
         let message = format!("the alarm {} fired: {}", alarm.name, shortened(&alarm.reason, 500));

@@ -14,7 +14,7 @@ use crate::{
         Watch,
     },
     ports::Metric,
-    store::{self, Batch, Duty, IndexedUse, LINE, Reminder, RemovalMark, SoleClaim, Stored, Ticket},
+    store::{Batch, Duty, IndexedUse, Reminder, RemovalMark, SoleClaim, Stored, Ticket},
 };
 
 /// Keeps a tombstone's item, and the run that sweeps it, within the table's item size.
@@ -29,8 +29,8 @@ pub async fn finish(env: &Env, execution: Execution) -> Result<Finished, TaskErr
         if run.is_going_forward() {
             return Err(Signal::Fenced.because("the run is not over"));
         }
-        if run.progress.phase == Phase::Over || close(env, &mut run, now).await? {
-            Ticket::start_due_or_leave_to_reaper(env, None).await;
+        if run.progress.phase == Phase::Over || close(&env.keyed_to(&run.scope), &mut run, now).await? {
+            Ticket::start_due_or_leave_to_reaper(env, run.scope.member.as_deref(), None).await;
             announce(env, &run).await?;
             return Ok(Finished { succeeded: run.status() == Status::Succeeded, status: run.status() });
         }
@@ -102,7 +102,7 @@ async fn close(env: &Env, run: &mut Stored<Run>, now: Time) -> CoreResult<bool> 
 
     let mut batch = Batch::new(env);
     batch.put(run);
-    batch.delete(store::key(LINE, run.progress.ticket.clone().unwrap_or_default()));
+    batch.delete(Ticket::key(run));
     Reminder::to_announce(run).set(&mut batch);
     if let Some(due) = new.next_retirement() {
         Reminder::new(run, due, Duty::Retire).set(&mut batch);

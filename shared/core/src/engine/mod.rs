@@ -16,4 +16,8 @@ pub(crate) mod stack_reply;
 mod worker;
 
 pub use self::{advance::advance, finish::finish, planning::plan, worker::work};
-pub(crate) use self::{announce::announce, phases::begin_rollback, report::view};
+pub(crate) use self::{
+    announce::announce,
+    phases::begin_rollback,
+    report::{view, view_without_steps},
+};

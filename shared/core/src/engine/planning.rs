@@ -8,11 +8,12 @@ use crate::{
     env::Env,
     kinds,
     model::{
-        Blob, CREDENTIALS_GRACE, CoreResult, Deployment, Directive, Error, Execution, Fault, Holding, Kind, LONG_GRACE,
-        MAX_NOTES, Next, Observed, Phase, Plan, RECENT, RUN_RETENTION, Run, SHORT_GRACE, Signal, Standing, TaskError,
+        Action, Blob, CREDENTIALS_GRACE, CoreResult, DENIAL_GRACE, Deployment, Directive, Error, Execution, Fault,
+        Holding, Kind, LONG_GRACE, MAX_NOTES, Next, Observed, Phase, Plan, RECENT, RUN_RETENTION, Run, SHORT_GRACE,
+        Signal, Standing, TaskError,
     },
     observe::observe,
-    planner,
+    planner, scopes,
     store::{Availability, IndexedUse, RemovalMark, SoleClaim, Stored},
     toolkit::{Goal, Scene},
 };
@@ -26,7 +27,7 @@ pub async fn plan(env: &Env, execution: Execution) -> Result<Directive, TaskErro
     }
     let planned = match run.progress.fault.clone() {
         Some(cancelled) => Err(cancelled),
-        None => make_plan(env, &mut run).await?,
+        None => enter_and_plan(env, &mut run).await?,
     };
     let now = env.now();
     run.progress.observed = None;
@@ -53,9 +54,31 @@ pub async fn plan(env: &Env, execution: Execution) -> Result<Directive, TaskErro
 }
 
 /// The outer error asks the state machine for another try. The inner one ends the run.
+async fn enter_and_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Fault>, TaskError> {
+    // A release reads nothing from AWS, so it works in an account that no longer lets us in.
+    if run.action == Action::Release {
+        return make_plan(&env.keyed_to(&run.scope), run).await;
+    }
+    let age = env.now().since(run.progress.started_at.unwrap_or_default()).as_secs();
+    match scopes::enter_to_plan(env, &run.scope, &run.id).await {
+        Ok(entered) => make_plan(&entered, run).await,
+        Err(error) if is_worth_retrying(&error, age, false) && !run.is_late(env.now()) => {
+            Err(Signal::Throttled.because(error))
+        }
+        Err(error) if error.may_pass() => Ok(Err(error.into())),
+        Err(error) => Ok(Err(refused(error.into()))),
+    }
+}
+
 async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Fault>, TaskError> {
     let deployment = Deployment::load(env, &run.deployment).await?;
     let spec = run.read_spec(env).await?;
+    // The front desk has checked a spec for the installation's own account.
+    if run.scope.member.is_some()
+        && let Err(fault) = scopes::check_guardrails(env, &spec)
+    {
+        return Ok(Err(refused(fault)));
+    }
     let (mut inventory, moves) = planner::follow_moves(&spec, deployment.read_inventory(env).await?);
     // A sweep adds its strays to the inventory, so that the planner retires them like anything else.
     for stray in &run.strays {
@@ -95,7 +118,7 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
         if refusal.may_appear && age < SHORT_GRACE.into() && !run.is_late(env.now().plus(SHORT_GRACE)) {
             return Err(plan_again(env, run, refusal.fault()).await?);
         }
-        return Ok(Err(refused(refusal.fault())));
+        return Ok(Err(refused(scopes::in_scope(env, refusal.fault()))));
     }
     // A pipeline may repeat a request that has succeeded. With nothing left to do, there is nothing to approve.
     let is_done_already = !plan.changes_resources() && (!goal.is_apply() || inventory.spec.as_ref() == Some(&spec));
@@ -156,18 +179,24 @@ async fn retry_failed_read(
     error: Error,
     age: u64,
 ) -> Result<Fault, TaskError> {
-    let is_worth_retrying = if error.is(Class::ServerFault) {
-        age < LONG_GRACE.into() || !observed.answered.is_empty() && age < RECENT.into()
-    } else if error.is(Class::Credentials) {
-        age < CREDENTIALS_GRACE.into()
-    } else {
-        error.may_pass()
-    };
-    if !is_worth_retrying || run.is_late(env.now()) {
+    if !is_worth_retrying(&error, age, !observed.answered.is_empty()) || run.is_late(env.now()) {
         return Ok(error.into());
     }
     let expires_at = Some(env.now().plus(86_400));
     run.progress.observed = Some(Blob::write(env, &run.deployment, &run.id, observed, expires_at).await?);
     run.save(env).await?;
     Err(Signal::Throttled.because(error))
+}
+
+fn is_worth_retrying(error: &Error, age: u64, has_read_anything: bool) -> bool {
+    if error.is(Class::ServerFault) {
+        age < LONG_GRACE.into() || has_read_anything && age < RECENT.into()
+    } else if error.is(Class::Credentials) {
+        age < CREDENTIALS_GRACE.into()
+    } else if error.is(Class::Denied) {
+        // STS may not see the roles of a new member stack yet.
+        error.aws().is_some_and(|error| error.is_from_sts()) && age < DENIAL_GRACE.into()
+    } else {
+        error.may_pass()
+    }
 }

@@ -9,30 +9,29 @@ use crate::{
 pub(crate) async fn view(env: &Env, run: &Run) -> CoreResult<RunView> {
     let plan = run.read_plan(env).await?;
     let journal = if plan.steps.is_empty() { Journal::default() } else { Journal::load(env, &run.id).await? };
-    Ok(RunView { steps: steps(run, &plan, &journal, env.now()), ..run.into() })
+    Ok(RunView { steps: steps(run, &plan, &journal, env.now()), ..view_without_steps(env, run) })
 }
 
-/// Without its steps.
-impl From<&Run> for RunView {
-    fn from(run: &Run) -> Self {
-        let progress = &run.progress;
-        Self {
-            id: run.id.clone(),
-            deployment: run.deployment.clone(),
-            action: run.action,
-            status: run.status(),
-            phase: progress.phase,
-            door: run.door,
-            requested_by: run.requested_by.clone(),
-            idempotency_key: run.idempotency_key.clone(),
-            requested_at: run.requested_at,
-            started_at: progress.started_at,
-            ended_at: progress.ended_at,
-            error: progress.fault.clone(),
-            warnings: progress.warnings.clone(),
-            steps: Vec::new(),
-            outputs: progress.outputs.clone(),
-        }
+pub(crate) fn view_without_steps(env: &Env, run: &Run) -> RunView {
+    let (progress, account) = (&run.progress, run.scope.account(&env.installation.account));
+    RunView {
+        id: run.id.clone(),
+        account: account.id,
+        region: account.region,
+        deployment: run.deployment.clone(),
+        action: run.action,
+        status: run.status(),
+        phase: progress.phase,
+        door: run.door,
+        requested_by: run.requested_by.clone(),
+        idempotency_key: run.idempotency_key.clone(),
+        requested_at: run.requested_at,
+        started_at: progress.started_at,
+        ended_at: progress.ended_at,
+        error: progress.fault.clone(),
+        warnings: progress.warnings.clone(),
+        steps: Vec::new(),
+        outputs: progress.outputs.clone(),
     }
 }
 

@@ -52,9 +52,8 @@ fn end_step(attempt: &mut Attempt<'_>, step: &Step, info: &OpInfo, fault: Option
     attempt.entry.ended_at = Some(now);
     let Some(mut fault) = fault else { return Ok(()) };
     let written = attempt.plan.holdings.iter().find(|holding| step.holdings.contains(&holding.token));
-    if let Some(hint) =
-        written.filter(|_| fault.kind == Kind::Denied).and_then(|holding| unlisted_hint(attempt, holding))
-    {
+    let is_denied_inside = fault.kind == Kind::Denied && !fault.message.starts_with("sts:");
+    if let Some(hint) = written.filter(|_| is_denied_inside).and_then(|holding| unlisted_hint(attempt, holding)) {
         fault = fault.hint(hint);
     }
     // What an earlier rollback was to restore may be gone. No later run could do any better.
@@ -70,9 +69,13 @@ fn end_step(attempt: &mut Attempt<'_>, step: &Step, info: &OpInfo, fault: Option
 
 /// The right to change an adopted entity goes when it is taken off the guardrail.
 fn unlisted_hint(attempt: &Attempt<'_>, holding: &Holding) -> Option<String> {
-    let (guardrails, arn) = (&attempt.env.installation.guardrails, &holding.entity()?.arn);
+    let (guardrails, arn) = (attempt.env.guardrails(), &holding.entity()?.arn);
     let is_unlisted = holding.is_adopted() && guardrails.permit(GuardList::Adoptable, arn, &holding.address).is_err();
-    is_unlisted.then(|| format!("An administrator can add {arn} to the template parameter Adoptable again."))
+    // A step does not read a member's guardrails.
+    is_unlisted.then(|| match attempt.run.scope.member {
+        Some(_) => format!("The member stack's parameter Adoptable must still list {arn}."),
+        None => format!("An administrator can add {arn} to the template parameter Adoptable again."),
+    })
 }
 
 /// Whether the call names an entity so new that AWS may not see the path or the boundary that allows the call.
@@ -96,6 +99,7 @@ fn pause_for(attempt: &Attempt<'_>, op: &Op, error: &AwsError) -> Option<Pause> 
         Throttled => pause(WaitReason::Throttled { action }),
         ServerFault if attempt.entry.faults_in_a_row < MAX_STUMBLES => pause(WaitReason::Unanswered { action }),
         Credentials => pause(WaitReason::CredentialsRejected).then_fail(CREDENTIALS_GRACE, fault()),
+        Denied if error.is_from_sts() => pause(WaitReason::MemberRefuses).then_fail(DENIAL_GRACE, fault()),
         Denied if names_new_entity(attempt, op) => pause(WaitReason::NewEntityDenied).then_fail(DENIAL_GRACE, fault()),
         ServerFault | Denied | Invalid | Quota | Capacity | Success => return None,
         NotFound if info.lease.iter().chain(&info.needs).any(|target| attempt.is_fresh(target)) => {

@@ -1,14 +1,15 @@
-//! What every operation's function does: take the lease, journal its intent, check that the run still wants the step,
-//! call AWS, and journal the result.
+//! What every operation's function does: enter the run's account, take the lease, journal its intent, check that the
+//! run still wants the step, call AWS, and journal the result.
 
 use super::{phases::owned_run, retry};
 use crate::{
     env::Env,
     kinds,
     model::{
-        Entry, INVOCATION_BUDGET, Job, LEASE, Op, Operation, Phase, Plan, Run, Signal, Stage, StepId, TaskError, Time,
-        WaitReason,
+        AwsError, Entry, INVOCATION_BUDGET, Job, LEASE, Op, Operation, Phase, Plan, Run, Signal, Stage, StepId,
+        TaskError, Time, WaitReason,
     },
+    scopes,
     store::Lease,
     toolkit::{Attempt, Halt, Pause},
 };
@@ -17,7 +18,13 @@ pub async fn work(env: &Env, operation: Operation, job: Job) -> Result<(), TaskE
     let invoked_at = env.now();
     let run = owned_run(env, &job.execution).await?.ok_or_else(fenced)?;
     let plan = run.read_plan(env).await?;
-    let worker = Worker { env, job: &job, run: &run, plan: &plan, invoked_at };
+    // This comes before the lease and the step, so that a refusal is never a write in doubt.
+    let (env, shut_out) = match scopes::enter(env, &run.scope, &run.id).await {
+        Ok(entered) => (entered, None),
+        Err(error) => (env.keyed_to(&run.scope), Some(error)),
+    };
+    let env = &env;
+    let worker = Worker { env, job: &job, run: &run, plan: &plan, invoked_at, shut_out };
     let mut ops = Vec::new();
     for &id in &job.work.steps {
         let op = worker.op(id).filter(|op| op.info().operation == operation);
@@ -27,7 +34,7 @@ pub async fn work(env: &Env, operation: Operation, job: Job) -> Result<(), TaskE
     if !worker.may_proceed(&run, first) {
         return Err(fenced());
     }
-    let lease = match first_op.info().lease {
+    let lease = match first_op.info().lease.filter(|_| worker.shut_out.is_none()) {
         Some(target) => match Lease::acquire(env, &target, &run.deployment).await? {
             Ok(lease) => Some(lease),
             Err(holder) => {
@@ -63,6 +70,8 @@ struct Worker<'a> {
     run: &'a Run,
     plan: &'a Plan,
     invoked_at: Time,
+    /// Why the function could not enter the run's account. Each attempt then ends in that.
+    shut_out: Option<AwsError>,
 }
 
 impl<'a> Worker<'a> {
@@ -95,7 +104,10 @@ impl<'a> Worker<'a> {
             Ok(None) => return (Ok(()), None),
             Err(error) => return (Err(error), None),
         };
-        let result = kinds::perform(&mut attempt, op).await;
+        let result = match &self.shut_out {
+            Some(error) => Err(error.clone().into()),
+            None => kinds::perform(&mut attempt, op).await,
+        };
         let may_land_until = attempt.entry.in_doubt_until.filter(|_| attempt.unanswered);
         if matches!(result, Err(Halt::Overtaken)) {
             return (Err(fenced()), may_land_until);

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::list;
 use crate::{
     env::Env,
-    model::{CoreResult, Deployment, Error, Format, MAX_SWAPS, Run, SECOND_FORMAT, Uses, WaitReason},
+    model::{CoreResult, Deployment, Error, Format, MAX_SWAPS, Run, SECOND_FORMAT, Scope, Uses, WaitReason},
     ports::Query,
+    scopes,
     store::{self, DEPLOYMENTS, IndexedUse, Record, Stored},
     toolkit::{Attempt, Pause, StepResult},
 };
@@ -31,7 +32,11 @@ impl Record for Progress {
 
 /// Halts the step if there are more deployments than one invocation has time for.
 pub async fn index_older_deployments(attempt: &Attempt<'_>) -> StepResult {
-    let env = attempt.env;
+    // The first release knew no members, and no other region.
+    if attempt.env.scope.member.is_some() {
+        return Ok(());
+    }
+    let env = &scopes::enter(attempt.env, &Scope::default(), &attempt.run.id).await?;
     let mut progress = store::get_or_default::<Progress>(env, store::key("installation", "uses")).await?;
     while !progress.is_complete {
         if attempt.is_out_of_time() {
@@ -58,6 +63,9 @@ pub async fn index_older_deployments(attempt: &Attempt<'_>) -> StepResult {
 async fn index_deployment(env: &Env, mut deployment: Stored<Deployment>) -> CoreResult<()> {
     let name = deployment.key.sort.clone();
     for _ in 0..MAX_SWAPS {
+        if !deployment.scope.is_home() {
+            return Ok(());
+        }
         let uses = uses_of(env, &name, &deployment).await?;
         if IndexedUse::add(env, &name, &mut deployment, &uses).await? {
             return Ok(());

@@ -5,7 +5,9 @@ use settle_spec::name_in_arn;
 use super::{backfill, list, role};
 use crate::{
     classify::found,
-    model::{CoreResult, Holding, RoleContents, Target},
+    env::Env,
+    model::{CoreResult, Holding, RoleContents, Scope, Target},
+    scopes,
     toolkit::{Attempt, Draft, Obstacle, RemovalCheck, RoleToRemove, StepResult},
 };
 
@@ -24,10 +26,31 @@ pub fn has_released_user(draft: &mut Draft<'_>, holding: &Holding) -> bool {
     list::consumers().any(|consumer| consumer.was_released_on(draft, holding))
 }
 
-async fn users_of_profiles(attempt: &Attempt<'_>, profiles: &[String]) -> CoreResult<Vec<Obstacle>> {
+/// IAM is one for all of an account's regions, so each may hold a user. There is an `Env` for each that is listed.
+async fn enter_every_region(attempt: &Attempt<'_>) -> CoreResult<Vec<Env>> {
+    let own = scopes::with_member_stack(attempt.env.clone()).await?;
+    let mut regions = vec![own.clone()];
+    for region in own.regions().into_iter().filter(|region| **region != own.account().region) {
+        let scope = Scope::new(Some(&own.account().id), Some(region), &own.installation.account);
+        regions.push(scopes::enter(&own, &scope, &attempt.run.id).await?);
+    }
+    Ok(regions)
+}
+
+/// Adds the region's name to what was found outside the deployment's own.
+fn located(attempt: &Attempt<'_>, region: &Env, users: Vec<Obstacle>) -> Vec<Obstacle> {
+    if region.scope == attempt.env.scope {
+        return users;
+    }
+    users.into_iter().map(|user| user.in_region(&region.account().region)).collect()
+}
+
+async fn users_of_profiles(attempt: &Attempt<'_>, regions: &[Env], profiles: &[String]) -> CoreResult<Vec<Obstacle>> {
     let mut users = Vec::new();
-    for consumer in list::consumers().filter(|_| !profiles.is_empty()) {
-        users.extend(consumer.users_of_profiles(attempt, profiles).await?);
+    for region in regions.iter().filter(|_| !profiles.is_empty()) {
+        for consumer in list::consumers() {
+            users.extend(located(attempt, region, consumer.users_of_profiles(region, profiles).await?));
+        }
     }
     Ok(users)
 }
@@ -35,7 +58,8 @@ async fn users_of_profiles(attempt: &Attempt<'_>, profiles: &[String]) -> CoreRe
 pub async fn confirm_profile_unused(attempt: &mut Attempt<'_>, profile: &str) -> StepResult {
     backfill::index_older_deployments(attempt).await?;
     let check = RemovalCheck::start(attempt, &[Target::profile(profile)]).await?;
-    check.finish(attempt, profile, users_of_profiles(attempt, &[profile.to_owned()]).await?).await
+    let regions = enter_every_region(attempt).await?;
+    check.finish(attempt, profile, users_of_profiles(attempt, &regions, &[profile.to_owned()]).await?).await
 }
 
 /// `contents` is `None` in a rollback.
@@ -55,17 +79,23 @@ pub async fn confirm_role_unused(
     }
     let check = RemovalCheck::start(attempt, &targets).await?;
 
+    let regions = enter_every_region(attempt).await?;
     let mut obstacles = match contents {
         // Our profiles have been checked and emptied, and any other is among the foreign contents.
         Some(ours) => role::steps::foreign_contents(attempt, name_in_arn(arn), ours).await?,
         None => {
             let profiles = found(attempt.env.iam_reader().profiles_of_role(name_in_arn(arn)).await)?;
-            users_of_profiles(attempt, &profiles.unwrap_or_default()).await?
+            users_of_profiles(attempt, &regions, &profiles.unwrap_or_default()).await?
         }
     };
-    let role = RoleToRemove { arn, functions, uses_by_others: &check.uses };
-    for consumer in list::consumers() {
-        obstacles.extend(consumer.users_of(attempt, &role).await?);
+    for region in &regions {
+        let functions = if region.scope == attempt.env.scope { functions } else { &[] };
+        let uses: Vec<_> = check.uses.iter().filter(|it| it.scope == region.scope).cloned().collect();
+        let role = RoleToRemove { arn, functions, uses_by_others: &uses };
+        for consumer in list::consumers() {
+            let users = consumer.users_of(attempt, region, &role).await?;
+            obstacles.extend(located(attempt, region, users));
+        }
     }
     check.finish(attempt, arn, obstacles).await
 }

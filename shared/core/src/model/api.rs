@@ -17,6 +17,10 @@ pub const BAKE: &str = "options.bake";
 pub struct RunView {
     pub id: String,
     pub deployment: String,
+    #[serde(default)]
+    pub account: String,
+    #[serde(default)]
+    pub region: String,
     pub action: Action,
     pub status: Status,
     pub phase: Phase,
@@ -219,6 +223,10 @@ pub struct Fleet {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanView {
     pub digest: String,
+    #[serde(default)]
+    pub account: String,
+    #[serde(default)]
+    pub region: String,
     /// What changes for each role whose access changes. Empty in a drift report.
     #[serde(default)]
     pub access: Vec<AccessChange>,
@@ -247,6 +255,10 @@ pub struct PlannedStep {
 #[serde(rename_all = "camelCase")]
 pub struct DeploymentView {
     pub name: String,
+    #[serde(default)]
+    pub account: String,
+    #[serde(default)]
+    pub region: String,
     /// The spec that was last committed, without user data. Null in lists, and when there is none.
     pub spec: Value,
     pub outputs: Outputs,

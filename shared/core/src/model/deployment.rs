@@ -4,6 +4,7 @@ use super::{
     blob::Blob,
     inventory::{Holding, Inventory},
     limits::LANDING_TIME,
+    scope::Scope,
     stack::{Abandonment, StackCall, StackOwner},
     time::Time,
 };
@@ -37,6 +38,9 @@ pub struct Deployment {
     pub abandoned: Option<Abandonment>,
     /// It was destroyed or released.
     pub gone: bool,
+    /// It changes only while the deployment holds nothing.
+    #[serde(skip_serializing_if = "Scope::is_home")]
+    pub scope: Scope,
 }
 
 impl Deployment {

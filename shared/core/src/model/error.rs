@@ -1,6 +1,9 @@
 //! What can go wrong below a step or a request: a call to AWS, or something of the core's own.
 
-use super::{aws::AwsError, fault::ReadProgress};
+use super::{
+    aws::AwsError,
+    fault::{Fault, ReadProgress},
+};
 
 pub type CoreResult<T> = Result<T, Error>;
 
@@ -20,6 +23,8 @@ pub enum Error {
     ReadsUnfinished { progress: ReadProgress, throttle: Option<AwsError> },
     #[error("IAM does not show the default version of {policy} yet")]
     PolicyChanging { policy: String },
+    #[error("{0}")]
+    Refused(Fault),
 }
 
 impl Error {

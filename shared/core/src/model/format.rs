@@ -10,6 +10,7 @@ use super::{
     inventory::{Holding, Inventory},
     op::Op,
     plan::Plan,
+    scope::Scope,
 };
 
 pub type Format = u32;
@@ -19,7 +20,7 @@ pub const FIRST_FORMAT: Format = 1;
 pub const SECOND_FORMAT: Format = 2;
 /// It added access checks, `movedFrom`, the bake and retirement by time.
 pub const THIRD_FORMAT: Format = 3;
-/// It added services, Auto Scaling groups, grants on queues, topics and keys, and `hold` with its generations.
+/// It added services, Auto Scaling groups, grants on queues, topics and keys, `hold` with its generations, and scopes.
 pub const FOURTH_FORMAT: Format = 4;
 /// The highest format that this release can read.
 pub const NEWEST_FORMAT: Format = FOURTH_FORMAT;
@@ -91,13 +92,24 @@ pub fn format_of_addresses<'a>(addresses: impl IntoIterator<Item = &'a Address>)
     format_of_sections(addresses.into_iter().map(|address| address.section))
 }
 
+/// An older release would act at home on what belongs elsewhere.
+pub fn format_of_scope(scope: &Scope) -> Format {
+    if scope.is_home() { FIRST_FORMAT } else { FOURTH_FORMAT }
+}
+
 pub fn format_of_spec(spec: &Spec) -> Format {
     let checks_access = spec.options.strict
         || spec.policies.values().any(|policy| !policy.ignore.is_empty())
         || spec.roles.values().any(|role| role.has_assertions() || !role.ignore.is_empty() || role.accept_boundary);
     let has_later_field =
         checks_access || !spec.moved.is_empty() || spec.options.bake.is_some() || spec.options.retire_after.is_some();
-    let of_fields = if has_later_field { THIRD_FORMAT } else { FIRST_FORMAT };
+    let of_fields = if spec.account.is_some() || spec.region.is_some() {
+        FOURTH_FORMAT
+    } else if has_later_field {
+        THIRD_FORMAT
+    } else {
+        FIRST_FORMAT
+    };
     format_of_sections(spec.addresses().map(|address| address.section)).max(of_fields)
 }
 

@@ -45,6 +45,8 @@ pub const WAVE_SIZE: usize = 20;
 /// RunInstances has a small token bucket.
 pub const LAUNCHES_PER_WAVE: usize = 5;
 pub const STEPS_PER_INVOCATION: usize = 25;
+/// The default of the template's `MaxMemberRuns`.
+pub const MAX_MEMBER_RUNS: usize = 1000;
 /// Estimated history events after which a run goes on in a new execution. Step Functions allows 25,000.
 pub const HISTORY_HANDOVER: u32 = 15_000;
 /// Dead executions after which the reaper ends the run itself.

@@ -33,6 +33,7 @@ mod role;
 mod run;
 mod scope;
 mod service;
+mod settings;
 mod stack;
 mod tags;
 mod target;
@@ -44,6 +45,6 @@ mod watch;
 pub use self::{
     api::*, association::*, attachment::*, aws::*, blob::*, deployment::*, digest::*, entity::*, error::*, fault::*,
     format::*, function::*, grant::*, group::*, instance::*, inventory::*, journal::*, key_grant::*, limits::*,
-    observed::*, op::*, plan::*, policy::*, profile::*, protocol::*, role::*, run::*, scope::*, service::*, stack::*,
-    tags::*, target::*, time::*, uses::*, wait::*, watch::*,
+    observed::*, op::*, plan::*, policy::*, profile::*, protocol::*, role::*, run::*, scope::*, service::*,
+    settings::*, stack::*, tags::*, target::*, time::*, uses::*, wait::*, watch::*,
 };

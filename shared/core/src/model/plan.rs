@@ -259,7 +259,7 @@ impl Plan {
         })
     }
 
-    pub fn view(&self) -> PlanView {
+    pub fn view(&self, account: &settle_spec::Account) -> PlanView {
         let steps = if self.changes_resources() { self.steps.as_slice() } else { &[] };
         let steps = self
             .change_of_options
@@ -270,6 +270,8 @@ impl Plan {
             .collect();
         PlanView {
             digest: self.digest.clone(),
+            account: account.id.clone(),
+            region: account.region.clone(),
             access: self.access.clone(),
             warnings: self.warnings.clone(),
             steps,

@@ -11,6 +11,7 @@ use super::{
     observed::Observed,
     plan::Plan,
     protocol::Execution,
+    scope::Scope,
     stack::StackCall,
     time::Time,
 };
@@ -45,6 +46,8 @@ pub struct Run {
     /// The last generation that an [`Action::Retire`] covers, if not all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retires_through: Option<Generation>,
+    #[serde(default, skip_serializing_if = "Scope::is_home")]
+    pub scope: Scope,
     #[serde(flatten)]
     pub progress: Progress,
 }

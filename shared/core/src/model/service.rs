@@ -5,7 +5,6 @@ use settle_spec::name_in_arn;
 
 use super::{
     aws::{RoleField, ServiceName, TaskRoles},
-    target::Target,
     time::Time,
 };
 
@@ -96,10 +95,6 @@ impl ServiceChange {
 
     pub fn old_roles(&self) -> impl Iterator<Item = &String> {
         self.switches.values().filter_map(|switch| switch.from.as_ref())
-    }
-
-    pub fn target(&self) -> Target {
-        Target::service(&self.service)
     }
 
     /// Such as "task role shop-app".

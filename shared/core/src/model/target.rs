@@ -25,6 +25,17 @@ impl Target {
         Self(arn.to_ascii_lowercase())
     }
 
+    /// IAM is one for all of an account's regions.
+    pub fn is_in_iam(&self) -> bool {
+        let kind = self.0.split(['/', ':']).next().unwrap_or_default();
+        matches!(kind, "role" | "user" | "group" | "policy" | "aws-policy" | "instance-profile" | "arn")
+    }
+
+    /// A bucket's name is one for all accounts and regions.
+    pub fn is_bucket(&self) -> bool {
+        self.0.starts_with("bucket/")
+    }
+
     pub fn is_aws_policy(&self) -> bool {
         self.0.starts_with("aws-policy/")
     }

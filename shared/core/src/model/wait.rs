@@ -64,6 +64,7 @@ pub enum WaitReason {
     NewEntityDenied,
     OtherDeploymentDrains { deployment: String },
     IndexingUses,
+    MemberRefuses,
     // IAM.
     RemovalUnseen,
     NameTaken,
@@ -176,6 +177,7 @@ impl WaitReason {
             Self::OtherDeploymentDrains { deployment } => {
                 (Transition, &*format!("a function of the deployment {deployment} may still be running on it"))
             }
+            Self::MemberRefuses => (Propagation, "the member account does not let settle's function in"),
             Self::IndexingUses => (Transition, "settle is finding out what older deployments use"),
             Self::PrincipalIdUnresolved => (Propagation, "the policy names a role by an id that may be new or deleted"),
             Self::MetadataOptionsPending => (Transition, "EC2 is applying the metadata options"),

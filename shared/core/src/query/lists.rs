@@ -1,12 +1,15 @@
-//! Pages of deployments and of runs. An item that cannot be read is left out.
+//! Pages of deployments and of runs. An item that cannot be read, or that the caller may not see, is left out.
 
 use serde::Serialize;
 
-use super::lookup::{find_deployment, latest_run, summary};
+use super::lookup::{latest_run, summary};
 use crate::{
+    desk::find_deployment,
+    engine,
     env::Env,
     model::{CoreResult, Deployment, DeploymentView, Kind, MAX_PAGE, Page, Rejection, Run, RunView, to_json},
     ports::Query,
+    scopes,
     store::{self, DEPLOYMENTS, RUN_PREFIX, Record, Stored},
 };
 
@@ -27,15 +30,24 @@ pub async fn deployments(env: &Env, next_token: Option<&str>, limit: usize) -> R
 }
 
 async fn listed(env: &Env, deployment: &Stored<Deployment>) -> CoreResult<Option<DeploymentView>> {
+    if scopes::objection(env, &deployment.scope).await?.is_some() {
+        return Ok(None);
+    }
     let Some(inventory) = store::unless_unreadable(env, deployment.read_inventory(env).await)? else { return Ok(None) };
     let run = store::unless_unreadable(env, latest_run(env, deployment).await)?.flatten();
-    Ok(Some(summary(deployment, &inventory, run.map(|run| brief(&run)))))
+    Ok(Some(summary(env, deployment, &inventory, run.map(|run| brief(env, &run)))))
 }
 
 pub async fn runs(env: &Env, name: &str, next_token: Option<&str>, limit: usize) -> Result<Page<RunView>, Rejection> {
     find_deployment(env, name).await?;
     let stored = page::<Run>(env, &store::deployment_partition(name), RUN_PREFIX, next_token, limit, true).await?;
-    let items = stored.items.iter().map(|run| brief(run)).collect();
+    let mut items = Vec::new();
+    // Before a destroy, the name may have been that of a deployment in another account.
+    for run in &stored.items {
+        if scopes::objection(env, &run.scope).await?.is_none() {
+            items.push(brief(env, run));
+        }
+    }
     Ok(cut_to_size(Page { items, next_token: stored.next_token }, |view| &view.id))
 }
 
@@ -73,8 +85,8 @@ fn cut_to_size<T: Serialize>(mut page: Page<T>, token_of: fn(&T) -> &String) -> 
 }
 
 /// A run as a list shows it.
-fn brief(run: &Run) -> RunView {
-    let mut view = RunView::from(run);
+fn brief(env: &Env, run: &Run) -> RunView {
+    let mut view = engine::view_without_steps(env, run);
     if let Some(fault) = &mut view.error {
         fault.problems.clear();
         fault.remaining.truncate(10);

@@ -1,17 +1,24 @@
-//! Finds a deployment and its latest run.
+//! A deployment's summary and its latest run.
 
 use serde_json::Value;
 
 use crate::{
-    desk::unknown_deployment,
     env::Env,
-    model::{CoreResult, Deployment, DeploymentView, Holding, Inventory, Rejection, Run, RunView},
+    model::{CoreResult, Deployment, DeploymentView, Holding, Inventory, Run, RunView},
     store::{self, Stored},
 };
 
-pub fn summary(deployment: &Stored<Deployment>, inventory: &Inventory, latest_run: Option<RunView>) -> DeploymentView {
+pub fn summary(
+    env: &Env,
+    deployment: &Stored<Deployment>,
+    inventory: &Inventory,
+    latest_run: Option<RunView>,
+) -> DeploymentView {
+    let account = deployment.scope.account(&env.installation.account);
     DeploymentView {
         name: deployment.key.sort.clone(),
+        account: account.id,
+        region: account.region,
         spec: Value::Null,
         outputs: inventory.outputs(),
         retiring: inventory.holdings.iter().filter(|holding| !holding.is_live()).map(Holding::describe).collect(),
@@ -26,9 +33,4 @@ pub fn summary(deployment: &Stored<Deployment>, inventory: &Inventory, latest_ru
 pub async fn latest_run(env: &Env, deployment: &Stored<Deployment>) -> CoreResult<Option<Stored<Run>>> {
     let Some(id) = &deployment.latest_run else { return Ok(None) };
     store::get(env, &Run::key(&deployment.key.sort, id)).await
-}
-
-pub async fn find_deployment(env: &Env, name: &str) -> Result<Stored<Deployment>, Rejection> {
-    settle_spec::check_name(name).map_err(|problem| vec![problem])?;
-    Some(Deployment::load(env, name).await?).filter(Stored::exists).ok_or_else(|| unknown_deployment(name))
 }

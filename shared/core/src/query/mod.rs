@@ -8,7 +8,7 @@ mod plans;
 use serde_json::{Value, json};
 use settle_spec::{HIDDEN_USER_DATA, Spec};
 
-use self::lookup::{find_deployment, latest_run, summary};
+use self::lookup::{latest_run, summary};
 pub(crate) use self::plans::{DriftReport, drift_report};
 pub use self::{
     lists::{deployments, runs},
@@ -16,11 +16,12 @@ pub use self::{
     plans::{can, drift, preview, preview_with},
 };
 use crate::{
-    desk::find_run,
+    desk::{find_deployment, find_run},
     engine,
     env::Env,
     history::{self, Revision},
-    model::{DeploymentView, Rejection, RunView, SpecView, digest},
+    model::{DeploymentView, Rejection, RunView, Scope, SpecView, digest},
+    scopes,
 };
 
 pub async fn deployment(env: &Env, name: &str) -> Result<DeploymentView, Rejection> {
@@ -31,7 +32,7 @@ pub async fn deployment(env: &Env, name: &str) -> Result<DeploymentView, Rejecti
         None => None,
     };
     let spec = inventory.spec.clone().map_or(Value::Null, without_user_data);
-    Ok(DeploymentView { spec, ..summary(&deployment, &inventory, latest_run) })
+    Ok(DeploymentView { spec, ..summary(env, &deployment, &inventory, latest_run) })
 }
 
 pub async fn run(env: &Env, name: &str, id: &str) -> Result<RunView, Rejection> {
@@ -47,15 +48,34 @@ pub fn info(env: &Env) -> Value {
     let installation = &env.installation;
     let mut limits = settle_spec::limits::all();
     limits["maxConcurrentRuns"] = installation.max_concurrent_runs.into();
+    limits["maxMemberRuns"] = env.reach.max_member_runs.into();
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "installation": installation.name,
-        "account": installation.account,
+        "account": env.account(),
+        "regions": env.regions(),
         "paused": installation.paused,
-        "guardrails": installation.guardrails,
+        "guardrails": env.guardrails(),
         "limits": limits,
         "actionCatalogue": settle_access::CATALOGUE_RELEASE,
     })
+}
+
+/// As [`info`], for the member that the caller has named. Without one, it adds the list of members.
+pub async fn info_for_caller(env: &Env) -> Result<Value, Rejection> {
+    let asked = env.caller.as_ref().and_then(|caller| caller.account.as_deref());
+    let scope = Scope::new(asked, None, &env.installation.account);
+    scopes::require_member(env, &scope).await?;
+    scopes::authorize(env, &scope).await?;
+    let entered = scopes::with_member_stack(scopes::enter(env, &scope, "info").await?).await?;
+    let mut info = info(&entered);
+    if let Some(stack) = &entered.member_stack {
+        info["memberStack"] =
+            json!({"id": stack.id, "version": stack.version, "neededVersion": crate::model::MEMBER_STACK_VERSION});
+    } else if asked.is_none() {
+        info["members"] = json!(scopes::membership(env).await?.members);
+    }
+    Ok(info)
 }
 
 fn without_user_data(mut spec: Spec) -> Value {

@@ -4,17 +4,16 @@ use serde_json::Value;
 use settle_access::{Answer, Question};
 use settle_spec::Spec;
 
-use super::lookup::find_deployment;
 use crate::{
     access,
-    desk::{self, ApplyOptions, Order},
+    desk::{self, ApplyOptions, Order, find_deployment},
     env::Env,
     model::{
         Action, Change, CoreResult, Deployment, Inventory, Plan, PlanView, PlannedStep, Rejection, Time, Warning,
         digest,
     },
     observe::observe,
-    planner,
+    planner, scopes,
     store::{KeptReads, Lifetime, Stored},
     toolkit::{Goal, Purpose, Scene},
 };
@@ -40,6 +39,7 @@ pub async fn preview_with(env: &Env, name: &str, order: &Order, options: &ApplyO
         Order::Apply(spec) => (Deployment::load(env, name).await?, &**spec),
         Order::Destroy | Order::Retire | Order::Release { .. } => (find_deployment(env, name).await?, &Spec::default()),
     };
+    let env = &enter(env, order, &deployment).await?;
     let (inventory, moves) = planner::follow_moves(spec, deployment.read_inventory(env).await?);
     let scene = Scene {
         moves: &moves,
@@ -48,9 +48,9 @@ pub async fn preview_with(env: &Env, name: &str, order: &Order, options: &ApplyO
         ..scene_for(Purpose::Preview, env, &deployment, &inventory, order.action(), spec)
     };
     match planner::plan(&scene, &read_all(env, &scene, &deployment, FOR_A_CALLER).await?.observed) {
-        (_, Some(refusal)) => Err(refusal.fault().into()),
+        (_, Some(refusal)) => Err(scopes::in_scope(env, refusal.fault()).into()),
         (plan, None) => {
-            let mut view = with_run_under_way(plan.view(), &deployment);
+            let mut view = with_run_under_way(plan.view(env.account()), &deployment);
             if let Order::Apply(spec) = order {
                 let next = Inventory { spec: Some(Spec::clone(spec)), holdings: plan.holdings, ..Inventory::default() };
                 view.outputs = Some(next.outputs());
@@ -66,9 +66,11 @@ pub async fn preview_with(env: &Env, name: &str, order: &Order, options: &ApplyO
 
 /// Whether the role with this key may do something once the spec is applied. A plan that is refused still tells.
 pub async fn can(env: &Env, name: &str, spec: &Spec, role: &str, question: &Question) -> Result<Answer, Rejection> {
-    desk::check(env, name, &Order::Apply(Box::new(spec.clone())))?;
+    let order = Order::Apply(Box::new(spec.clone()));
+    desk::check(env, name, &order)?;
     question.check(spec, role).map_err(|problem| vec![problem])?;
     let deployment = Deployment::load(env, name).await?;
+    let env = &enter(env, &order, &deployment).await?;
     let (inventory, _) = planner::follow_moves(spec, deployment.read_inventory(env).await?);
     let scene = scene_for(Purpose::Question, env, &deployment, &inventory, Action::Apply, spec);
     let observed = read_all(env, &scene, &deployment, FOR_A_CALLER).await?.observed;
@@ -90,14 +92,16 @@ pub(crate) async fn drift_report(
     lifetime: Lifetime,
 ) -> CoreResult<DriftReport> {
     let Some(spec) = &inventory.spec else {
-        return Ok(DriftReport { view: Plan::default().view(), is_repairable: true, read_from: env.now() });
+        let view = Plan::default().view(&deployment.scope.account(&env.installation.account));
+        return Ok(DriftReport { view, is_repairable: true, read_from: env.now() });
     };
+    let env = &scopes::enter_to_plan(env, &deployment.scope, &format!("drift-{}", deployment.key.sort)).await?;
     let holdings = inventory.holdings.iter().filter(|holding| holding.is_live()).cloned().collect();
     let live = Inventory { spec: Some(spec.clone()), holdings, hold: inventory.hold, ..Inventory::default() };
     let scene = scene_for(Purpose::Drift, env, deployment, &live, Action::Apply, spec);
     let reads = read_all(env, &scene, deployment, lifetime).await?;
     let (plan, refusal) = planner::plan(&scene, &reads.observed);
-    let mut view = plan.view();
+    let mut view = plan.view(env.account());
     let problems = refusal.iter().flat_map(|refusal| &refusal.problems).map(|problem| PlannedStep {
         resource: problem.path.clone(),
         action: Change::Check,
@@ -108,6 +112,19 @@ pub(crate) async fn drift_report(
     });
     view.steps.splice(0..0, problems);
     Ok(DriftReport { view, is_repairable: refusal.is_none(), read_from: reads.began_at })
+}
+
+/// Enters the account and region in which the order would take effect.
+async fn enter(env: &Env, order: &Order, deployment: &Stored<Deployment>) -> Result<Env, Rejection> {
+    let scope = desk::scope_of(env, order, deployment).await?;
+    if let Order::Release { .. } = order {
+        return Ok(env.keyed_to(&scope));
+    }
+    let env = scopes::enter_to_plan(env, &scope, &format!("plan-{}", deployment.key.sort)).await?;
+    if let (Order::Apply(spec), Some(_)) = (order, &scope.member) {
+        scopes::check_guardrails(&env, spec)?;
+    }
+    Ok(env)
 }
 
 fn scene_for<'a>(

@@ -13,7 +13,7 @@ pub use crate::model::{RequestKind, unrecorded_id};
 use crate::{
     desk::{self, ApplyOptions, Extras, Order, Request},
     engine::stack_reply,
-    env::Env,
+    env::{Caller, Env},
     model::{
         AwsResult, CoreResult, Deployment, Door, Outputs, REFUSED_ID, Reason, Rejection, StackCall, deployment_in,
         digest,
@@ -22,6 +22,7 @@ use crate::{
 
 /// Either records a run, which answers the stack when it ends, or answers at once. An error means that it did neither.
 pub async fn handle(env: &Env, request: StackRequest) -> AwsResult<()> {
+    let env = &env.for_caller(Caller { door: Door::CloudFormation, identity: request.stack_id.clone(), account: None });
     let mut call = request.call(env.now());
     let submit = async {
         let Some((name, order)) = translate(env, &request, &mut call).await? else { return Ok(None) };

@@ -11,8 +11,12 @@
 //! | `target#TARGET` | `use#NAME`, `removal#TOKEN`, `removed#PART`, `grant#SID` | who uses it, and who removes it or has |
 //! | `installation` | `uses` | how far the deployments of the first release have been indexed |
 //! | `line` | time and run | [`Ticket`]: runs that hold their deployment, oldest first |
+//! | `line#members` | account, time and run | the same for member accounts |
+//! | `installation` | `busy-members` | how many members have a run in that line |
 //! | `reminders` | due time and run | [`Reminder`]: what the reaper must do |
 //! | `drift` | name | deployments whose drift check is due |
+//!
+//! Away from home, `TARGET` starts with the member's id, and with the region unless it is in IAM.
 
 mod blob;
 mod claims;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     keys::{REMINDERS, key},
-    record::{Batch, Record, Stored, first_readable},
+    record::{Batch, Record, Stored, all_readable, first_readable},
 };
 use crate::{
     env::Env,
@@ -70,6 +70,12 @@ impl Reminder {
 
     pub fn set(self, batch: &mut Batch<'_>) {
         batch.overwrite(self.key(), self);
+    }
+
+    /// Whether the reaper is still to look for something that one of the deployment's runs may have left.
+    pub async fn has_tombstones(env: &Env, deployment: &str) -> CoreResult<bool> {
+        let reminders = all_readable::<Self>(env, REMINDERS, "").await?;
+        Ok(reminders.iter().any(|it| it.deployment == deployment && matches!(it.duty, Duty::Tombstone { .. })))
     }
 
     pub async fn due(env: &Env, limit: usize) -> CoreResult<Vec<Stored<Self>>> {

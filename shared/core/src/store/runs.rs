@@ -13,11 +13,16 @@ use crate::{
     model::{
         Blob, CoreResult, Deployment, FIRST_FORMAT, FOURTH_FORMAT, Format, Inventory, Plan, RUN_RETENTION,
         RequestedSpec, Run, SECOND_FORMAT, THIRD_FORMAT, Time, format_of_addresses, format_of_holdings,
+        format_of_scope,
     },
     ports::Key,
 };
 
-impl Record for Deployment {}
+impl Record for Deployment {
+    fn format(&self) -> Format {
+        format_of_scope(&self.scope)
+    }
+}
 
 impl Deployment {
     pub async fn load(env: &Env, name: &str) -> CoreResult<Stored<Self>> {
@@ -46,7 +51,10 @@ impl Record for Run {
             // The first release would take the release of one resource for that of the whole deployment.
             SECOND_FORMAT
         };
-        of_fields.max(format_of_holdings(&self.strays)).max(format_of_addresses(&self.resources))
+        of_fields
+            .max(format_of_scope(&self.scope))
+            .max(format_of_holdings(&self.strays))
+            .max(format_of_addresses(&self.resources))
     }
 }
 

@@ -8,12 +8,15 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    keys::{deployment_partition, key, target_partition},
+    keys::{deployment_partition, key, scope_prefix, target_partition},
     record::{Batch, Record, Stored, WRITES_PER_BATCH, all},
 };
 use crate::{
     env::Env,
-    model::{CoreResult, Format, RUN_RETENTION, SECOND_FORMAT, Target, Time, Use, Uses, format_of_addresses},
+    model::{
+        CoreResult, Format, RUN_RETENTION, SECOND_FORMAT, Scope, Target, Time, Use, Uses, format_of_addresses,
+        format_of_scope,
+    },
 };
 
 const PREFIX: &str = "use#";
@@ -24,6 +27,9 @@ pub struct IndexedUse {
     pub deployment: String,
     pub target: Target,
     pub how: Use,
+    /// The deployment's, which says in which region its functions are.
+    #[serde(default, skip_serializing_if = "Scope::is_home")]
+    pub scope: Scope,
 }
 
 impl Record for IndexedUse {
@@ -32,7 +38,9 @@ impl Record for IndexedUse {
     }
 
     fn format(&self) -> Format {
-        format_of_addresses(self.how.users.union(&self.how.to_put_back)).max(SECOND_FORMAT)
+        format_of_addresses(self.how.users.union(&self.how.to_put_back))
+            .max(SECOND_FORMAT)
+            .max(format_of_scope(&self.scope))
     }
 }
 
@@ -50,7 +58,9 @@ impl IndexedUse {
         fence: &mut Stored<Fence>,
         change: impl FnOnce(&Uses) -> Uses,
     ) -> CoreResult<bool> {
-        let entries = all::<Self>(env, &deployment_partition(deployment), PREFIX).await?;
+        let mut entries = all::<Self>(env, &deployment_partition(deployment), PREFIX).await?;
+        // A deployment that was destroyed and made again elsewhere leaves its earlier entries to expire.
+        entries.retain(|entry| entry.scope == env.scope);
         let old = Uses(entries.into_iter().map(|entry| (entry.value.target, entry.value.how)).collect());
         let new = change(&old);
         let mut changed: BTreeSet<_> = old.0.keys().chain(new.0.keys()).collect();
@@ -60,11 +70,13 @@ impl IndexedUse {
             let mut batch = Batch::new(env);
             for &target in part {
                 let under_target = key(target_partition(&env.scope, target), format!("{PREFIX}{deployment}"));
-                for key in [under_target, key(deployment_partition(deployment), format!("{PREFIX}{target}"))] {
+                let own =
+                    key(deployment_partition(deployment), format!("{PREFIX}{}{target}", scope_prefix(&env.scope)));
+                let entry =
+                    |how| Self { deployment: deployment.into(), target: target.clone(), how, scope: env.scope.clone() };
+                for key in [under_target, own] {
                     match new.0.get(target).cloned() {
-                        Some(how) => {
-                            batch.overwrite(key, Self { deployment: deployment.into(), target: target.clone(), how })
-                        }
+                        Some(how) => batch.overwrite(key, entry(how)),
                         None => batch.delete(key),
                     }
                 }

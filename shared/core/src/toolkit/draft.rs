@@ -338,19 +338,19 @@ impl<'a> Draft<'a> {
     /// Refuses the plan if a guardrail was narrowed or AWS denied the read, and returns whether either is so.
     pub fn refuse_if_closed(&mut self, list: GuardList, arn: &str, target: &Target, address: &Address) -> bool {
         self.require_listed(list, arn, address);
-        !self.scene.installation.guardrails.lists(list, arn) || self.refuse_if_denied(target, address)
+        !self.scene.guardrails.lists(list, arn) || self.refuse_if_denied(target, address)
     }
 
     /// Refuses the plan unless the guardrail lists `arn`.
     pub fn require_listed(&mut self, list: GuardList, arn: &str, address: &Address) {
-        if let Err(problem) = self.scene.installation.guardrails.permit(list, arn, address) {
+        if let Err(problem) = self.scene.guardrails.permit(list, arn, address) {
             self.note_problem(Kind::Denied, problem, false);
         }
     }
 
     /// Refuses to take somebody's role out of use unless a rollback would be allowed to put it back.
     pub fn require_restorable(&mut self, role: &str, user: &Address) {
-        if let Err(mut problem) = self.scene.installation.guardrails.permit(GuardList::PassableRoles, role, user) {
+        if let Err(mut problem) = self.scene.guardrails.permit(GuardList::PassableRoles, role, user) {
             problem.message = format!("its present role could not be put back: {}", problem.message);
             self.note_problem(Kind::Denied, problem, false);
         }

@@ -47,7 +47,7 @@ pub fn choose(draft: &mut Draft<'_>, wanted: &Wanted<'_>) {
         (arn, true)
     } else {
         if entity.path.as_deref() == Some("/") {
-            let root = &draft.scene.installation.guardrails.path;
+            let root = &draft.scene.guardrails.path;
             draft
                 .warn(address, format!("`path: /` puts it at {root}, since settle creates everything below that path"));
         }
@@ -113,7 +113,7 @@ fn reason_to_replace(
         Some("it was deleted and made again under its name, outside settle")
     } else if !wanted.is_named_as(held, draft.scene.deployment) {
         Some("a name cannot change")
-    } else if !wanted.has_path_of(held, &draft.scene.installation.guardrails.path) {
+    } else if !wanted.has_path_of(held, &draft.scene.guardrails.path) {
         Some("a path cannot change")
     } else {
         (wanted.must_replace)(holding)
@@ -162,7 +162,7 @@ fn new_arn(draft: &Draft<'_>, wanted: &Wanted<'_>, token: &str) -> String {
         }
     };
     let resource_type = wanted.entity_type.noun().replace(' ', "-");
-    let root = scene.installation.guardrails.path.trim_end_matches('/');
+    let root = scene.guardrails.path.trim_end_matches('/');
     format!("arn:{}:iam::{}:{resource_type}{root}{}{name}", scene.account.partition, scene.account.id, wanted.path())
 }
 

@@ -6,6 +6,7 @@ pub mod entity_steps;
 pub mod identity;
 
 mod attempt;
+mod concurrency;
 mod diagnosis;
 mod draft;
 mod entity_plan;
@@ -24,3 +25,4 @@ pub use self::{
     attempt::*, diagnosis::*, draft::*, field::*, grants::*, obstacle::*, reader::*, references::*, removal::*,
     removal_check::*, scene::*, traits::*,
 };
+pub use concurrency::side_by_side;

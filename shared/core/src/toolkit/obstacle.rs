@@ -25,6 +25,10 @@ impl Obstacle {
         Self { what, way_out, grace: SHORT_GRACE, may_be_stale_until: None, is_in_a_spec: false }
     }
 
+    pub fn in_region(self, region: &str) -> Self {
+        Self { what: format!("{} in {region}", self.what), ..self }
+    }
+
     pub fn in_a_spec(self) -> Self {
         Self { is_in_a_spec: true, ..self }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use settle_spec::{Account, Address, Arn, Bake, Options, Spec};
+use settle_spec::{Account, Address, Arn, Bake, Guardrails, Options, Spec};
 
 use crate::{
     env::{Env, Installation},
@@ -19,6 +19,8 @@ pub struct Scene<'a> {
     pub installation: &'a Installation,
     /// Where the deployment's resources are.
     pub account: &'a Account,
+    /// That account's.
+    pub guardrails: &'a Guardrails,
     pub deployment: &'a str,
     pub seed: &'a str,
     pub now: Time,
@@ -81,6 +83,7 @@ impl<'a> Scene<'a> {
         Self {
             installation: &env.installation,
             account: env.account(),
+            guardrails: env.guardrails(),
             deployment: name,
             seed: &deployment.seed,
             now: env.now(),

@@ -57,11 +57,17 @@ pub trait Consumer: Sync {
     /// Whether one that was released may still use the role or profile. That is then left in place, with a warning.
     fn was_released_on(&self, draft: &mut Draft<'_>, holding: &Holding) -> bool;
 
-    /// Those that run as the role now. It is asked just before the role is stripped.
-    async fn users_of(&self, attempt: &mut Attempt<'_>, role: &RoleToRemove<'_>) -> Result<Vec<Obstacle>, Halt>;
+    /// Those that run as the role now. It is asked just before the role is stripped, once for each region, and
+    /// `region` leads there.
+    async fn users_of(
+        &self,
+        attempt: &mut Attempt<'_>,
+        region: &Env,
+        role: &RoleToRemove<'_>,
+    ) -> Result<Vec<Obstacle>, Halt>;
 
     /// Those that use one of the profiles now, or would at their next launch.
-    async fn users_of_profiles(&self, attempt: &Attempt<'_>, profiles: &[String]) -> CoreResult<Vec<Obstacle>>;
+    async fn users_of_profiles(&self, region: &Env, profiles: &[String]) -> CoreResult<Vec<Obstacle>>;
 
     /// Adds the uses that only AWS can show, for a holding that was stored before there was an index of them.
     async fn find_uses(&self, env: &Env, holding: &Holding, uses: &mut Uses) -> CoreResult<()>;
@@ -72,8 +78,9 @@ pub trait Consumer: Sync {
 
 pub struct RoleToRemove<'a> {
     pub arn: &'a str,
-    /// The functions that this deployment has ever put on it.
+    /// The functions in this region that this deployment has ever put on it.
     pub functions: &'a [String],
 
+    /// Of the deployments in this region.
     pub uses_by_others: &'a [IndexedUse],
 }

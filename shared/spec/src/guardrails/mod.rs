@@ -65,6 +65,29 @@ pub enum GuardList {
 }
 
 impl Guardrails {
+    /// `list` gives the items of a template parameter, such as `ManagedBuckets`, or of `OwnResources`.
+    pub fn from_lists(path: String, boundary: String, list: impl Fn(&str) -> Vec<String>) -> Self {
+        Self {
+            path,
+            boundary,
+            own_resources: list("OwnResources"),
+            allowed_boundaries: list("AllowedBoundaries"),
+            allowed_principals: list("AllowedPrincipals"),
+            allowed_oidc_subjects: list("AllowedOidcSubjects"),
+            attachable_targets: list("AttachableTargets"),
+            attachable_policies: list("AttachablePolicies"),
+            passable_roles: list("PassableRoles"),
+            managed_functions: list("ManagedFunctions"),
+            managed_instances: list("ManagedInstances"),
+            managed_buckets: list("ManagedBuckets"),
+            adoptable: list("Adoptable"),
+            managed_queues: list("ManagedQueues"),
+            managed_topics: list("ManagedTopics"),
+            managed_keys: list("ManagedKeys"),
+            managed_services: list("ManagedServices"),
+            managed_groups: list("ManagedGroups"),
+        }
+    }
     /// Checks one ARN. The default boundary passes `Boundaries`, and what lies below the installation's path passes
     /// `AttachableTargets`, `PassableRoles` and `Adoptable`.
     pub fn permit(&self, list: GuardList, arn: &str, at: &Address) -> Result<(), Problem> {

@@ -16,6 +16,7 @@ pub(crate) mod policy_values;
 pub(crate) mod principals;
 pub(crate) mod references;
 pub(crate) mod scalars;
+pub(crate) mod scope;
 pub(crate) mod stray_variables;
 pub(crate) mod substitutions;
 pub(crate) mod tags;
@@ -45,7 +46,7 @@ use crate::{
 /// What a door knows that the spec does not say.
 #[derive(Clone, Debug, Default)]
 pub struct Context {
-    /// `None` offline: built-in variables get placeholders, and checks that need the real account are skipped.
+    /// The installation's. `None` offline: built-in variables get placeholders, and checks that need the real account are skipped.
     pub account: Option<Account>,
     /// The name that the door supplies. The spec's must agree.
     pub name: Option<String>,
@@ -58,6 +59,8 @@ pub struct Context {
 /// What every part of one reading shares.
 pub(crate) struct Reader<'a> {
     pub context: &'a Context,
+    /// Where the deployment lives. Offline, what the spec does not say is a placeholder.
+    pub account: RefCell<Account>,
     pub problems: &'a Problems,
     pub budget: &'a Budget,
     /// The JSON Schema, which says what fields and words are accepted.
@@ -72,6 +75,10 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// Where the deployment lives, which is not known offline.
+    pub fn known_account(&self) -> Option<Account> {
+        self.context.account.as_ref().map(|_| self.account.borrow().clone())
+    }
     pub fn declares(&self, section: Section, key: &str) -> bool {
         self.declared.contains(&section.at(key))
     }
@@ -101,6 +108,8 @@ pub(crate) struct Vars {
     /// The limit of levels is reported once, since every variable of a long chain would meet it.
     pub is_too_deep: Cell<bool>,
     pub used: RefCell<BTreeSet<String>>,
+    /// The built-in variables that the spec takes its `account` or `region` from.
+    pub settable_built_ins: RefCell<Vec<&'static str>>,
 }
 
 #[derive(Clone)]
@@ -124,6 +133,11 @@ impl Vars {
                 .insert(name.clone(), node_of(&items.map_or_else(|| VarValue::Text(text.clone()), VarValue::List)));
         }
         vars
+    }
+
+    /// Whether the name is that of a built-in variable that nobody may set.
+    pub fn is_reserved(&self, name: &str) -> bool {
+        vars::BUILT_IN.contains(&name) && !self.settable_built_ins.borrow().contains(&name)
     }
 
     pub fn definition(&self, name: &str) -> Option<Node> {

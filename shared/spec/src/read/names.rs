@@ -73,7 +73,7 @@ pub(crate) fn is_ec2_id(text: &str, prefix: &str) -> bool {
     (1..=32).contains(&rest.len()) && rest.bytes().all(|b| b.is_ascii_digit() || b.is_ascii_lowercase())
 }
 
-/// A name as it is written, or what follows `prefix` in an ARN of the installation's own account and region.
+/// A name as it is written, or what follows `prefix` in an ARN of the deployment's own account and region.
 pub(crate) fn name_or_arn(field: &Field, noun: &str, service: &str, prefix: &str) -> Option<String> {
     let word = field.word()?;
     let Some(arn) = Arn::parse(&word) else { return Some(word) };
@@ -82,9 +82,9 @@ pub(crate) fn name_or_arn(field: &Field, noun: &str, service: &str, prefix: &str
     };
     check_partition(field, arn.partition)?;
     check_account(field, arn.account)?;
-    if let Some(ours) = field.reader.context.account.as_ref().filter(|ours| ours.region != arn.region) {
-        let message = format!("the {noun} is in {}, but the installation is in {}", quoted(arn.region), ours.region);
-        return field.refuse(message, format!("use an installation in the {noun}'s region"));
+    if let Some(ours) = field.reader.known_account().filter(|ours| ours.region != arn.region) {
+        let message = format!("the {noun} is in {}, but the deployment is in {}", quoted(arn.region), ours.region);
+        return field.refuse(message, format!("give the spec the {noun}'s `region`, or use an installation there"));
     }
     Some(name.to_owned())
 }
@@ -153,10 +153,10 @@ pub(crate) fn check_partition(field: &Field, written: &str) -> Option<()> {
 }
 
 pub(crate) fn check_account(field: &Field, written: &str) -> Option<()> {
-    match &field.reader.context.account {
+    match field.reader.known_account() {
         Some(ours) if written != ours.id => field.refuse(
-            format!("this ARN is in the account {}, but the installation is in {}", quoted(written), ours.id),
-            "it must be in the installation's own account; {var: accountId} gives that",
+            format!("this ARN is in the account {}, but the deployment is in {}", quoted(written), ours.id),
+            "it must be in the deployment's own account; {var: accountId} gives that",
         ),
         _ => Some(()),
     }

@@ -1,7 +1,7 @@
 //! Text, and the variables that it may be computed from: `vars`, `--var` and the built-in ones.
 
 use super::{Resolved, advice, field::Field};
-use crate::{limits::MAX_VARIABLE_DEPTH, model::Account, path::Path, problem::quoted, tree::Node};
+use crate::{limits::MAX_VARIABLE_DEPTH, path::Path, problem::quoted, tree::Node};
 
 pub(crate) const BUILT_IN: [&str; 3] = ["accountId", "region", "partition"];
 
@@ -45,7 +45,7 @@ fn value(field: &Field) -> Option<String> {
     if reader.budget.is_spent() {
         return None;
     }
-    let account = || reader.context.account.clone().unwrap_or_else(Account::placeholder);
+    let account = || reader.account.borrow().clone();
     let value = match (name, reader.vars.given.get(name).and_then(Node::scalar)) {
         ("accountId", _) => account().id,
         ("region", _) => account().region,
@@ -86,6 +86,7 @@ fn resolve(name: &str, at: &Field) -> Option<Resolved> {
     }
     let Some(node) = vars.declared.get(name) else {
         let names = vars.declared.keys().chain(vars.given.keys()).map(String::as_str).chain(BUILT_IN);
+        let names = names.filter(|other| *other != name);
         let hint = advice::did_you_mean(at, name, names).unwrap_or("add it under `vars`, or pass it with --var".into());
         return at.refuse(format!("there is no variable {}", quoted(name)), hint);
     };

@@ -60,6 +60,12 @@ pub struct Spec {
     pub services: BTreeMap<String, Service>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub auto_scaling_groups: BTreeMap<String, AutoScalingGroup>,
+    /// `None` is the installation's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    /// `None` is the installation's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
     #[serde(skip)]
     pub source: SourceNotes,
 }
@@ -82,7 +88,7 @@ impl Spec {
     /// The spec with its variables filled in and its shorthands written out. Reading it gives an equal spec.
     pub fn to_document(&self) -> Value {
         let options = options::write(&self.options);
-        let mut document = json!({"version": 1, "name": self.name, "tags": self.tags, "options": options});
+        let mut document = json!({"version": 1, "name": self.name, "tags": self.tags, "options": options, "account": self.account, "region": self.region});
         for (at, entry) in self.entries() {
             let mut fields = entry.write();
             fields["movedFrom"] = json!(self.moved.get(&at));

@@ -12,6 +12,7 @@ use crate::{
     address::{Address, Section},
     inputs::{Inputs, value_of},
     limits::{MAX_RESOURCES, MAX_SPEC_BYTES},
+    model::Account,
     options,
     path::Path,
     problem::{Problem, Problems, quoted},
@@ -21,8 +22,7 @@ use crate::{
         moves, names,
         object::Object,
         policy_values::text_or_arn,
-        tags,
-        vars::{self, BUILT_IN},
+        scope, tags, vars,
     },
     sections::Entry,
     sources::Sources,
@@ -93,6 +93,7 @@ fn read<T>(
         Ok(root) => {
             let reader = Reader {
                 context,
+                account: context.account.clone().unwrap_or_else(Account::placeholder).into(),
                 problems: &problems,
                 budget: &budget,
                 schema: &schema::SCHEMA,
@@ -108,7 +109,8 @@ fn read<T>(
                 && problems.count() == 0
             {
                 let is_used = |name| reader.vars.used.borrow().contains(name);
-                let has_placeholders = context.account.is_none() && (is_used("accountId") || is_used("region"));
+                let has_placeholders = context.account.is_none()
+                    && (is_used("accountId") && spec.account.is_none() || is_used("region") && spec.region.is_none());
                 let given = reader.vars.given.iter().filter_map(|(name, node)| Some((name.clone(), value_of(node)?)));
                 let source = reader.notes.take().into_notes(&sources, has_placeholders, given.collect());
                 return Ok(result(Spec { source, ..spec }, &root));
@@ -140,6 +142,7 @@ fn whole_spec(root: &Field) -> Option<Spec> {
     {
         version.report("the only version of the spec format is 1", "write `version: 1`, or leave it out");
     }
+    let (account, region) = scope::read(&top);
     check_declared_vars(&top);
     let spec = Spec {
         name: deployment_name(&top).unwrap_or_default(),
@@ -159,6 +162,8 @@ fn whole_spec(root: &Field) -> Option<Spec> {
         services: section(&top, Section::Services),
         auto_scaling_groups: section(&top, Section::AutoScalingGroups),
         moved: moves::read(root),
+        account,
+        region,
         source: Default::default(),
     };
     check_given_vars(root);
@@ -199,7 +204,7 @@ fn deployment_name(top: &Object) -> Option<String> {
 fn check_declared_vars(top: &Object) {
     for (name, field) in top.entries("vars") {
         names::KEY.check_key(&name, &field);
-        if BUILT_IN.contains(&name.as_str()) {
+        if field.reader.vars.is_reserved(&name) {
             field.report_key(format!("`{name}` is built in, and comes from the installation"), "choose another name");
         } else if field.is_list() || field.list_variable().is_some() {
             field.each(text_or_arn);
@@ -217,14 +222,19 @@ fn check_given_vars(root: &Field) {
     let is_fully_read = reader.problems.count() == 0;
     for name in reader.vars.given.keys() {
         let setter = if reader.context.vars.contains_key(name) { "--var" } else { "a file or map of variables" };
-        if BUILT_IN.contains(&name.as_str()) {
-            reader.problems.add(
-                None,
-                &Path::default().key("vars"),
-                &format!("`{name}` is built in, so {setter} cannot set it"),
-                "",
-            );
-        } else if is_fully_read && !declared.contains_key(name) && !used.borrow().contains(name) {
+        if reader.vars.is_reserved(name) {
+            let hint = match name.as_str() {
+                "accountId" => "to choose the deployment's account with it, write `account: {var: accountId}`",
+                "region" => "to choose the deployment's region with it, write `region: {var: region}`",
+                _ => "",
+            };
+            let message = format!("`{name}` is built in, so {setter} cannot set it");
+            reader.problems.add(None, &Path::default().key("vars"), &message, hint);
+        } else if is_fully_read
+            && !vars::BUILT_IN.contains(&name.as_str())
+            && !declared.contains_key(name)
+            && !used.borrow().contains(name)
+        {
             let hint = advice::did_you_mean(root, name, declared.keys().map(String::as_str)).unwrap_or_default();
             let message = format!("{setter} sets {}, which the spec neither declares nor uses", quoted(name));
             reader.problems.add(None, &Path::default().key("vars"), &message, &hint);

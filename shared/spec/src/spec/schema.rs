@@ -48,6 +48,10 @@ objects! {
         version: Option<Number>,
         /// The deployment's name: up to 40 letters, digits, - and _. Optional where the request names it.
         name: Option<Text>,
+        /// The id of the account that it lives in: the installation's own, which is the default, or a member.
+        account: Option<Text>,
+        /// The region that it lives in. The default is the installation's.
+        region: Option<Text>,
         /// Tags for everything that is created.
         tags: TagsForm,
         /// Values for {var: NAME}: text, or a list. --var overrides them. Built in: accountId, region and partition.

@@ -15,6 +15,7 @@ mod reading;
 mod root_volumes;
 mod samples;
 mod schema;
+mod scopes;
 
 use std::{fs, path::PathBuf};
 

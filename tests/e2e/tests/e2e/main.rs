@@ -17,6 +17,7 @@ mod https;
 mod iam_changes;
 mod instance_changes;
 mod limits;
+mod members;
 mod new_roles;
 mod one_writer;
 mod proxy_bites;

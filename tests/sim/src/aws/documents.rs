@@ -3,7 +3,7 @@
 use serde_json::Value;
 use settle_spec::{Arn, PolicyDocument};
 
-use super::{ACCOUNT, Aws, EPOCH, folded};
+use super::{Aws, EPOCH, folded};
 
 /// Lists of strings sorted, and those of one string collapsed.
 pub fn reordered(value: &Value) -> Value {
@@ -26,7 +26,8 @@ impl Aws {
         let mut document = reordered(document);
         let mut unknown = None;
         each_principal(&mut document, &mut |name| {
-            let is_role = Arn::parse(name).is_some_and(|arn| arn.account == ACCOUNT && arn.iam_kind() == Some("role"));
+            let is_role =
+                Arn::parse(name).is_some_and(|arn| arn.account == self.account.id && arn.iam_kind() == Some("role"));
             match self.roles.at(&folded(name), moment).filter(|role| role.arn.eq_ignore_ascii_case(name)) {
                 // An assumption: a name that was used again is never pinned to its earlier role.
                 Some(role) => name.clone_from(&self.roles.get(&folded(name)).unwrap_or(role).id),

@@ -13,7 +13,7 @@ use settle_core::{
 };
 use settle_spec::name_in_arn;
 
-use super::{ACCOUNT, Aws, EPOCH, Millis, Part, Timelines, folded, refuse};
+use super::{Aws, EPOCH, Millis, Part, Timelines, folded, refuse};
 
 pub const CLUSTER: &str = "prod";
 const BREAKER_THRESHOLD: u32 = 3;
@@ -22,6 +22,8 @@ const LONGEST_RETRY: Millis = 120_000;
 
 #[derive(Default)]
 pub struct Ecs {
+    /// How each of its ARNs starts.
+    arn_prefix: String,
     /// By family, oldest first.
     pub revisions: BTreeMap<String, Vec<Revision>>,
     pub services: Timelines<String, Service>,
@@ -60,6 +62,9 @@ pub struct Task {
 }
 
 impl Ecs {
+    pub(super) fn in_account(account: &settle_spec::Account) -> Self {
+        Self { arn_prefix: account.arn("ecs", ""), ..Self::default() }
+    }
     /// By an ARN, `FAMILY:REVISION`, or a family for its latest active revision.
     pub fn find(&self, name: &str) -> Option<(String, &Revision)> {
         let (family, number) = name_in_arn(name).split_once(':').unwrap_or((name, ""));
@@ -68,7 +73,7 @@ impl Ecs {
             Ok(number) => number.checked_sub(1)?,
             Err(_) => all.iter().rposition(|revision| revision.is_active)?,
         };
-        Some((format!("arn:aws:ecs:us-east-1:{ACCOUNT}:task-definition/{family}:{}", index + 1), all.get(index)?))
+        Some((format!("{}task-definition/{family}:{}", self.arn_prefix, index + 1), all.get(index)?))
     }
 
     pub fn revision(&self, arn: &str) -> &Revision {
@@ -185,7 +190,7 @@ impl Aws {
             let (stop_code, stopped_reason) =
                 task.failure.clone().unwrap_or(("ServiceSchedulerInitiated", "Scaling activity".into()));
             TaskView {
-                arn: format!("arn:aws:ecs:us-east-1:{ACCOUNT}:task/{CLUSTER}/{service}-{}", task.number),
+                arn: format!("{}task/{CLUSTER}/{service}-{}", self.ecs.arn_prefix, task.number),
                 task_definition: task.revision.clone(),
                 role_overrides: TaskRoles::new(),
                 created_at: wall_clock(task.created_at),

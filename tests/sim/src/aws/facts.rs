@@ -231,7 +231,7 @@ impl Aws {
     fn policy_facts(&self, name: &String) -> Vec<(Part, String)> {
         let Some(policy) = self.policies.get(name) else { return Vec::new() };
         // Its document is long and names our tags, which would mislead a search for them.
-        if policy.arn == crate::account::BOUNDARY {
+        if policy.arn == self.own(crate::account::BOUNDARY) {
             return vec![(Part::Main, format!("{name}: has version {}", policy.default))];
         }
         vec![(Part::Main, format!("{name}: is {}, {:?}, {}", policy.arn, policy.description, policy.document().0))]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use settle_core::ports::{AwsResult, NewEntity, PolicyVersion, PolicyView};
 use settle_spec::{PolicyDocument, Principal, PrincipalKind, Tags};
 
-use super::{ACCOUNT, Aws, Millis, documents::reordered, folded, iam_arn, refuse};
+use super::{Aws, Millis, documents::reordered, folded, refuse};
 
 const MAX_VERSIONS: usize = 5;
 
@@ -44,7 +44,7 @@ impl Aws {
             let message = format!("A policy called {name} already exists. Duplicate names are not allowed.");
             return refuse(409, "EntityAlreadyExists", message);
         }
-        let created = Policy::new(iam_arn("policy", path, name), description, document, tags.clone());
+        let created = Policy::new(self.iam_arn("policy", path, name), description, document, tags.clone());
         self.policies.set(folded(name), self.now, Some(created));
         Ok(())
     }
@@ -63,7 +63,7 @@ impl Aws {
     pub fn customer_policies(&mut self) -> Vec<String> {
         let moment = self.seen_by_iam();
         let arns = self.policies.all_at(moment).map(|(_, policy)| &policy.arn);
-        arns.filter(|arn| arn.contains(ACCOUNT)).cloned().collect()
+        arns.filter(|arn| arn.contains(&self.account.id)).cloned().collect()
     }
 
     pub fn delete_policy(&mut self, arn: &str) -> AwsResult<()> {

@@ -8,7 +8,7 @@ use settle_core::{
 };
 use settle_spec::{PolicyDocument, Principal, PrincipalKind, Seconds, Tags, limits};
 
-use super::{Aws, Millis, documents::reordered, folded, iam_arn, refuse};
+use super::{Aws, Millis, documents::reordered, folded, refuse};
 
 #[derive(Clone)]
 pub struct Role {
@@ -35,7 +35,7 @@ impl Aws {
         if self.roles.get(&folded(&role.name)).is_some() {
             return refuse(409, "EntityAlreadyExists", format!("Role with name {} already exists.", role.name));
         }
-        let (arn, id) = (iam_arn("role", &role.path, &role.name), format!("AROA{:017}", self.serial()));
+        let (arn, id) = (self.iam_arn("role", &role.path, &role.name), format!("AROA{:017}", self.serial()));
         self.role_ids.insert(id.clone(), arn.clone());
         let created = Role {
             arn,
@@ -151,7 +151,7 @@ impl Aws {
         if self.profiles.get(&folded(&profile.name)).is_some() {
             return refuse(409, "EntityAlreadyExists", format!("Instance Profile {} already exists.", profile.name));
         }
-        let arn = iam_arn("instance-profile", &profile.path, &profile.name);
+        let arn = self.iam_arn("instance-profile", &profile.path, &profile.name);
         let created = Profile { arn, created_at: self.created_at(), role: None, tags: profile.tags.clone() };
         self.profiles.set(folded(&profile.name), self.now, Some(created));
         Ok(())
@@ -233,7 +233,7 @@ impl Aws {
         if !self.users_and_groups.contains(&Principal { kind: *kind, name: folded(name) }) {
             return refuse(404, "NoSuchEntity", format!("The {} with name {name} cannot be found.", kind.as_str()));
         }
-        Ok(PrincipalView { arn: iam_arn(kind.as_str(), "/", &folded(name)), permissions_boundary: None })
+        Ok(PrincipalView { arn: self.iam_arn(kind.as_str(), "/", &folded(name)), permissions_boundary: None })
     }
 
     pub(super) fn role_at(&self, name: &str, moment: Millis) -> AwsResult<&Role> {

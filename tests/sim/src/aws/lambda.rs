@@ -330,6 +330,7 @@ fn not_found<T>(name: &str) -> AwsResult<T> {
     refuse(404, "ResourceNotFoundException", format!("Function not found: {}", arn(name)))
 }
 
+/// For messages alone.
 fn arn(name: &str) -> String {
     format!("arn:aws:lambda:us-east-1:{ACCOUNT}:function:{name}")
 }

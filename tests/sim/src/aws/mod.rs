@@ -34,7 +34,7 @@ use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 use settle_core::{Time, ports::Quotas};
-use settle_spec::Principal;
+use settle_spec::{Account, Principal};
 pub use table::Table;
 use timeline::Timelines;
 
@@ -46,6 +46,8 @@ pub const ACCOUNT: &str = "123456789012";
 pub const EPOCH: Time = Time(1_800_000_000_000);
 
 pub struct Aws {
+    /// Its id, and the one region in which it has anything besides IAM.
+    pub account: Account,
     pub now: Millis,
     pub rng: ChaCha8Rng,
     pub delays: Delays,
@@ -125,8 +127,10 @@ impl Span {
 }
 
 impl Aws {
-    pub fn new(rng: ChaCha8Rng) -> Self {
+    pub fn new(account: Account, rng: ChaCha8Rng) -> Self {
         Self {
+            ecs: Ecs::in_account(&account),
+            account,
             now: 0,
             rng,
             delays: Delays::default(),
@@ -147,13 +151,22 @@ impl Aws {
             queues: Timelines::default(),
             topics: Timelines::default(),
             keys: Timelines::default(),
-            ecs: Ecs::default(),
+
             groups: Timelines::default(),
             launch_templates: Timelines::default(),
             alarms: BTreeMap::new(),
             roles_last_used: BTreeMap::new(),
             serial: 0,
         }
+    }
+
+    pub fn iam_arn(&self, kind: &str, path: &str, name: &str) -> String {
+        format!("arn:aws:iam::{}:{kind}{path}{name}", self.account.id)
+    }
+
+    /// The same ARN in this account, for one of the constants in [`crate::account`].
+    pub fn own(&self, arn: &str) -> String {
+        arn.replace(ACCOUNT, &self.account.id)
     }
 
     /// The moment that a reader with this delay is looking at. What was there at the start is never too new.
@@ -189,6 +202,7 @@ impl Aws {
     }
 }
 
+/// In the installation's own account.
 pub fn iam_arn(kind: &str, path: &str, name: &str) -> String {
     format!("arn:aws:iam::{ACCOUNT}:{kind}{path}{name}")
 }

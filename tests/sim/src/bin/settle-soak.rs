@@ -8,7 +8,9 @@ use std::{
 
 use clap::{Parser, Subcommand};
 use settle_sim::{
-    Tally, run_seed,
+    Tally,
+    many_accounts::{self, Estate},
+    run_seed,
     scale::{Load, measure},
 };
 
@@ -52,6 +54,21 @@ enum Command {
         #[arg(long)]
         trace: bool,
     },
+    /// Measure a burst over many member accounts
+    Accounts {
+        /// How many members there are
+        #[arg(long, default_value_t = 1000)]
+        accounts: usize,
+        /// How many deployments each has
+        #[arg(long, default_value_t = 10)]
+        each: usize,
+        /// Have one account in ten shut off, unreachable, throttled or slow
+        #[arg(long)]
+        failing: bool,
+        /// The template's MaxMemberRuns
+        #[arg(long, default_value_t = settle_core::limits::MAX_MEMBER_RUNS)]
+        max_member_runs: usize,
+    },
 }
 
 fn main() -> ExitCode {
@@ -61,6 +78,11 @@ fn main() -> ExitCode {
             let loads = bursts.iter().map(|size| (Load::Burst, *size)).chain([(Load::OneRole, *contenders)]);
             let loads = loads.filter(|(_, size)| *size > 0);
             loads.filter(|(load, size)| !scale(*load, *size, *max_concurrent_runs, *trace)).count() == 0
+        }
+        (&Some(Command::Accounts { accounts, each, failing, max_member_runs }), _) => {
+            let estate = Estate { accounts, deployments_each: each, some_fail: failing, max_member_runs };
+            let measured = many_accounts::measure(estate).inspect_err(|broken| println!("{broken}"));
+            measured.inspect(|measured| println!("{measured}")).is_ok_and(|measured| measured.meets_targets())
         }
         (None, Some(seed)) => run_seed(seed, None, true).inspect_err(|broken| println!("{broken}")).is_ok(),
         (None, None) => soak(&arguments),

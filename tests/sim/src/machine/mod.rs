@@ -69,7 +69,7 @@ impl Sim {
             ExecutionState::Missing => {
                 let abort = Arc::new(Notify::new());
                 world.executions.running.insert(name, abort.clone());
-                self.later(0, |sim| sim.execute(execution, abort));
+                self.later(0, |sim| async move { sim.of(&execution.deployment).execute(execution, abort).await });
                 Ok(())
             }
         }

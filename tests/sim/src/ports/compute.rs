@@ -13,7 +13,7 @@ use crate::{
 #[async_trait::async_trait]
 impl Ec2Reader for Process {
     async fn instances(&self, filter: InstanceFilter<'_>) -> AwsResult<Vec<InstanceView>> {
-        self.read("ec2:DescribeInstances", |aws| Ok(aws.instances(filter))).await
+        self.list("ec2:DescribeInstances", |aws| Ok(aws.instances(filter))).await
     }
 
     async fn instance_details(&self, ids: &[String]) -> AwsResult<Vec<InstanceDetails>> {

@@ -12,7 +12,7 @@ use crate::{
 #[async_trait::async_trait]
 impl EcsReader for Process {
     async fn clusters(&self) -> AwsResult<Vec<String>> {
-        self.read("ecs:ListClusters", |_| Ok(vec![CLUSTER.into()])).await
+        self.list("ecs:ListClusters", |_| Ok(vec![CLUSTER.into()])).await
     }
 
     async fn service_names(&self, _cluster: &str) -> AwsResult<Vec<String>> {
@@ -59,7 +59,7 @@ impl AutoScalingReader for Process {
     }
 
     async fn all_groups(&self) -> AwsResult<Vec<GroupView>> {
-        self.read("autoscaling:DescribeAutoScalingGroups", |aws| Ok(aws.all_groups())).await
+        self.list("autoscaling:DescribeAutoScalingGroups", |aws| Ok(aws.all_groups())).await
     }
 
     async fn is_refreshing(&self, name: &str) -> AwsResult<bool> {
@@ -77,7 +77,7 @@ impl AutoScalingReader for Process {
         template: Option<&str>,
         version: VersionChoice,
     ) -> AwsResult<Vec<TemplateVersion>> {
-        self.read("ec2:DescribeLaunchTemplateVersions", |aws| aws.template_versions(template, version)).await
+        self.list("ec2:DescribeLaunchTemplateVersions", |aws| aws.template_versions(template, version)).await
     }
 }
 

@@ -1,7 +1,7 @@
 use rand::Rng;
-use settle_core::{Time, ports::*, protocol::Execution};
+use settle_core::{Connector, Env, Time, ports::*, protocol::Execution};
 
-use crate::{RunKey, World, aws, process::Process, sleep};
+use crate::{RunKey, Trouble, World, aws, members::HOME, process::Process, sleep};
 
 const TABLE_ATTEMPTS: u32 = 6;
 const FIRST_BACKOFF: aws::Millis = 40;
@@ -89,7 +89,7 @@ impl Process {
             // The reaper ends a run whose executions keep dying.
             if written && matches!(process.actor.function, "finish" | "reaper") {
                 for run in writes.iter().filter_map(run_written) {
-                    process.sim.notice_end(&run);
+                    process.sim.of(&run.0).notice_end(&run);
                 }
             }
             Ok(written)
@@ -124,6 +124,27 @@ impl Workflow for Process {
     async fn state(&self, execution: &Execution) -> AwsResult<ExecutionState> {
         const ACTION: &str = "states:DescribeExecution";
         self.call(ACTION, |world| world.admit(ACTION, "", 1.0).map(|()| world.executions.state(execution))).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Connector for Process {
+    async fn connect(&self, env: &mut Env, account: &settle_spec::Account, session: &str) -> AwsResult<()> {
+        const ACTION: &str = "sts:AssumeRole";
+        let there = self.sim.with_id(&account.id);
+        if there.as_ref().is_none_or(|there| there.account != self.sim.account) {
+            self.call(ACTION, |world| world.admit(ACTION, "", 1.0)).await?;
+            if self.sim.account != HOME || session.len() > 64 {
+                self.sim.world().broken(format!("{} cannot enter {} as {session}", self.actor.function, account.id));
+            }
+            if there.as_ref().is_none_or(|there| there.world().meets(Trouble::ShutOut)) {
+                let denial =
+                    format!("is not authorized to perform: {ACTION} on resource: arn:aws:iam::{}:role/it", account.id);
+                return Err(AwsError::new(ACTION, 403, "AccessDenied", denial));
+            }
+        }
+        self.in_scope(there.expect("STS has let it in"), &account.region).connect_services(env);
+        Ok(())
     }
 }
 

@@ -30,7 +30,7 @@ impl Sim {
             }
             sleep(60_000).await;
         }
-        let unjudged = self.world().runs_not_judged();
+        let unjudged: Vec<_> = self.accounts().iter().flat_map(|account| account.world().runs_not_judged()).collect();
         for run in unjudged {
             // The front desk may end a run that has not left the queue, even as its execution starts.
             let has_ended_in_the_queue = |view: RunView| view.status.is_final() && view.started_at.is_none();
@@ -72,7 +72,7 @@ impl World {
         let is_pending = |item: &&Item| match item.key.partition.as_str() {
             // A retirement is put off again and again for as long as the role is in use.
             "reminders" if body(item)["duty"] == "retire" => body(item)["due"].as_str() < Some(&soon),
-            "line" | "reminders" => true,
+            "line" | "line#members" | "reminders" => true,
             "deployments" => ["holder", "queued"].iter().any(|lock| !body(item)[lock].is_null()),
             _ => Table::is_lease(&item.key) && body(item)["until"].as_str() > Some(&now),
         };

@@ -239,3 +239,33 @@ fn an_hour_of_baking_costs_under_a_cent() {
         assert!(calls("cloudwatch:") >= 79.0 && cost < 10_000.0, "{cost}");
     });
 }
+
+#[test]
+fn a_grant_that_a_stuck_run_may_have_removed_still_goes_before_the_bake() {
+    let grants = [
+        ("queueGrants", "sqs:SetQueueAttributes"),
+        ("topicGrants", "sns:SetTopicAttributes"),
+        ("keyGrants", "kms:CreateGrant"),
+    ];
+    for (section, write) in grants {
+        story(async |sim| {
+            sim.world().aws.delays.iam_to_policies = settle_sim::aws::Span(0, 0);
+            let role = json!({"roles": {"app": {"trust": ["ec2.amazonaws.com"]}}});
+            apply(sim, &role).await;
+            // The grant is written but never confirmed, the run fails, and the rollback cannot take the grant away.
+            let granting =
+                json!({section: fleets_and_grants_spec()[section], "options.bake": {"time": "10m", "alarms": [ALARM]}});
+            sim.world().faults.rules.push(Rule::once(Mishap::CrashAfter, write, 0));
+            let run = start(sim, &with(&role, granting)).await;
+            until(sim, write).await;
+            always(sim, Mishap::Deny, if section == "keyGrants" { "kms:" } else { write });
+            sim.cancel(&run).await;
+            assert_eq!(sim.follow(&run).await.status, Status::Stuck);
+            assert_eq!(hits(sim).len(), 1);
+            sim.world().heal();
+
+            let run = apply(sim, &with(&role, json!({"options.bake": {"time": "1m"}}))).await;
+            assert_eq!((bake_status(&run), run.warnings), (StepStatus::Done, Vec::new()), "{section}");
+        });
+    }
+}

@@ -17,6 +17,8 @@ mod groups;
 mod history;
 mod instance_fields;
 mod limits;
+mod member_doors;
+mod members;
 mod moves;
 mod plans_shown;
 mod principals;

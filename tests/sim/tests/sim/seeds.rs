@@ -51,6 +51,7 @@ fn five_hundred_seeds_keep_every_promise() {
         "Vandal",
         "Release",
         "ScaleOut",
+        "MemberTrouble",
     ];
     let outcomes = [
         "run Succeeded",
@@ -61,6 +62,7 @@ fn five_hundred_seeds_keep_every_promise() {
         "door Reaper",
         "run ended by an alarm",
         "run retiring by time",
+        "run in a member",
     ];
     for name in mishaps.map(|it| format!("mishap {it}")).into_iter().chain(outcomes.map(String::from)) {
         assert!(tally.0.contains_key(&name), "no seed had a {name}");

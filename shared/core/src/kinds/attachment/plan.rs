@@ -74,7 +74,7 @@ fn require_listed(draft: &mut Draft<'_>, principal: &Principal, policy: &str, ad
     };
     draft.require_listed(GuardList::AttachableTargets, &view.arn, address);
     // Without one of our boundaries, nothing but the list of policies limits what the principal may gain.
-    let guardrails = &draft.scene.installation.guardrails;
+    let guardrails = draft.scene.guardrails;
     let is_ours = |boundary: &String| guardrails.permit(GuardList::Boundaries, boundary, address).is_ok();
     if !view.permissions_boundary.as_ref().is_some_and(is_ours) {
         draft.require_listed(GuardList::AttachablePolicies, policy, address);

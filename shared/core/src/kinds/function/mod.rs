@@ -51,11 +51,16 @@ impl Consumer for Functions {
         holding.role().is_some_and(|role| usage::was_released_on(draft, &holding.address, role))
     }
 
-    async fn users_of(&self, attempt: &mut Attempt<'_>, role: &RoleToRemove<'_>) -> Result<Vec<Obstacle>, Halt> {
-        Ok(usage::users_of(attempt.env, role).await?)
+    async fn users_of(
+        &self,
+        _: &mut Attempt<'_>,
+        region: &Env,
+        role: &RoleToRemove<'_>,
+    ) -> Result<Vec<Obstacle>, Halt> {
+        Ok(usage::users_of(region, role).await?)
     }
 
-    async fn users_of_profiles(&self, _: &Attempt<'_>, _: &[String]) -> CoreResult<Vec<Obstacle>> {
+    async fn users_of_profiles(&self, _: &Env, _: &[String]) -> CoreResult<Vec<Obstacle>> {
         Ok(Vec::new())
     }
 

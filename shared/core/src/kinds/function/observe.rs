@@ -23,7 +23,7 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     let names = (listed().map(|function| &function.function_name))
         .chain(held().map(|held| &held.name))
         .chain(scene.to_read(Holding::role).flat_map(|role| &role.functions))
-        .filter(|name| is_listed(&scene.installation.guardrails, scene.account, name));
+        .filter(|name| is_listed(scene.guardrails, scene.account, name));
     // A function's first role and its present one may have to be put back.
     let roles = outside_arns(listed().map(|function| &function.role))
         .chain(held().map(|held| held.first_role.as_str()))

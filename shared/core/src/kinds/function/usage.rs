@@ -47,7 +47,7 @@ pub fn was_released_on(draft: &mut Draft<'_>, address: &Address, role: &HeldRole
         _ if scene.held(Holding::function).any(|held| held.name == **name) => false,
         Some(facts) => facts.runs_as(arn),
         None => {
-            !is_listed(&scene.installation.guardrails, scene.account, name)
+            !is_listed(scene.guardrails, scene.account, name)
                 || draft.seen.denials.contains_key(&Target::function(name))
         }
     };
@@ -66,7 +66,7 @@ pub async fn users_of(env: &Env, role: &RoleToRemove<'_>) -> CoreResult<Vec<Obst
         }
         functions.extend(other.how.functions.iter().map(|name| (name, format!(" in the deployment {deployment}"))));
     }
-    functions.retain(|name, _| is_listed(&env.installation.guardrails, env.account(), name));
+    functions.retain(|name, _| is_listed(env.guardrails(), env.account(), name));
 
     let (lambda, mut users) = (env.lambda_reader(), Vec::new());
     for (function, whose) in functions {
@@ -89,7 +89,7 @@ pub async fn users_of(env: &Env, role: &RoleToRemove<'_>) -> CoreResult<Vec<Obst
 
 /// The roles of the function's versions, which an alias may still point to.
 pub async fn find_uses(env: &Env, holding: &Holding, uses: &mut Uses) -> CoreResult<()> {
-    let is_readable = |name: &str| is_listed(&env.installation.guardrails, env.account(), name);
+    let is_readable = |name: &str| is_listed(env.guardrails(), env.account(), name);
     let Some(held) = holding.function().filter(|held| is_readable(&held.name)) else { return Ok(()) };
     let lambda = env.lambda_reader();
     let versions = match lambda.versions(&held.name).await {

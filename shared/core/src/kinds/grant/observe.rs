@@ -16,7 +16,7 @@ pub fn questions<H: PolicyHost>(scene: &Scene<'_>) -> Vec<Question> {
 
 /// The right to read a host goes when it is taken off the guardrail.
 pub fn is_listed<H: PolicyHost>(scene: &Scene<'_>, host: &str) -> bool {
-    scene.installation.guardrails.lists(H::GUARDRAIL, &H::arn(host, scene.account))
+    scene.guardrails.lists(H::GUARDRAIL, &H::arn(host, scene.account))
 }
 
 pub async fn read<H: PolicyHost>(reader: &mut Reader<'_>, host: &str) -> CoreResult<()> {

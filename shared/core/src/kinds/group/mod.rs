@@ -61,12 +61,12 @@ impl Consumer for Groups {
         usage::was_released_on(draft, holding)
     }
 
-    async fn users_of(&self, _: &mut Attempt<'_>, _: &RoleToRemove<'_>) -> Result<Vec<Obstacle>, Halt> {
+    async fn users_of(&self, _: &mut Attempt<'_>, _: &Env, _: &RoleToRemove<'_>) -> Result<Vec<Obstacle>, Halt> {
         Ok(Vec::new())
     }
 
-    async fn users_of_profiles(&self, attempt: &Attempt<'_>, profiles: &[String]) -> CoreResult<Vec<Obstacle>> {
-        Ok(usage::users_of(attempt.env, profiles).await?)
+    async fn users_of_profiles(&self, region: &Env, profiles: &[String]) -> CoreResult<Vec<Obstacle>> {
+        Ok(usage::users_of(region, profiles).await?)
     }
 
     /// Groups came after the index.

@@ -30,7 +30,7 @@ pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     questions.extend(profiles.map(Question::profile));
 
     let may_remove_a_profile = of_kind(scene.holdings, Holding::profile).any(|(holding, _)| scene.may_remove(holding));
-    if may_remove_a_profile && !scene.installation.guardrails.managed_groups.is_empty() {
+    if may_remove_a_profile && !scene.guardrails.managed_groups.is_empty() {
         questions.push(Question::ProfileMentions);
     }
     questions

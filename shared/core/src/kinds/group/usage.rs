@@ -63,7 +63,7 @@ fn staying_on<'a>(draft: &Draft<'a>, profile: &Holding) -> Vec<&'a ProfileMentio
 }
 
 pub async fn users_of(env: &Env, profiles: &[String]) -> AwsResult<Vec<Obstacle>> {
-    if env.installation.guardrails.managed_groups.is_empty() {
+    if env.guardrails().managed_groups.is_empty() {
         return Ok(Vec::new());
     }
     let obstacle = |mention: &ProfileMention| {
@@ -136,5 +136,5 @@ fn describe(ProfileMention { version, group, .. }: &ProfileMention) -> String {
 }
 
 pub fn is_listed(scene: &Scene<'_>, name: &str) -> bool {
-    scene.installation.guardrails.lists(GuardList::ManagedGroups, &group_arn(name, scene.account))
+    scene.guardrails.lists(GuardList::ManagedGroups, &group_arn(name, scene.account))
 }

@@ -77,12 +77,12 @@ impl Consumer for Instances {
         Ok(())
     }
 
-    async fn users_of(&self, _: &mut Attempt<'_>, _: &RoleToRemove<'_>) -> Result<Vec<Obstacle>, Halt> {
+    async fn users_of(&self, _: &mut Attempt<'_>, _: &Env, _: &RoleToRemove<'_>) -> Result<Vec<Obstacle>, Halt> {
         Ok(Vec::new())
     }
 
-    async fn users_of_profiles(&self, attempt: &Attempt<'_>, profiles: &[String]) -> CoreResult<Vec<Obstacle>> {
-        Ok(steps::instances_on(attempt, profiles).await?)
+    async fn users_of_profiles(&self, region: &Env, profiles: &[String]) -> CoreResult<Vec<Obstacle>> {
+        Ok(steps::instances_on(region, profiles).await?)
     }
 
     /// Instances need no drain.

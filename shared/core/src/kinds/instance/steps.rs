@@ -2,6 +2,7 @@ use settle_spec::WaitFor;
 
 use crate::{
     classify::Class,
+    env::Env,
     model::{
         AssociationState, AwsError, AwsResult, Fault, InstanceFilter, InstanceState, InstanceView, Journal, Kind,
         LONG_GRACE, Launch, LaunchInstance, LaunchSettings, RECENT, SHORT_GRACE, StepId, TOKEN_TAG, Target, WaitReason,
@@ -61,8 +62,8 @@ pub async fn find_by_token(ec2: &dyn Ec2Reader, token: &str) -> AwsResult<Option
 }
 
 /// The instances that have one of the profiles and are not terminated.
-pub async fn instances_on(attempt: &Attempt<'_>, profiles: &[String]) -> AwsResult<Vec<Obstacle>> {
-    let mut instances = attempt.env.ec2_reader().instances(InstanceFilter::Profiles(profiles)).await?;
+pub async fn instances_on(env: &Env, profiles: &[String]) -> AwsResult<Vec<Obstacle>> {
+    let mut instances = env.ec2_reader().instances(InstanceFilter::Profiles(profiles)).await?;
     instances.retain(|view| view.state != InstanceState::Terminated);
     let obstacle = |InstanceView { id, .. }| {
         Obstacle::new(format!("the instance {id}"), format!("Give {id} another profile, or terminate it."))

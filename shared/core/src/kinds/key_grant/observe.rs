@@ -15,7 +15,7 @@ pub fn questions(scene: &Scene<'_>) -> Vec<Question> {
 }
 
 pub fn is_listed(scene: &Scene<'_>, key: &str) -> bool {
-    scene.installation.guardrails.lists(GuardList::ManagedKeys, &KeyGrant::key_arn(key, scene.account))
+    scene.guardrails.lists(GuardList::ManagedKeys, &KeyGrant::key_arn(key, scene.account))
 }
 
 pub async fn read(reader: &mut Reader<'_>, key: &str) -> CoreResult<()> {

@@ -35,7 +35,7 @@ pub fn trusted_first<'a>(draft: &Draft<'a>) -> Vec<(Identity<'a>, &'a Role)> {
 pub fn plan<'a>(draft: &mut Draft<'a>, identity: &Identity<'a>, role: &Role) {
     let recorded = identity.recorded(Holding::role);
     let view = draft.seen.role(&identity.entity.arn).filter(|_| !identity.must_create());
-    let boundary = role.permissions_boundary.as_ref().unwrap_or(&draft.scene.installation.guardrails.boundary);
+    let boundary = role.permissions_boundary.as_ref().unwrap_or(&draft.scene.guardrails.boundary);
     let inline_policies = role.inline_policies.iter().map(|(name, own)| (name.clone(), draft.resolve(own))).collect();
     let mut held = HeldRole {
         entity: identity.entity.clone(),

@@ -60,11 +60,16 @@ impl Consumer for Services {
         usage::was_released_on(draft, holding)
     }
 
-    async fn users_of(&self, attempt: &mut Attempt<'_>, role: &RoleToRemove<'_>) -> Result<Vec<Obstacle>, Halt> {
-        usage::users_of(attempt, role.arn).await
+    async fn users_of(
+        &self,
+        attempt: &mut Attempt<'_>,
+        region: &Env,
+        role: &RoleToRemove<'_>,
+    ) -> Result<Vec<Obstacle>, Halt> {
+        usage::users_of(attempt, region, role.arn).await
     }
 
-    async fn users_of_profiles(&self, _: &Attempt<'_>, _: &[String]) -> CoreResult<Vec<Obstacle>> {
+    async fn users_of_profiles(&self, _: &Env, _: &[String]) -> CoreResult<Vec<Obstacle>> {
         Ok(Vec::new())
     }
 

@@ -25,7 +25,7 @@ pub fn is_listed(guardrails: &Guardrails, account: &Account, service: &ServiceNa
 pub fn questions(scene: &Scene<'_>, known: &Observed) -> Vec<Question> {
     let (listed, held) = (|| scene.spec.services.values(), || scene.to_read(Holding::service));
     let names = listed().map(name_of).chain(held().map(|held| held.service.clone()));
-    let readable = names.filter(|name| is_listed(&scene.installation.guardrails, scene.account, name));
+    let readable = names.filter(|name| is_listed(scene.guardrails, scene.account, name));
     let mut questions: Vec<_> = readable.map(Question::Service).collect();
 
     // A service's first roles and its present ones may have to be put back.
@@ -50,7 +50,7 @@ fn may_remove_a_role_of_tasks(scene: &Scene<'_>, known: &Observed) -> bool {
         let mut settings = known.role(&held.entity.arn).map(|view| &view.settings).into_iter().chain([&held.settings]);
         scene.may_remove(holding) && settings.any(|settings| settings.trust.trusts_service(ECS_TASKS))
     });
-    is_for_tasks && !scene.installation.guardrails.managed_services.is_empty()
+    is_for_tasks && !scene.guardrails.managed_services.is_empty()
 }
 
 /// `None` if the service or its cluster is gone.
@@ -113,7 +113,7 @@ pub async fn listed_in(env: &Env, cluster: &str) -> AwsResult<Vec<ServiceView>> 
     let mut names = found(env.ecs_reader().service_names(cluster).await)?.unwrap_or_default();
     names.retain(|name| {
         let service = ServiceName { cluster: cluster.into(), name: name.clone() };
-        is_listed(&env.installation.guardrails, env.account(), &service)
+        is_listed(env.guardrails(), env.account(), &service)
     });
     if names.is_empty() {
         return Ok(Vec::new());

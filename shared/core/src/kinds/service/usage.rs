@@ -7,6 +7,7 @@ use settle_spec::{ECS_TASKS, name_in_arn, shortened};
 use super::observe::{is_listed, listed_in};
 use crate::{
     classify::found,
+    env::Env,
     model::{
         Holding, Op, ReleasedUser, ServiceName, ServiceView, TASK_STOP_TIME, Target, TaskRoles, WaitReason, digest,
     },
@@ -30,7 +31,7 @@ pub fn was_released_on(draft: &mut Draft<'_>, holding: &Holding) -> bool {
     let (scene, target) = (draft.scene, holding.target());
     let may_run_as_it = |name: &&ServiceName| {
         let is_held_again = scene.held(Holding::service).any(|held| held.service == **name);
-        let is_unread = !is_listed(&scene.installation.guardrails, scene.account, name);
+        let is_unread = !is_listed(scene.guardrails, scene.account, name);
         !is_held_again && (is_unread || staying_on(draft, &target).any(|user| user == *name))
     };
     let mut released = holding.released_users.iter().filter_map(|user| match user {
@@ -70,9 +71,9 @@ fn has_role(roles: &TaskRoles, role: &Target) -> bool {
 }
 
 /// Looks at the listed services, and at every task in their clusters.
-pub async fn users_of(attempt: &mut Attempt<'_>, arn: &str) -> Result<Vec<Obstacle>, Halt> {
-    let (env, role, mut users) = (attempt.env, Target::role(arn), Vec::new());
-    if env.installation.guardrails.managed_services.is_empty() || !trusts_ecs(attempt, arn).await? {
+pub async fn users_of(attempt: &mut Attempt<'_>, env: &Env, arn: &str) -> Result<Vec<Obstacle>, Halt> {
+    let (role, mut users) = (Target::role(arn), Vec::new());
+    if env.guardrails().managed_services.is_empty() || !trusts_ecs(attempt, arn).await? {
         return Ok(users);
     }
     let mut naming = BTreeSet::new();
@@ -85,7 +86,7 @@ pub async fn users_of(attempt: &mut Attempt<'_>, arn: &str) -> Result<Vec<Obstac
         tasks.retain(|task| !task.is_stopped);
         let of_tasks = tasks.iter().map(|task| &task.task_definition);
         for revision in services.iter().flat_map(ServiceView::revisions).chain(of_tasks) {
-            if !naming.contains(revision) && names_role(attempt, revision, &role).await? {
+            if !naming.contains(revision) && names_role(attempt, env, revision, &role).await? {
                 naming.insert(revision.clone());
             }
         }
@@ -117,12 +118,12 @@ async fn trusts_ecs(attempt: &Attempt<'_>, arn: &str) -> Result<bool, Halt> {
 }
 
 /// A revision never changes, so the memo spares later attempts its read. Many services then take several attempts.
-async fn names_role(attempt: &mut Attempt<'_>, revision: &str, role: &Target) -> Result<bool, Halt> {
+async fn names_role(attempt: &mut Attempt<'_>, env: &Env, revision: &str, role: &Target) -> Result<bool, Halt> {
     let short = digest(&revision, 12);
     if attempt.entry.memo.dealt_with.contains(&short) {
         return Ok(false);
     }
-    let revision = found(attempt.env.ecs_reader().task_definition(revision).await)?;
+    let revision = found(env.ecs_reader().task_definition(revision).await)?;
     if revision.is_some_and(|revision| has_role(&revision.roles, role)) {
         return Ok(true);
     }

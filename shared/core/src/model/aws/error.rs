@@ -48,6 +48,11 @@ impl AwsError {
         Self::new(action, status, &format!("Http{status}"), message)
     }
 
+    /// Whether it kept a function out of a member account, so that no call was made there.
+    pub(crate) fn is_from_sts(&self) -> bool {
+        self.action.starts_with("sts:")
+    }
+
     pub fn was_sent(&self) -> bool {
         self.code != NOT_SENT
     }

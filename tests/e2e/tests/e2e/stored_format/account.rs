@@ -87,7 +87,7 @@ async fn restore_fleets_and_grants(
     members.into_iter().zip(new_members).chain(others.map(|(old, new)| (text(old).to_owned(), new))).collect()
 }
 
-async fn restore_role(shop: &Deployment, name: &str, role: &Value) -> String {
+pub async fn restore_role(shop: &Deployment, name: &str, role: &Value) -> String {
     let iam = &shop.direct().iam;
     let create = (iam.create_role().role_name(name).path(path(role)).set_tags(tags(role)))
         .assume_role_policy_document(role["trust"].to_string())

@@ -16,11 +16,14 @@ use settle_e2e::{ACCOUNT, Deployment, REGION, Sandbox, eventually, repository};
 use crate::doors::support::{
     Listener, Resource, Response, call, colours, ended, invoke, route, runs, set_variable, succeeds, text,
 };
+use crate::members::{DEV, IRELAND};
 
 /// The format that this release writes, and records.
 const NEWEST_FORMAT: u32 = 4;
 /// Stand in the files for what differs from one sandbox to the next.
 const BOUNDARY: &str = "arn:aws:iam::123456789012:policy/settle-system/settle/us-east-1/settle-Boundary-EXAMPLE";
+const MEMBERS_BOUNDARY: &str =
+    "arn:aws:iam::222222222222:policy/settle-boundary/settle/us-east-1/settle-member-Boundary-EXAMPLE";
 const REPLY_ORIGIN: &str = "https://replies.example";
 /// Past every lease, and past the time for which the inventory outranks a read. Short of every deadline.
 const AGE: Duration = Duration::from_secs(600);
@@ -50,6 +53,24 @@ async fn the_items_of_format_4_are_read_whole_and_their_runs_finished() {
 
     let left = json!(fleets.snapshot().await).to_string();
     assert!(left.contains("service/shop-fleets-web") && !left.contains("/settle/"), "{left}");
+
+    let abroad = in_member(&shop);
+    assert_eq!(call(&abroad, Method::GET, "/drift").await.is(200)["steps"], json!([]));
+    assert_eq!(colours(&abroad).await, ["blue"]);
+    succeeds(&abroad, call(&abroad, Method::DELETE, "").await).await;
+    assert!(abroad.snapshot().await.is_empty());
+}
+
+/// The deployment that lives in a member, in another region.
+fn in_member(shop: &Deployment) -> Deployment {
+    shop.sandbox.in_scope(DEV, IRELAND).deployment_named("shop-abroad")
+}
+
+/// Empty in a sandbox without members.
+async fn members_boundary(shop: &Deployment) -> String {
+    let stacks = shop.sandbox.in_scope(DEV, REGION).direct.cloudformation.describe_stacks().send().await.unwrap();
+    let mut outputs = stacks.stacks().iter().flat_map(|stack| stack.outputs());
+    outputs.find(|it| it.output_key() == Some("BoundaryArn")).and_then(|it| it.output_value.clone()).unwrap_or_default()
 }
 
 fn fixture(format: u32, file: &str) -> PathBuf {
@@ -57,7 +78,7 @@ fn fixture(format: u32, file: &str) -> PathBuf {
 }
 
 async fn read_and_finish(format: u32) -> Deployment {
-    let shop = installation(&[]).await;
+    let shop = installation(if format >= 4 { &["--member", DEV] } else { &[] }).await;
     let (mut listener, resource) = (Listener::new(&shop.child("untold")).await, Resource::new(&shop).await);
     let answers = load(&shop, format, &resource.origin).await;
 
@@ -134,12 +155,18 @@ async fn installation(flags: &[&str]) -> Deployment {
 
 /// Puts the account and the table back as they were [`AGE`] ago, and gives what the API answered then.
 async fn load(shop: &Deployment, format: u32, reply_origin: &str) -> Value {
+    let members_boundary = members_boundary(shop).await;
     let read = |file: &str| {
         let text = std::fs::read_to_string(fixture(format, file)).unwrap();
+        let text = text.replace(MEMBERS_BOUNDARY, &members_boundary);
         text.replace(BOUNDARY, shop.sandbox.output("BoundaryArn")).replace(REPLY_ORIGIN, reply_origin)
     };
     let account: Value = serde_json::from_str(&read("account.json")).unwrap();
-    let new_ids = account::restore(shop, &account["resources"]).await;
+    let mut new_ids = account::restore(shop, &account["resources"]).await;
+    for (key, role) in account["member"].as_object().into_iter().flatten() {
+        let id = account::restore_role(&in_member(shop), key.trim_start_matches("role/"), role).await;
+        new_ids.push((text(&role["id"]).into(), id));
+    }
     let (then, now) = (humantime::parse_rfc3339(text(&account["recordedAt"])).unwrap(), SystemTime::now() - AGE);
     let shift =
         |time: SystemTime| now - then.duration_since(UNIX_EPOCH).unwrap() + time.duration_since(UNIX_EPOCH).unwrap();

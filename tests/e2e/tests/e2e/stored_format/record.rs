@@ -7,13 +7,18 @@ use reqwest::Method;
 use serde_json::{Map, Value, json};
 use settle_e2e::{CLUSTER, Deployment, Effect, IMAGE, Rule, Sandbox, eventually, repository};
 
-use super::{BOUNDARY, NEWEST_FORMAT, REPLY_ORIGIN, fixture, installation};
+use super::{
+    BOUNDARY, MEMBERS_BOUNDARY, NEWEST_FORMAT, REPLY_ORIGIN, fixture, in_member, installation, members_boundary,
+};
 use crate::doors::support::{
     Resource, Response, call, ended, invoke, put, put_event, role_spec, route, runs, succeeds, text,
 };
+use crate::members::{DEV, IRELAND, placed};
 
 /// The start of the partition key, and a part of the rest of the item, for each kind of record.
-const RECORDS: [(&str, &str); 37] = [
+const RECORDS: [(&str, &str); 39] = [
+    ("deployments", r#"\"member\":\"222222222222\""#),
+    ("target#222222222222#role/", ""),
     ("deployment#", "retiresThrough"),
     ("deployment#", r#"\"generation\":1"#),
     ("deployment#", "formerKeys"),
@@ -56,7 +61,10 @@ const RECORDS: [(&str, &str); 37] = [
 #[tokio::test]
 #[ignore = "overwrites the fixture"]
 async fn record_the_fixture() {
-    let shop = installation(&["--log-all-calls"]).await;
+    let shop = installation(&["--log-all-calls", "--member", DEV]).await;
+    let abroad = in_member(&shop);
+    succeeds(&abroad, put(&abroad, &placed(role_spec(&abroad, "blue"), DEV, IRELAND)).await).await;
+    let (member, members_boundary) = (abroad.snapshot().await, members_boundary(&shop).await);
     let resource = Resource::new(&shop).await;
     let (_, origin, ()) = tokio::join!(every_change(&shop), stacks(&shop), failures(&shop));
     later_features(&shop.child("moved")).await;
@@ -69,10 +77,14 @@ async fn record_the_fixture() {
     assert_complete(&items);
     for (file, content) in [
         ("items.jsonl", items),
-        ("account.json", format!("{:#}\n", json!({"recordedAt": recorded_at, "resources": resources}))),
+        (
+            "account.json",
+            format!("{:#}\n", json!({"recordedAt": recorded_at, "resources": resources, "member": member})),
+        ),
         ("answers.json", format!("{:#}\n", answers(&shop).await)),
     ] {
-        let content = content.replace(shop.sandbox.output("BoundaryArn"), BOUNDARY);
+        let content =
+            content.replace(shop.sandbox.output("BoundaryArn"), BOUNDARY).replace(&members_boundary, MEMBERS_BOUNDARY);
         let content = content.replace(&resource.origin, REPLY_ORIGIN).replace(&origin, REPLY_ORIGIN);
         std::fs::write(fixture(NEWEST_FORMAT, file), content).unwrap();
     }
@@ -246,8 +258,10 @@ async fn leave_work_undone(shop: &Deployment, resource: &Resource) {
 /// By path, what the API says of everything that is at rest.
 async fn answers(shop: &Deployment) -> Value {
     let mut paths = vec!["/v1/deployments".to_owned()];
-    for deployment in
-        ["fleets", "moved", "stack", "stuck", "unsure", "untold"].map(|name| shop.child(name)).iter().chain([shop])
+    for deployment in ["abroad", "fleets", "moved", "stack", "stuck", "unsure", "untold"]
+        .map(|name| shop.child(name))
+        .iter()
+        .chain([shop])
     {
         let path = format!("/v1/deployments/{}", deployment.name);
         // The latest comes with the deployment.

@@ -10,6 +10,10 @@ variable "action" {
   default = "sqs:ListQueues"
 }
 
+variable "account" {
+  default = null
+}
+
 variable "user_fails" {
   default = false
 }
@@ -28,6 +32,7 @@ module "identity" {
   source = "../../../../../../infra/terraform"
   name   = var.name
   spec = {
+    account = var.account
     options = { settle = 0 }
     roles = {
       app = {
@@ -55,4 +60,8 @@ resource "terraform_data" "user" {
 
 output "roles" {
   value = module.identity.roles
+}
+
+output "scope" {
+  value = [module.identity.account, module.identity.region]
 }

@@ -1,74 +1,19 @@
 //! The commands, their flags and their help.
 
+mod help;
+mod values;
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use settle_sandbox::{SandboxCommand, shell_word};
 use settle_spec::Address;
 
-const OVERVIEW: &str = "\
-Examples:
-  settle init                      write settle.yaml
-  settle sandbox up                start a local AWS
-  eval \"$(settle sandbox env)\"     point this shell at it
-  settle apply settle.yaml         plan, ask, apply
-
-Exit codes:
-  0  succeeded
-  1  failed or cancelled; nothing is left changed
-  2  refused: bad usage, spec, request or plan
-  3  stuck: the run lists what it left
-  4  changes (plan --detailed-exitcode), drift, or not allowed (can)
-  5  superseded by a newer request
-  6  lost sight of the run, which goes on
-  130  detached with Ctrl-C";
-
-const PLAN_EXAMPLES: &str = "\
-Examples:
-  settle plan settle.yaml --var stage=prod
-  settle plan shop.yaml --json | jq -r .digest
-  settle plan shop.yaml --var-file prod.yaml --format markdown
-  settle plan --destroy shop";
-
-const OUTPUTS_EXAMPLES: &str = "\
-Examples:
-  settle outputs shop
-  settle outputs shop roles.app.arn
-  settle outputs shop instances.web.ids";
-
-const DRIFT_EXAMPLES: &str = "\
-Examples:
-  settle drift shop
-  settle drift shop --repair
-  settle drift --all --json";
-
-const CAN_EXAMPLES: &str = "\
-It judges by the role's policies and boundary, as they will be once the spec is applied.
-
-Examples:
-  settle can shop.yaml app s3:GetObject arn:aws:s3:::shop-assets/logo.png
-  settle can shop.yaml app kms:Decrypt --context aws:RequestedRegion=eu-west-1
-  settle can shop.yaml app 'sqs:*' --offline";
-
-const APPLY_EXAMPLES: &str = "\
-The first Ctrl-C cancels the run, which rolls back. The second detaches.
-
-Examples:
-  settle apply shop.yaml
-  settle apply settle.yaml --yes --var stage=prod
-  settle apply shop.yaml --yes --expect DIGEST
-  cat shop.json | settle apply - --yes --json";
-
-const STATUS_EXAMPLES: &str = "\
-Examples:
-  settle status shop --follow
-  settle status shop --run ID --timeline";
-
-const COMPLETION_EXAMPLES: &str = "\
-Examples:
-  source <(settle completions bash)
-  settle completions zsh > ~/.zfunc/_settle
-  settle completions fish | source";
+pub use self::values::deployment_name;
+use self::{
+    help::*,
+    values::{account_id, assignment, idempotency_key, run_id},
+};
 
 /// Provision IAM roles, policies, profiles, instances and function roles: usable when done, or rolled back
 #[derive(Debug, Parser)]
@@ -110,7 +55,7 @@ pub enum Command {
     /// Print a spec as the one document that the doors take, with its files and vars written in
     Render(SpecArgs),
     /// Make the account match a spec
-    #[command(after_help = APPLY_EXAMPLES)]
+    #[command(after_help = APPLY_EXAMPLES, mut_arg("each", |each| each.conflicts_with_all(["expect", "no_wait", "idempotency_key"])))]
     Apply {
         #[command(flatten)]
         spec: SpecArgs,
@@ -120,6 +65,8 @@ pub enum Command {
         bake: BakeArgs,
         #[command(flatten)]
         approval: Approval,
+        #[command(flatten)]
+        each: EachArgs,
     },
     /// Plan and apply a deployment's earlier spec
     Rollback {
@@ -292,15 +239,24 @@ pub struct Target {
     /// The installation's AWS region
     #[arg(long, global = true)]
     pub region: Option<String>,
+    /// Ask only about this account's deployments, as a caller must whom IAM confines to it
+    #[arg(long, global = true, value_name = "ID", value_parser = account_id)]
+    pub account: Option<String>,
 }
 
 impl Target {
     /// The flags that were given, each after a space, for a command that the user can paste.
     pub fn flags(&self) -> String {
-        [("endpoint", &self.endpoint), ("stack", &self.stack), ("profile", &self.profile), ("region", &self.region)]
-            .into_iter()
-            .filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(value.as_ref()?))))
-            .collect()
+        [
+            ("endpoint", &self.endpoint),
+            ("stack", &self.stack),
+            ("profile", &self.profile),
+            ("region", &self.region),
+            ("account", &self.account),
+        ]
+        .into_iter()
+        .filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(value.as_ref()?))))
+        .collect()
     }
 }
 
@@ -318,6 +274,16 @@ pub struct SpecArgs {
     /// The deployment's name, when the spec has none
     #[arg(long, value_parser = deployment_name)]
     pub name: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct EachArgs {
+    /// Make one deployment for each map of vars in this YAML, JSON or CSV file; the spec's name must be built from them
+    #[arg(long, value_name = "TARGETS", value_hint = ValueHint::FilePath, conflicts_with = "name")]
+    pub each: Option<PathBuf>,
+    /// How many of those to work on at once
+    #[arg(long, value_name = "N", requires = "each", default_value_t = 10, value_parser = clap::value_parser!(u8).range(1..=200))]
+    pub parallel: u8,
 }
 
 #[derive(Clone, Copy, Debug, Args)]
@@ -339,15 +305,17 @@ pub struct PlanArgs {
     #[command(flatten)]
     pub spec: SpecArgs,
     /// Plan `settle destroy`; give the deployment's name in place of a file
-    #[arg(long, conflicts_with_all = ["retire", "vars", "var_files", "name", "strict", "skip_bake"])]
+    #[arg(long, conflicts_with_all = ["retire", "vars", "var_files", "name", "strict", "skip_bake", "each"])]
     pub destroy: bool,
     /// Plan `settle retire`; give the deployment's name in place of a file
-    #[arg(long, conflicts_with_all = ["vars", "var_files", "name", "strict", "skip_bake"])]
+    #[arg(long, conflicts_with_all = ["vars", "var_files", "name", "strict", "skip_bake", "each"])]
     pub retire: bool,
     #[command(flatten)]
     pub strictness: Strictness,
     #[command(flatten)]
     pub bake: BakeArgs,
+    #[command(flatten)]
+    pub each: EachArgs,
     /// How to write the plan; markdown is for a pull request's comment
     #[arg(long, value_enum, default_value_t = PlanFormat::Text)]
     pub format: PlanFormat,
@@ -438,26 +406,4 @@ pub struct StatusArgs {
     /// Draw where the run's time went
     #[arg(long)]
     pub timeline: bool,
-}
-
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
-}
-
-pub fn deployment_name(text: &str) -> Result<String, String> {
-    if [".yaml", ".yml", ".json"].iter().any(|extension| text.ends_with(extension)) {
-        return Err("this takes a deployment's name, not a file; `settle list` shows the names".into());
-    }
-    settle_spec::check_name(text).map(|()| text.to_owned()).map_err(|problem| problem.to_string())
-}
-
-fn run_id(text: &str) -> Result<String, &'static str> {
-    let is_plausible = text.starts_with(|first: char| first.is_ascii_alphanumeric());
-    if is_plausible { Ok(text.to_owned()) } else { Err("that is not a run's id; `settle runs NAME` shows them") }
-}
-
-fn idempotency_key(text: &str) -> Result<String, &'static str> {
-    let fits_a_header = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
-    if fits_a_header { Ok(text.to_owned()) } else { Err("use printable ASCII without spaces") }
 }

@@ -234,6 +234,16 @@ impl Holding {
         self.written_at.is_some_and(|at| now < at.plus(RECENT))
     }
 
+    /// Whether a stuck run may have written to it so recently that reads may not show the write.
+    pub fn is_in_doubt(&self, now: Time) -> bool {
+        self.possible_writes.iter().any(|write| write.is_recent(now))
+    }
+
+    /// Whether it counts as in force even if a read misses it.
+    pub fn is_presumed_in_force(&self, now: Time) -> bool {
+        self.is_recent(now) || (self.is_live() && self.is_in_doubt(now))
+    }
+
     pub fn typed_entity(&self) -> Option<(EntityType, &HeldEntity)> {
         match &self.held {
             Policy(policy) => Some((EntityType::Policy, &policy.entity)),

@@ -95,9 +95,9 @@ impl<'d, 'a> Removal<'d, 'a> {
     /// Adds the queued revocations, each after its role's drain, and then lets them settle.
     pub fn add_revocations(&mut self) {
         let mut revoked = BTreeMap::new();
-        let is_undoable = |(_, step): &(Target, Step)| step.stage == Stage::Revoke && step.undo.is_some();
-        let (undoable, others) = std::mem::take(&mut self.draft.revocations).into_iter().partition(is_undoable);
-        self.add_revocations_before_commit(undoable);
+        let revocations = std::mem::take(&mut self.draft.revocations);
+        let (baked, others) = revocations.into_iter().partition(|(_, step)| self.is_baked(step));
+        self.add_revocations_before_commit(baked);
         for (target, step) in others {
             let address = step.resource.clone();
             // A role that gets its boundary after the commit also gets its new policies then, and those come first.
@@ -111,7 +111,18 @@ impl<'d, 'a> Removal<'d, 'a> {
         }
     }
 
-    /// A revocation has an undo only in a plan that bakes. It comes last before the bake, and is undone first.
+    /// Whether the bake must run without what this revocation takes away. Only a plan that bakes gives a revocation an
+    /// undo. What a stuck run may have granted, and was to take back, needs none.
+    fn is_baked(&self, step: &Step) -> bool {
+        let scene = self.draft.scene;
+        let is_left_over =
+            |held: &Holding| step.holdings.contains(&held.token) && !held.is_live() && held.is_in_doubt(scene.now);
+        let removes_leftover =
+            scene.bake().is_some() && step.change == Change::Detach && scene.holdings.iter().any(is_left_over);
+        step.stage == Stage::Revoke && (step.undo.is_some() || removes_leftover)
+    }
+
+    /// They come last before the bake, and are undone first.
     fn add_revocations_before_commit(&mut self, revocations: Vec<(Target, Step)>) {
         let Some((_, first)) = revocations.first() else { return };
         let (scene, steps) = (self.draft.scene, &self.draft.plan.steps);

@@ -44,7 +44,7 @@ fn plan_instance(draft: &mut Draft<'_>, address: &Address, view: &InstanceView, 
 pub fn put_back<'a>(draft: &mut Draft<'a>, old: &'a Holding, held: &HeldAssociation) {
     let (id, now) = (&held.instance_id, draft.scene.now);
     // A stuck undo is taken to have worked, but may not have.
-    let recent = old.is_recent(now) || old.possible_writes.iter().any(|write| write.is_recent(now));
+    let recent = old.is_recent(now) || old.is_in_doubt(now);
     let Some(view) = draft.seen.instances.get(id).filter(|view| !view.state.is_ending()) else { return };
     let is_ours = |arn: &String| {
         *arn == held.profile

@@ -36,7 +36,7 @@ pub fn plan(draft: &mut Draft<'_>) {
     }
     for (old, held) in of_kind(scene.holdings, Holding::attachment) {
         if !draft.plan.holds(&old.token) {
-            let (policy, recent) = (draft.as_iam_spells(&held.policy), old.is_recent(scene.now));
+            let (policy, recent) = (draft.as_iam_spells(&held.policy), old.is_presumed_in_force(scene.now));
             let list = lists.entry(old.target()).or_insert_with(|| empty_list(&held.principal));
             // A guardrail may have been narrowed since, and it limits detaching too.
             if list.attached.has(&policy)

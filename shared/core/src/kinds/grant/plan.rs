@@ -106,6 +106,7 @@ pub fn restore<H: PolicyHost>(draft: &Draft<'_>, holding: &Holding, held: &HeldG
         return None;
     }
     // A read may be from before our last write.
-    let statements = if holding.is_recent(draft.scene.now) { held.statements.clone() } else { observed?.statements() };
+    let statements =
+        if holding.is_presumed_in_force(draft.scene.now) { held.statements.clone() } else { observed?.statements() };
     (!statements.is_empty()).then(|| H::set(held, statements))
 }

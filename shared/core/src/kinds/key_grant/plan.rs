@@ -92,8 +92,8 @@ pub fn revoke(removal: &mut Removal<'_, '_>, deletion: Deletion<'_>, held: &Held
     let (draft, holding) = (&mut *removal.draft, deletion.holding);
     // A guardrail may have been narrowed since the grant was made.
     draft.require_listed(GuardList::ManagedKeys, &KeyGrant::key_arn(&held.key, draft.scene.account), &holding.address);
-    let is_in_force =
-        (listed(draft, held).is_some() || holding.is_recent(draft.scene.now)) && !has_lost_its_role(draft, held);
+    let is_in_force = (listed(draft, held).is_some() || holding.is_presumed_in_force(draft.scene.now))
+        && !has_lost_its_role(draft, held);
     let can_be_undone =
         draft.scene.bake().is_some() && is_in_force && !removal.grants_of_deleted_roles.contains_key(&held.role);
     let step = (deletion

@@ -39,7 +39,8 @@ fn an_account_or_a_region_that_is_not_listed_is_refused_at_the_door() {
                 assert!(fault.message.contains(value) && fault.hint.as_ref().unwrap().contains(parameter), "{fault:?}");
             }
         }
-        assert_eq!((home.world().table.items().count(), home.world().usage.calls_to("sts:")), (0, 0));
+        let world = home.world();
+        assert_eq!((world.table.items().count(), world.usage.calls_to("sts:")), (0, 0));
     });
 }
 

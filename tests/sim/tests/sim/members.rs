@@ -48,7 +48,7 @@ fn every_kind_is_made_replaced_and_removed_in_a_member_and_nothing_happens_at_ho
         assert_eq!(events(home, "Run Finished")[0]["account"], DEV);
         apply(dev, &with(&every_kind(), json!({"roles.app.namePrefix": "green-"}))).await;
         destroy(dev).await;
-        assert!(facts(dev).iter().all(|fact| !fact.contains("/settle/sim")) && facts(dev).len() == before.len());
+        assert_eq!(facts(dev), before);
         assert_eq!((facts(home), home.world().audit.changes.len()), (at_home, 0));
         home.come_to_rest().await;
         home.check_nothing_claimed();

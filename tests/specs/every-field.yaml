@@ -2,6 +2,8 @@
 $schema: settle.schema.json
 version: 1
 name: every-field
+account: "123456789012"
+region: eu-west-1
 tags: {team: storefront}
 vars: {stage: dev}
 options:

@@ -5,7 +5,7 @@ use settle_core::api::{PlanView, RunView, StepStatus};
 use super::{
     fault::failure,
     live::activity,
-    markdown_plan,
+    markdown,
     plan::plan,
     sheet::{Sheet, Tone, widest},
     words::{api_word, count, current_wait, run_duration, run_status},
@@ -39,7 +39,7 @@ pub fn markdown_plans(groups: &[AlikePlans<'_>]) -> String {
         // A name holds only letters, digits, - and _.
         let others: Vec<_> = group.others.iter().map(|(name, _)| format!("`{name}`")).collect();
         let others = if others.is_empty() { String::new() } else { format!("\nThe same for {}.\n", others.join(", ")) };
-        format!("\n{}{others}", markdown_plan(group.name, group.plan))
+        format!("\n{}{others}", markdown::plan(group.name, group.plan))
     };
     format!("**{}**\n{}", totals(groups), groups.iter().map(section).collect::<String>())
 }

@@ -43,10 +43,14 @@ use crate::{
     tree::{Budget, Kind, Node},
 };
 
+/// The variables that every spec has.
+pub(crate) const BUILT_IN: [&str; 3] = ["accountId", "region", "partition"];
+
 /// What a door knows that the spec does not say.
 #[derive(Clone, Debug, Default)]
 pub struct Context {
-    /// The installation's. `None` offline: built-in variables get placeholders, and checks that need the real account are skipped.
+    /// The installation's. `None` offline: built-in variables get placeholders, and checks that need the real account
+    /// are skipped.
     pub account: Option<Account>,
     /// The name that the door supplies. The spec's must agree.
     pub name: Option<String>,
@@ -79,6 +83,7 @@ impl Reader<'_> {
     pub fn known_account(&self) -> Option<Account> {
         self.context.account.as_ref().map(|_| self.account.borrow().clone())
     }
+
     pub fn declares(&self, section: Section, key: &str) -> bool {
         self.declared.contains(&section.at(key))
     }
@@ -137,7 +142,7 @@ impl Vars {
 
     /// Whether the name is that of a built-in variable that nobody may set.
     pub fn is_reserved(&self, name: &str) -> bool {
-        vars::BUILT_IN.contains(&name) && !self.settable_built_ins.borrow().contains(&name)
+        BUILT_IN.contains(&name) && !self.settable_built_ins.borrow().contains(&name)
     }
 
     pub fn definition(&self, name: &str) -> Option<Node> {

@@ -24,6 +24,12 @@ impl<'a> Object<'a> {
         read(&self.get(name)?)
     }
 
+    /// Like `optional`, but a blank is reported, where taking it for the default could do harm.
+    pub fn optional_not_blank<T>(&self, name: &str, read: impl FnOnce(&Field<'a>) -> Option<T>) -> Option<T> {
+        self.present.get(name)?;
+        self.required(name, "give it a value, or leave it out", read)
+    }
+
     pub fn required<T>(&self, name: &str, hint: &str, read: impl FnOnce(&Field<'a>) -> Option<T>) -> Option<T> {
         read(&self.require(name, hint)?)
     }

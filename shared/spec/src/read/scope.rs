@@ -6,8 +6,8 @@ use crate::{arn::is_account_id, problem::quoted};
 /// The spec's `account` and `region`, if it has them.
 pub(crate) fn read(top: &Object) -> (Option<String>, Option<String>) {
     let reader = top.field.reader;
-    let account = top.optional("account", |field| account_id(field, text(field, "accountId")?));
-    let region = top.optional("region", |field| region(field, text(field, "region")?));
+    let account = top.optional_not_blank("account", |field| account_id(field, text(field, "accountId")?));
+    let region = top.optional_not_blank("region", |field| region(field, text(field, "region")?));
     let mut scope = reader.account.borrow_mut();
     if let Some(id) = &account {
         scope.id.clone_from(id);

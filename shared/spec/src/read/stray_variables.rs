@@ -1,6 +1,6 @@
 //! Finds `${stage}` where `{var: stage}` was meant. AWS would get it as it stands.
 
-use super::{field::Field, vars::BUILT_IN};
+use super::{BUILT_IN, field::Field};
 use crate::{
     finding::{Finding, FindingCode},
     limits::MAX_PROBLEMS,

@@ -1,9 +1,7 @@
 //! Text, and the variables that it may be computed from: `vars`, `--var` and the built-in ones.
 
-use super::{Resolved, advice, field::Field};
+use super::{BUILT_IN, Resolved, advice, field::Field};
 use crate::{limits::MAX_VARIABLE_DEPTH, path::Path, problem::quoted, tree::Node};
-
-pub(crate) const BUILT_IN: [&str; 3] = ["accountId", "region", "partition"];
 
 impl Field<'_> {
     /// Exactly as written, or the result of `{var}` or `{join}`.

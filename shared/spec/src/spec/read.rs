@@ -17,7 +17,7 @@ use crate::{
     path::Path,
     problem::{Problem, Problems, quoted},
     read::{
-        Context, Reader, Vars, advice,
+        BUILT_IN, Context, Reader, Vars, advice,
         field::{Complaint, Field},
         moves, names,
         object::Object,
@@ -231,7 +231,7 @@ fn check_given_vars(root: &Field) {
             let message = format!("`{name}` is built in, so {setter} cannot set it");
             reader.problems.add(None, &Path::default().key("vars"), &message, hint);
         } else if is_fully_read
-            && !vars::BUILT_IN.contains(&name.as_str())
+            && !BUILT_IN.contains(&name.as_str())
             && !declared.contains_key(name)
             && !used.borrow().contains(name)
         {

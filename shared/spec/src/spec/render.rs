@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::{
-    read::{Vars, substitutions::Substitutions, vars::BUILT_IN},
+    read::{BUILT_IN, Vars, substitutions::Substitutions},
     sections::functions::typed_scalar,
     tree::{Kind, Node},
 };

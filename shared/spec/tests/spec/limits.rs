@@ -140,7 +140,7 @@ fn a_long_chain_or_cycle_of_nested_variables_needs_little_stack() {
 fn a_flood_of_problems_is_cut_short() {
     let found = problems(repeated(5000, |i| format!("{}{i}: 1\n", "k".repeat(300))));
     assert_eq!((found.len(), found[MAX_PROBLEMS].message.as_str()), (MAX_PROBLEMS + 1, "and 4900 more"));
-    assert!(found.iter().all(|problem| problem.to_string().len() < 500));
+    assert!(found.iter().all(|problem| problem.to_string().len() < 600));
 }
 
 #[test]

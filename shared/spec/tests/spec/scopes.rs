@@ -57,10 +57,14 @@ fn what_a_spreadsheet_does_to_an_account_id_is_named() {
     for number in ["1.23E+11", "'1,23457E+11'", "2.22222222222e11"] {
         assert_refused(&format!("account: {number}"), "a spreadsheet turned it into a number");
     }
-    for other in ["prod", "1111-2222-3333", "1111222233334", "''"] {
+    for other in ["prod", "1111-2222-3333", "1111222233334"] {
         assert_refused(&format!("account: {other}"), "is not an account id");
     }
     assert_refused("region: Ireland", "is not a region");
+    // A template that left the value out must not send the spec to the installation's own account.
+    for blank in ["account: ''", "account:", "region: ''"] {
+        assert_refused(blank, "has no value");
+    }
 }
 
 #[test]

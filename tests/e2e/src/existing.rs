@@ -5,6 +5,7 @@ use std::process::Command;
 
 use aws_sdk_ec2::types::{IamInstanceProfileSpecification, InstanceType, ResourceType, Tag, TagSpecification};
 use aws_sdk_lambda::types::{FunctionCode, Runtime, State};
+use aws_sdk_s3::types::CreateBucketConfiguration;
 use serde_json::json;
 
 use crate::{Deployment, eventually};
@@ -89,7 +90,12 @@ impl Deployment {
     /// A bucket's name. It has no policy.
     pub async fn existing_bucket(&self, suffix: &str) -> String {
         let name = self.name_for(suffix);
-        self.direct().s3.create_bucket().bucket(&name).send().await.expect("a bucket");
+        let s3 = &self.direct().s3;
+        // S3 wants the region named, unless it is us-east-1.
+        let region = s3.config().region().map(AsRef::<str>::as_ref).filter(|region| *region != "us-east-1");
+        let place =
+            region.map(|region| CreateBucketConfiguration::builder().location_constraint(region.into()).build());
+        s3.create_bucket().bucket(&name).set_create_bucket_configuration(place).send().await.expect("a bucket");
         name
     }
 

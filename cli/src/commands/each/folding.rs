@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 use serde_json::json;
 use settle_core::api::PlanView;
 use settle_spec::{VarValue, VarValues};
@@ -22,8 +22,10 @@ pub fn likeness(name: &str, vars: &VarValues, plan: &PlanView) -> String {
         VarValue::Text(_) | VarValue::List(_) => None,
     });
     for own in [name, &plan.account, &plan.region].into_iter().chain(parts_of_name).filter(|own| !own.is_empty()) {
-        let as_word = Regex::new(&format!(r"\b{}\b", regex_lite::escape(own))).expect("the text is escaped");
-        text = as_word.replace_all(&text, "#").into_owned();
+        // The installation's path is the same for all, even where its region is also the target's.
+        let pattern = format!(r"(/settle/[\w-]+/[\w-]+/)|\b{}\b", regex_lite::escape(own));
+        let replacement = |found: &Captures<'_>| found.get(1).map_or("#", |path| path.as_str()).to_owned();
+        text = Regex::new(&pattern).expect("the text is escaped").replace_all(&text, replacement).into_owned();
     }
     text
 }

@@ -164,6 +164,8 @@ pub struct RateLimits {
     /// Tokens left, and when they were counted.
     buckets: BTreeMap<String, (f64, Millis)>,
     pub refusals: BTreeMap<&'static str, u64>,
+    /// The tokens that each bucket has given out.
+    spent: BTreeMap<(&'static str, String), f64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -206,6 +208,18 @@ impl RateLimits {
             return false;
         }
         *tokens -= cost;
+        *self.spent.entry((action, scope.into())).or_default() += cost;
         true
+    }
+
+    /// For each bucket, how many seconds it takes to refill what it has given out, the busiest first.
+    pub fn busiest(&self) -> Vec<(&'static str, &str, f64)> {
+        let seconds = self
+            .spent
+            .iter()
+            .map(|((action, scope), spent)| (*action, scope.as_str(), spent / Self::of(action).per_second));
+        let mut seconds: Vec<_> = seconds.collect();
+        seconds.sort_by(|one, other| other.2.total_cmp(&one.2));
+        seconds
     }
 }

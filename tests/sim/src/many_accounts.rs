@@ -6,7 +6,7 @@ use futures::future::join_all;
 use settle_core::api::{RunView, Status};
 
 use crate::{
-    Broken, RateLimits, Sim, Trouble, World,
+    Broken, Sim, Trouble, World,
     aws::EPOCH,
     scale::{Load, set_conditions, spec},
     simulate, sleep,
@@ -17,6 +17,7 @@ const REQUESTS_PER_SECOND: u64 = 200;
 /// AWS's defaults for an account in us-east-1.
 const LAMBDA_CONCURRENCY: f64 = 1000.0;
 const TRANSITIONS_PER_SECOND: f64 = 5000.0;
+const LIMITS_SHOWN: usize = 5;
 const TROUBLES: [Trouble; 4] = [Trouble::ShutOut, Trouble::Unreachable, Trouble::Throttled, Trouble::Slow];
 
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +41,7 @@ pub struct Measured {
     /// Until every healthy account had ended its first run.
     pub first_turns: f64,
     /// How long the work that was done by then takes at each limit that the accounts share, the tightest first.
-    pub limits: Vec<(&'static str, f64)>,
+    pub limits: Vec<(String, f64)>,
     /// Of the calls to STS.
     pub throttled_share: f64,
 }
@@ -120,19 +121,17 @@ async fn arrive(member: Sim, number: u64) {
 
 impl World {
     /// Also the share of the calls to STS that were throttled.
-    fn shared_limits(&self) -> (Vec<(&'static str, f64)>, f64) {
-        let refused = |action| {
-            self.faults.rate_limits.as_ref().and_then(|it| it.refusals.get(action).copied()).unwrap_or(0) as f64
-        };
-        let seconds_of =
-            |action| (self.usage.calls_to(action) as f64 - refused(action)) / RateLimits::of(action).per_second;
-        let mut limits = vec![
-            ("AssumeRole's rate", seconds_of("sts:AssumeRole")),
-            ("StartExecution's rate", seconds_of("states:StartExecution")),
-            ("the rate of state transitions", self.usage.transitions as f64 / TRANSITIONS_PER_SECOND),
-            ("Lambda's concurrency", self.usage.running_time as f64 / 1000.0 / LAMBDA_CONCURRENCY),
-        ];
+    fn shared_limits(&self) -> (Vec<(String, f64)>, f64) {
+        let rates = self.faults.rate_limits.as_ref().expect("the conditions have rate limits");
+        let name = |action: &str, scope: &str| format!("the rate of {action} {scope}").trim_end().to_owned();
+        let busiest = rates.busiest().into_iter().take(LIMITS_SHOWN);
+        let mut limits: Vec<_> = busiest.map(|(action, scope, seconds)| (name(action, scope), seconds)).collect();
+        limits.extend([
+            ("the rate of state transitions".into(), self.usage.transitions as f64 / TRANSITIONS_PER_SECOND),
+            ("Lambda's concurrency".into(), self.usage.running_time as f64 / 1000.0 / LAMBDA_CONCURRENCY),
+        ]);
         limits.sort_by(|one, other| other.1.total_cmp(&one.1));
-        (limits, refused("sts:AssumeRole") / self.usage.calls_to("sts:AssumeRole") as f64)
+        let refused = rates.refusals.get("sts:AssumeRole").copied().unwrap_or(0);
+        (limits, refused as f64 / self.usage.calls_to("sts:AssumeRole") as f64)
     }
 }

@@ -150,11 +150,11 @@ impl Process {
         let port = Arc::new(self.clone());
         let mut world = self.sim.world();
         let cold_starts = world.cold_starts;
-        if !self.is_probe && world.chance(cold_starts) {
-            world.warm = None;
-        }
+        let is_cold = !self.is_probe && world.chance(cold_starts);
         let World { warm, installation, reach, .. } = &mut *world;
-        let mut env = warm.get_or_insert_with(|| Env::new(installation.clone(), port.clone(), port.clone())).clone();
+        // A cold start knows nothing, and the containers that are warm stay so.
+        let fresh = || Env::new(installation.clone(), port.clone(), port.clone());
+        let mut env = if is_cold { fresh() } else { warm.get_or_insert_with(fresh).clone() };
         env.host = port.clone();
         env.table = port.clone();
         env.reach = Arc::new(reach.clone());

@@ -135,7 +135,9 @@ pub fn require_yes_or_terminal(command: &str, approval: &Approval, output: &Outp
         return Ok(());
     }
     let fault = Kind::Invalid.fault(format!("{command} asks first, and there is no terminal to ask on"));
-    Err(Failure::refused(fault.hint("pass --yes; for a single deployment, add --expect DIGEST to allow only a plan that you have seen")))
+    Err(Failure::refused(
+        fault.hint("pass --yes; for a single deployment, add --expect DIGEST to allow only a plan that you have seen"),
+    ))
 }
 
 /// What the commands that change one deployment have in common.

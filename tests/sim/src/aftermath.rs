@@ -17,6 +17,8 @@ use crate::{
 
 /// Deployments that use one another's resources may each have to go first for a part of them.
 const ROUNDS_OF_DESTROYS: usize = 4;
+/// It has room for KMS to spread a grant and then a revocation.
+const LONG_DEADLINE: settle_spec::Seconds = 900;
 
 /// A spec applies, and a further plan is empty. `last` is the spec that the tenant sent last.
 pub async fn converge(sim: &Sim, tenant: &str, last: Option<Order>) {
@@ -84,6 +86,10 @@ fn order_that_cannot_conflict(sim: &Sim, tenant: &str) -> Order {
         match order_to_apply(sim, tenant, &shape) {
             Order::Apply(spec) if tenant == TENANTS[0] && !spec.functions.is_empty() => {
                 shape.mutate(&mut sim.world().aws.rng);
+            }
+            Order::Apply(mut spec) => {
+                spec.options.deadline = LONG_DEADLINE;
+                return Order::Apply(spec);
             }
             order => return order,
         }

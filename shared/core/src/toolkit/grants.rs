@@ -3,7 +3,7 @@
 use settle_spec::{Address, Options, Reference, Seconds};
 
 use super::{draft::Draft, scene::Scene};
-use crate::model::{Holding, Kind, Spread, Step, of_kind};
+use crate::model::{Holding, Kind, Spread, Stage, Step, of_kind};
 
 /// What a run needs besides the wait for a grant, for the steps before and after it.
 const OTHER_STEPS: Seconds = 15;
@@ -27,6 +27,23 @@ impl Draft<'_> {
             self.refuse(Kind::Invalid, &step.resource, message, "Raise options.deadline.");
         }
         self.add_change(&self.scene.role_target(role), Step { spread, ..step });
+    }
+
+    /// Before a bake, what is granted spreads, and then what is revoked does. The deadline must have room for both.
+    pub fn require_time_to_revoke(&mut self, revocation: &Step) {
+        let Options { deadline, settle, .. } = self.scene.options;
+        let Some(Spread { seconds, service }) = revocation.spread.filter(|spread| spread.seconds > settle) else {
+            return;
+        };
+        let granted = self.plan.steps.iter().filter(|step| step.stage == Stage::Make).filter_map(|step| step.spread);
+        let total = seconds + granted.map(|spread| spread.seconds).max().unwrap_or(0);
+        if total + OTHER_STEPS > deadline {
+            let message = format!(
+                "{service} needs {seconds} s to spread this removal before the bake. With the wait for what is granted \
+                 that is {total} s in all, and the deadline is {deadline} s"
+            );
+            self.refuse(Kind::Invalid, &revocation.resource, message, "Raise options.deadline, or skip the bake.");
+        }
     }
 
     /// A run that did not succeed may have written the grant without waiting for its service. This one waits instead.

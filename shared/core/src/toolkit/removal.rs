@@ -125,6 +125,9 @@ impl<'d, 'a> Removal<'d, 'a> {
     /// They come last before the bake, and are undone first.
     fn add_revocations_before_commit(&mut self, revocations: Vec<(Target, Step)>) {
         let Some((_, first)) = revocations.first() else { return };
+        if let Some((_, slowest)) = revocations.iter().max_by_key(|(_, step)| step.spread) {
+            self.draft.require_time_to_revoke(slowest);
+        }
         let (scene, steps) = (self.draft.scene, &self.draft.plan.steps);
         let made: Vec<_> = (0..steps.len()).filter(|id| steps[*id].stage == Stage::Make).collect();
         let all_made = (!made.is_empty()).then(|| {

@@ -269,3 +269,18 @@ fn a_grant_that_a_stuck_run_may_have_removed_still_goes_before_the_bake() {
         });
     }
 }
+
+#[test]
+fn a_deadline_too_short_for_a_new_grant_and_then_a_revocation_is_refused() {
+    let granting = |operation: &str, options: Value| {
+        let key = &fleets_and_grants_spec()["keyGrants"]["data"]["key"];
+        let grant = json!({"key": key, "role": "app", "operations": [operation]});
+        json!({"options": options, "roles": {"app": {"trust": ["ec2.amazonaws.com"]}}, "keyGrants": {"data": grant}})
+    };
+    story(async |sim| {
+        apply(sim, &granting("Decrypt", json!({}))).await;
+        let fault = refused(sim, sim.order(NAME, &granting("Encrypt", json!({"bake": {"time": "1m"}})))).await;
+        assert!(fault.message.contains("600 s in all"), "{fault:?}");
+        apply(sim, &granting("Encrypt", json!({"bake": {"time": "1m"}, "deadline": "11m"}))).await;
+    });
+}

@@ -8,7 +8,7 @@ use settle_spec::PolicyDocument;
 use super::{
     aws::{RoleSettings, Taggable},
     grant::{document_of, has_sid},
-    inventory::Holding,
+    holding::Holding,
     observed::Observed,
     op::Op,
     tags::TagEdit,

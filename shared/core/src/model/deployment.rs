@@ -2,7 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     blob::Blob,
-    inventory::{Holding, Inventory},
+    holding::Holding,
+    inventory::Inventory,
     limits::LANDING_TIME,
     scope::Scope,
     stack::{Abandonment, StackCall, StackOwner},

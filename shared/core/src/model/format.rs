@@ -6,12 +6,7 @@
 
 use settle_spec::{Address, Section, Spec};
 
-use super::{
-    inventory::{Holding, Inventory},
-    op::Op,
-    plan::Plan,
-    scope::Scope,
-};
+use super::{holding::Holding, inventory::Inventory, op::Op, plan::Plan, scope::Scope};
 
 pub type Format = u32;
 

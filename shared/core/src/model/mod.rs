@@ -20,6 +20,7 @@ mod format;
 mod function;
 mod grant;
 mod group;
+mod holding;
 mod instance;
 mod inventory;
 mod journal;
@@ -44,7 +45,7 @@ mod watch;
 
 pub use self::{
     api::*, association::*, attachment::*, aws::*, blob::*, deployment::*, digest::*, entity::*, error::*, fault::*,
-    format::*, function::*, grant::*, group::*, instance::*, inventory::*, journal::*, key_grant::*, limits::*,
-    observed::*, op::*, plan::*, policy::*, profile::*, protocol::*, role::*, run::*, scope::*, service::*,
+    format::*, function::*, grant::*, group::*, holding::*, instance::*, inventory::*, journal::*, key_grant::*,
+    limits::*, observed::*, op::*, plan::*, policy::*, profile::*, protocol::*, role::*, run::*, scope::*, service::*,
     settings::*, stack::*, tags::*, target::*, time::*, uses::*, wait::*, watch::*,
 };

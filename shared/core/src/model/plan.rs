@@ -9,7 +9,7 @@ use settle_spec::{Address, Bake, Seconds, shortened};
 use super::{
     api::{AccessChange, BAKE, Change, PlanView, PlannedStep, Warning},
     aws::LaunchSettings,
-    inventory::Holding,
+    holding::Holding,
     op::{Op, StepId},
     target::Target,
     time::Time,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use settle_spec::{Address, PrincipalKind, Seconds};
 
 use super::{
-    inventory::{HeldResource::*, Holding},
+    holding::{HeldResource::*, Holding},
     op::Op,
     target::Target,
     time::Time,

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    inventory::{HeldResource::*, Holding, Ownership},
+    holding::{HeldResource::*, Holding, Ownership},
     target::Target,
 };
 

@@ -293,7 +293,7 @@ fn assert_complete(items: &str) {
         items.lines().any(|item| item.contains(&format!(r#""pk":"{partition}"#)) && item.contains(part))
     };
     let mut missing: Vec<_> = RECORDS.iter().filter(|record| !has(record)).map(|it| format!("{it:?}")).collect();
-    for (file, name) in [("op.rs", "Op"), ("inventory.rs", "HeldResource"), ("inventory.rs", "Standing")] {
+    for (file, name) in [("op.rs", "Op"), ("holding.rs", "HeldResource"), ("holding.rs", "Standing")] {
         let source = std::fs::read_to_string(repository(&format!("shared/core/src/model/{file}"))).unwrap();
         let body = source.split_once(&format!("pub enum {name} {{")).unwrap().1.split_once("\n}").unwrap().0;
         for variant in Regex::new(r"(?m)^    ([A-Z])(\w+)").unwrap().captures_iter(body) {

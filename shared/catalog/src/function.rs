@@ -185,6 +185,7 @@ impl SharedPolicy {
     fn stays_home(self) -> bool {
         matches!(self, Self::StartRuns | Self::Publish | Self::ReadLogs | Self::ReadMembership)
     }
+
     pub fn logical_id(self) -> String {
         format!("{self:?}Policy")
     }

@@ -2,6 +2,8 @@
 
 use crate::guardrails::Guardrail;
 
+pub(crate) const OWN_ROLES: Resource = Resource::Own(&[Entity::Role]);
+
 /// Becomes one IAM statement for each of its resources.
 #[derive(Clone, Debug)]
 pub struct Permission {

@@ -66,8 +66,8 @@ impl Function {
         self
     }
 
-    /// Whether it has a role in each member account. The two doors that only record a request need none, nor does
-    /// `finish`.
+    /// Whether it has a counterpart: a role in each member account. The two doors that only record a request need none,
+    /// nor does `finish`.
     pub fn has_counterpart(&self) -> bool {
         let works_on_deployments = self.program != Program::Door || self.services.contains(&Service::Ec2Reader);
         works_on_deployments && self.services.iter().any(|service| !service.stays_home())

@@ -28,6 +28,7 @@ use super::{
 };
 use HeldResource::*;
 
+/// Numbers the commits that have kept something under `hold`.
 pub type Generation = u32;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,7 @@ pub struct Holding {
     pub address: Address,
     pub standing: Standing,
     pub lifecycle: Lifecycle,
+    /// When a run last wrote to it. A drain, and the time in which reads may be stale, count from then.
     pub written_at: Option<Time>,
     #[serde(rename = "thing")]
     pub held: HeldResource,
@@ -68,6 +70,7 @@ pub enum ReleasedUser {
     Group(String),
 }
 
+/// For how long something that was replaced is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Retention {
@@ -96,6 +99,7 @@ impl PossibleWrite {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Standing {
+    /// It is in service.
     Live,
     /// It was replaced, and stays in place until its time is up, or `settle retire` or the stack removes it.
     Kept,

@@ -31,7 +31,7 @@ impl Aws {
     }
 
     pub fn replace_association(&mut self, association: &str, profile: &str) -> AwsResult<()> {
-        let id = self.holder_of(association)?;
+        let id = self.instance_holding(association)?;
         let instance = self.instance_at(&id, self.now)?;
         if instance.state(self.now) != InstanceState::Running || !instance.is_associated(self.now) {
             return refuse(
@@ -44,7 +44,7 @@ impl Aws {
     }
 
     pub fn disassociate(&mut self, association: &str) -> AwsResult<()> {
-        let id = self.holder_of(association)?;
+        let id = self.instance_holding(association)?;
         self.edit_instance(&id, |instance| instance.association = None)
     }
 
@@ -60,7 +60,7 @@ impl Aws {
         Association { id, profile: profile.into(), ready_at: self.now + self.delays.association.draw(&mut self.rng) }
     }
 
-    fn holder_of(&self, association: &str) -> AwsResult<String> {
+    fn instance_holding(&self, association: &str) -> AwsResult<String> {
         let id = self.ec2.instance_of_association(association);
         match self.ec2.instances.get(&id).and_then(|instance| instance.association.as_ref()) {
             Some(current) if current.id == association => Ok(id),

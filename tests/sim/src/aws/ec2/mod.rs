@@ -35,7 +35,7 @@ pub struct Ec2 {
     /// By name.
     pub templates: BTreeMap<String, Template>,
     /// Tokens are zonal, so they are kept by token and subnet. A refusal for capacity binds one too.
-    tokens: BTreeMap<(String, Option<String>), Bound>,
+    tokens: BTreeMap<(String, Option<String>), TokenUse>,
     /// Every instance that has ever had a tag, so that a filter need not read all the others.
     by_tag: BTreeMap<(String, String), BTreeSet<String>>,
     instance_of_association: BTreeMap<String, String>,
@@ -47,7 +47,8 @@ pub struct Template {
     pub security_groups: Vec<String>,
 }
 
-type Bound = (Arc<LaunchRequest>, Vec<String>);
+/// The first request that came with a client token, and the ids of the instances launched with it.
+type TokenUse = (Arc<LaunchRequest>, Vec<String>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LaunchRequest {
@@ -69,8 +70,9 @@ pub struct Instance {
     /// Of its one volume, whose id is the instance's with `vol` for `i`.
     pub volume_tags: Tags,
     pub metadata: MetadataOptions,
-    /// Against termination.
+    /// Whether it has termination protection.
     pub is_protected: bool,
+    /// How long it takes to shut down.
     shutdown: Millis,
     association: Option<Association>,
 }

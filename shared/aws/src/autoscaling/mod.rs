@@ -43,7 +43,8 @@ impl AutoScalingAdapter {
     async fn describe_group(&self, name: &str) -> AwsResult<Option<AutoScalingGroup>> {
         let request =
             self.reads.describe_auto_scaling_groups().auto_scaling_group_names(name).include_managed_resources(true);
-        Ok(request.send().await.raw(DESCRIBE_GROUPS)?.auto_scaling_groups.and_then(|mut groups| groups.pop()))
+        // A page may be short although more follow, and a missing group is taken to be deleted.
+        Ok(all_pages!(request, DESCRIBE_GROUPS, |page| page.auto_scaling_groups.unwrap_or_default()).pop())
     }
 
     async fn describe_versions(

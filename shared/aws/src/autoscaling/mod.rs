@@ -3,6 +3,8 @@
 mod groups;
 mod templates;
 
+use std::cmp::Reverse;
+
 use aws_sdk_autoscaling::types::{AutoScalingGroup, InstanceRefreshStatus};
 use aws_sdk_ec2::types::{IamInstanceProfileSpecification, LaunchTemplateSpecification, LaunchTemplateVersion};
 use settle_core::ports::{
@@ -86,7 +88,10 @@ impl AutoScalingReader for AutoScalingAdapter {
         let request =
             self.reads.describe_scaling_activities().auto_scaling_group_name(group).max_records(RECENT_ACTIVITIES);
         let reply = request.send().await.raw("autoscaling:DescribeScalingActivities")?;
-        Ok(reply.activities.into_iter().flatten().filter_map(groups::activity).collect())
+        let mut activities: Vec<_> = reply.activities.into_iter().flatten().filter_map(groups::activity).collect();
+        // Auto Scaling lists those in progress first, however old they are.
+        activities.sort_by_key(|activity| Reverse(activity.started_at));
+        Ok(activities)
     }
 
     async fn template_versions(

@@ -2,8 +2,10 @@
 
 use aws_sdk_ec2::types::{
     LaunchTemplateBlockDeviceMapping, LaunchTemplateBlockDeviceMappingRequest, LaunchTemplateEbsBlockDeviceRequest,
-    LaunchTemplateIamInstanceProfileSpecificationRequest, LaunchTemplateVersion, RequestLaunchTemplateData,
-    ResponseLaunchTemplateData,
+    LaunchTemplateIamInstanceProfileSpecificationRequest, LaunchTemplateVersion,
+    MultiAvailabilityZoneVolumeConfiguration, MultiAvailabilityZoneVolumeConfigurationRequest,
+    RequestLaunchTemplateData, ResponseLaunchTemplateData, StandbyVolumeAvailabilityZone,
+    StandbyVolumeAvailabilityZoneRequest,
 };
 use settle_core::ports::TemplateVersion;
 use sha2::{Digest, Sha256};
@@ -59,6 +61,7 @@ fn mapping_request(mapping: LaunchTemplateBlockDeviceMapping) -> LaunchTemplateB
             .set_throughput(ebs.throughput)
             .set_volume_initialization_rate(ebs.volume_initialization_rate)
             .set_ebs_card_index(ebs.ebs_card_index)
+            .set_multi_availability_zone_configuration(ebs.multi_availability_zone_configuration.map(standby_request))
             .build()
     });
     LaunchTemplateBlockDeviceMappingRequest::builder()
@@ -66,5 +69,22 @@ fn mapping_request(mapping: LaunchTemplateBlockDeviceMapping) -> LaunchTemplateB
         .set_virtual_name(mapping.virtual_name)
         .set_no_device(mapping.no_device)
         .set_ebs(ebs)
+        .build()
+}
+
+fn standby_request(
+    volume: MultiAvailabilityZoneVolumeConfiguration,
+) -> MultiAvailabilityZoneVolumeConfigurationRequest {
+    // A reply may have both a zone's name and its id, and a request may have only one.
+    let zone_request = |zone: StandbyVolumeAvailabilityZone| {
+        StandbyVolumeAvailabilityZoneRequest::builder()
+            .set_availability_zone_id(zone.availability_zone_id.filter(|_| zone.availability_zone.is_none()))
+            .set_availability_zone(zone.availability_zone)
+            .build()
+    };
+    let zones = volume.standby_availability_zones.map(|zones| zones.into_iter().map(zone_request).collect());
+    MultiAvailabilityZoneVolumeConfigurationRequest::builder()
+        .set_configuration_type(volume.configuration_type)
+        .set_standby_availability_zones(zones)
         .build()
 }

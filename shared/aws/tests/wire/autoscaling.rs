@@ -1,5 +1,5 @@
 use settle_aws::AutoScalingAdapter;
-use settle_core::ports::AutoScalingReader;
+use settle_core::ports::{AutoScaling, AutoScalingReader, NewTemplateVersion};
 
 use crate::server::{Answer, Server, answer};
 
@@ -27,4 +27,28 @@ async fn a_failed_activity_comes_before_an_older_one_that_is_still_in_progress()
     let server = Server::start([result_of("DescribeScalingActivities", activities)]).await;
     let listed = AutoScalingAdapter::new(&server.connection()).scaling_activities("web").await.unwrap();
     assert_eq!(listed.iter().map(|activity| activity.failure.as_deref()).collect::<Vec<_>>(), [Some("Why."), None]);
+}
+
+#[tokio::test]
+async fn a_copy_of_a_template_keeps_a_volumes_standby_zone_and_names_it_once() {
+    let source = "<DescribeLaunchTemplateVersionsResponse><launchTemplateVersionSet><item><launchTemplateData>\
+        <blockDeviceMappingSet><item><ebs><snapshotId>snap-1</snapshotId><multiAvailabilityZoneConfiguration>\
+        <configurationType>multi-az-1</configurationType><standbyAvailabilityZoneSet><item>\
+        <availabilityZone>eu-west-1b</availabilityZone><availabilityZoneId>euw1-az2</availabilityZoneId>\
+        </item></standbyAvailabilityZoneSet></multiAvailabilityZoneConfiguration></ebs></item></blockDeviceMappingSet>\
+        </launchTemplateData></item></launchTemplateVersionSet></DescribeLaunchTemplateVersionsResponse>";
+    let server = Server::start([answer(200, source), answer(400, "")]).await;
+    let version = NewTemplateVersion {
+        template_id: "lt-1".into(),
+        source: 1,
+        profile: Some("web".into()),
+        description: String::new(),
+        client_token: "token".into(),
+    };
+    AutoScalingAdapter::new(&server.connection()).create_template_version(&version).await.unwrap_err();
+    let sent = &server.seen()[1].body;
+    for part in ["SnapshotId=snap-1", "ConfigurationType=multi-az-1", "AvailabilityZone=eu-west-1b"] {
+        assert!(sent.contains(part), "{part} is not in {sent}");
+    }
+    assert!(!sent.contains("euw1-az2"), "{sent}");
 }

@@ -120,6 +120,17 @@ fn a_bad_target_is_named_by_its_line_before_anything_is_sent() {
 }
 
 #[test]
+fn a_column_that_is_refused_is_not_called_a_flag() {
+    let world = world();
+    for (column, words) in [("owner", "\"owner\" is given a value"), ("partition", "`partition` is built in")] {
+        world.write("targets.csv", format!("stage,accountId,{column}\ndev,011111111111,aws\n"));
+        let ended = world.run(&format!("{APPLY} --yes"));
+        ended.exits(2).says("targets.csv, line 2").says(words);
+        assert!(!ended.err.contains("--var"), "{}", ended.err);
+    }
+}
+
+#[test]
 fn it_asks_once_and_runs_the_first_alone_and_only_the_plans_that_were_shown() {
     let world = with_plans();
     world.on(&route("PUT", 0, ""), 202, run_of(0, "running")).on(

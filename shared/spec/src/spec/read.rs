@@ -214,21 +214,22 @@ fn check_declared_vars(top: &Object) {
     }
 }
 
-/// Without this check, a misspelt `--var` would silently deploy the default.
+/// Without this check, a misspelt variable would silently deploy the default.
+///
+/// The messages name no flag, since a value may also come from a file, a column of `--each` or a request.
 fn check_given_vars(root: &Field) {
     let reader = root.reader;
     let Vars { declared, used, .. } = &reader.vars;
     // After a mistake, parts of the spec were not read, so a variable may only seem unused.
     let is_fully_read = reader.problems.count() == 0;
     for name in reader.vars.given.keys() {
-        let setter = if reader.context.vars.contains_key(name) { "--var" } else { "a file or map of variables" };
         if reader.vars.is_reserved(name) {
             let hint = match name.as_str() {
                 "accountId" => "to choose the deployment's account with it, write `account: {var: accountId}`",
                 "region" => "to choose the deployment's region with it, write `region: {var: region}`",
                 _ => "",
             };
-            let message = format!("`{name}` is built in, so {setter} cannot set it");
+            let message = format!("`{name}` is built in, so it cannot be given a value");
             reader.problems.add(None, &Path::default().key("vars"), &message, hint);
         } else if is_fully_read
             && !BUILT_IN.contains(&name.as_str())
@@ -236,7 +237,8 @@ fn check_given_vars(root: &Field) {
             && !used.borrow().contains(name)
         {
             let hint = advice::did_you_mean(root, name, declared.keys().map(String::as_str)).unwrap_or_default();
-            let message = format!("{setter} sets {}, which the spec neither declares nor uses", quoted(name));
+            let message =
+                format!("the variable {} is given a value, but the spec neither declares nor uses it", quoted(name));
             reader.problems.add(None, &Path::default().key("vars"), &message, &hint);
         }
     }

@@ -96,7 +96,7 @@ objects! {
     struct BakeForm {
         /// How long to watch, at most 1h. It does not count against `deadline`.
         time: Duration,
-        /// Names of CloudWatch alarms, metric or composite, in the installation's account and region.
+        /// Names of CloudWatch alarms, metric or composite, in the deployment's account and region.
         alarms: Option<Many<Text>>,
     }
 }

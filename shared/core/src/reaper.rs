@@ -215,7 +215,7 @@ async fn retire_what_is_due(env: &Env, name: &str) -> CoreResult<bool> {
         return Ok(true);
     }
     let request = Request::new(name, Order::Retire, Door::Reaper, "options.retire");
-    let extras = Extras { retires_only_due: true, revision: Some(deployment.expect), ..Extras::default() };
+    let extras = Extras { retires_only_due: true, if_unchanged: Some(deployment.expect), ..Extras::default() };
     let accepted = desk::accept(env, request, extras).await;
     Ok(accepted
         .inspect_err(|rejection| tracing::info!(deployment = name, %rejection, "the retirement is put off"))

@@ -97,7 +97,7 @@ pub(super) struct Parameters {
 impl Parameters {
     /// Refuses unknown parameters, because ignoring a misspelt `expect` would apply an unreviewed plan.
     pub fn read(query: &str, known: &[&str]) -> Result<Self, HttpError> {
-        let mut single = BTreeMap::new();
+        let mut single = BTreeMap::<String, String>::new();
         let mut vars = BTreeMap::new();
         let (mut context, mut resources) = (Vec::new(), Vec::new());
         // A pre-signed URL carries its signature as X-Amz-* parameters.
@@ -106,19 +106,20 @@ impl Parameters {
                 let known = if known.is_empty() { "none".into() } else { known.join(", ") };
                 return Err(HttpError::invalid(format!("unknown query parameter {name:?}; this route takes {known}")));
             }
-            if name == "var" {
-                let (key, value) =
-                    value.split_once('=').ok_or_else(|| HttpError::invalid("`var` must be KEY=VALUE"))?;
-                vars.insert(key.to_owned(), value.to_owned());
-                continue;
-            }
-            if name == "resource" || name == "context" {
-                if name == "resource" { &mut resources } else { &mut context }.push(value.into_owned());
-                continue;
-            }
-            let earlier = single.insert(name.to_string(), value.into_owned());
-            if earlier.is_some() {
-                return Err(HttpError::invalid(format!("the query parameter `{name}` is given twice")));
+            match &*name {
+                "var" => {
+                    let (key, value) =
+                        value.split_once('=').ok_or_else(|| HttpError::invalid("`var` must be KEY=VALUE"))?;
+                    vars.insert(key.to_owned(), value.to_owned());
+                }
+                "resource" => resources.push(value.into_owned()),
+                "context" => context.push(value.into_owned()),
+                _ if single.contains_key(&*name) => {
+                    return Err(HttpError::invalid(format!("the query parameter `{name}` is given twice")));
+                }
+                _ => {
+                    single.insert(name.to_string(), value.into_owned());
+                }
             }
         }
         Ok(Self {

@@ -59,18 +59,8 @@ pub(crate) async fn accept(env: &Env, request: Request, mut extras: Extras) -> R
     if request.idempotency_key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_IDEMPOTENCY_KEY) {
         return Err(Kind::Invalid.fault(format!("an idempotency key has 1 to {MAX_IDEMPOTENCY_KEY} bytes")).into());
     }
-    let mut body = digest(&(&request.order, request.sequence, &request.expect), 32);
-    if !extras.resources.is_empty() {
-        body = digest(&(body, &extras.resources), 32);
-    }
-    if extras.options.hold.is_some() || extras.retires_through.is_some() {
-        body = digest(&(body, extras.options.hold, extras.retires_through), 32);
-    }
-    // What a revision stands for changes when its run commits, and a repeat of the request is still the same one.
-    if let Some(stored) = &extras.options.stored {
-        body = digest(&(stored, request.sequence, &request.expect), 32);
-    }
-    let (revision, is_repair) = (extras.revision.take(), extras.options.is_repair());
+    let body = request_digest(&request, &extras);
+    let (if_unchanged, is_repair) = (extras.if_unchanged.take(), extras.options.is_repair());
     let mut run = new_run(env, &request, extras, now);
     for attempt in 0..MAX_SWAPS {
         // An attempt whose reply was lost may have been stored.
@@ -84,7 +74,7 @@ pub(crate) async fn accept(env: &Env, request: Request, mut extras: Extras) -> R
             KeyUse::New(receipt) => receipt,
         };
         let mut deployment = Deployment::load(env, name).await?;
-        if revision.as_ref().is_some_and(|revision| *revision != deployment.expect) {
+        if if_unchanged.as_ref().is_some_and(|as_read| *as_read != deployment.expect) {
             return Err(Kind::Conflict.fault(format!("{name} has changed since it was read")).into());
         }
         run.scope = scope_of(env, &request.order, &deployment).await?;
@@ -116,6 +106,22 @@ pub(crate) fn check(env: &Env, name: &str, order: &Order) -> Result<(), Fault> {
     let scope = Scope::of_spec(spec, &env.installation.account);
     scopes::require_region(env, &scope)?;
     if scope.member.is_some() { Ok(()) } else { scopes::check_guardrails(&env.keyed_to(&scope), spec) }
+}
+
+/// Tells a repeat of a request from another one with the same idempotency key.
+fn request_digest(request: &Request, extras: &Extras) -> String {
+    let mut body = digest(&(&request.order, request.sequence, &request.expect), 32);
+    if !extras.resources.is_empty() {
+        body = digest(&(body, &extras.resources), 32);
+    }
+    if extras.options.hold.is_some() || extras.retires_through.is_some() {
+        body = digest(&(body, extras.options.hold, extras.retires_through), 32);
+    }
+    // What a revision stands for changes when its run commits, and a repeat of the request is still the same one.
+    if let Some(stored) = &extras.options.stored {
+        body = digest(&(stored, request.sequence, &request.expect), 32);
+    }
+    body
 }
 
 fn new_run(env: &Env, request: &Request, extras: Extras, now: Time) -> Stored<Run> {

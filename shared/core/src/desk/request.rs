@@ -88,7 +88,7 @@ pub(crate) struct Extras {
     /// What a release is to forget, if not the whole deployment.
     pub resources: Vec<Address>,
     /// The request holds only while the deployment's record is as it was when it was read.
-    pub revision: Option<Expect>,
+    pub if_unchanged: Option<Expect>,
     pub options: ApplyOptions,
     pub retires_only_due: bool,
     pub retires_through: Option<Generation>,

@@ -107,7 +107,7 @@ async fn repair(
     // Two checks that follow the same run start one repair, and no later check has this key.
     request.idempotency_key = Some(format!("drift-after-{}", deployment.latest_run.as_deref().unwrap_or_default()));
     let options = ApplyOptions { skip_bake: true, stored: None, hold: None };
-    let extras = Extras { revision: Some(deployment.expect.clone()), options, ..Extras::default() };
+    let extras = Extras { if_unchanged: Some(deployment.expect.clone()), options, ..Extras::default() };
     let run = desk::accept(env, request, extras).await?;
     history.repairs.push(now);
     Ok(Some(run.id))

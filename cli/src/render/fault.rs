@@ -43,7 +43,7 @@ pub fn fault(sheet: &mut Sheet, fault: &Fault, source: Option<&Source>) {
         sheet.line(2, [Tone::Active.of("hint: "), Tone::Plain.of(hint)]);
     }
     if !fault.remaining.is_empty() {
-        sheet.line(2, [Tone::Bad.of("Left in the account, until the next run clears it:")]);
+        sheet.line(2, [Tone::Bad.of("Left in the account, until an apply or a destroy clears it:")]);
         sheet.list(4, &fault.remaining);
     }
 }

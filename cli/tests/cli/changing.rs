@@ -55,6 +55,7 @@ fn a_failure_shows_its_cause_its_hint_what_was_undone_and_what_is_left() {
     ended
         .says("UnauthorizedOperation, request req-7")
         .says("Rolled back\n  roles.app: create role")
+        .says("until an apply or a destroy clears it")
         .says("role shop-app");
     assert!(!ended.out.contains("as it was") && !ended.out.contains("Outputs"));
 }

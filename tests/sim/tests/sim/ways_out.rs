@@ -175,7 +175,9 @@ fn a_destroy_takes_out_of_a_profile_the_role_that_a_stuck_run_left_in_it() {
             .faults
             .rules
             .push(Rule { skip: 1, ..Rule::always(Mishap::Deny, "iam:RemoveRoleFromInstanceProfile") });
-        ends(sim, NAME, sim.order(NAME, &with(&fleet(), edits)), Status::Stuck).await;
+        let stuck = ends(sim, NAME, sim.order(NAME, &with(&fleet(), edits)), Status::Stuck).await;
+        let hint = stuck.error.unwrap().hint.clone().unwrap();
+        assert!(hint.contains("The next apply or destroy clears what remains."), "{hint}");
         sim.world().heal();
         sleep(400_000).await;
         // A retire leaves the profile as it is, and so must not strip the role in it.

@@ -3,6 +3,8 @@
 mod groups;
 mod templates;
 
+use std::cmp::Reverse;
+
 use aws_sdk_autoscaling::types::{AutoScalingGroup, InstanceRefreshStatus};
 use aws_sdk_ec2::types::{IamInstanceProfileSpecification, LaunchTemplateSpecification, LaunchTemplateVersion};
 use settle_core::ports::{
@@ -43,7 +45,8 @@ impl AutoScalingAdapter {
     async fn describe_group(&self, name: &str) -> AwsResult<Option<AutoScalingGroup>> {
         let request =
             self.reads.describe_auto_scaling_groups().auto_scaling_group_names(name).include_managed_resources(true);
-        Ok(request.send().await.raw(DESCRIBE_GROUPS)?.auto_scaling_groups.and_then(|mut groups| groups.pop()))
+        // A page may be short although more follow, and a missing group is taken to be deleted.
+        Ok(all_pages!(request, DESCRIBE_GROUPS, |page| page.auto_scaling_groups.unwrap_or_default()).pop())
     }
 
     async fn describe_versions(
@@ -85,7 +88,10 @@ impl AutoScalingReader for AutoScalingAdapter {
         let request =
             self.reads.describe_scaling_activities().auto_scaling_group_name(group).max_records(RECENT_ACTIVITIES);
         let reply = request.send().await.raw("autoscaling:DescribeScalingActivities")?;
-        Ok(reply.activities.into_iter().flatten().filter_map(groups::activity).collect())
+        let mut activities: Vec<_> = reply.activities.into_iter().flatten().filter_map(groups::activity).collect();
+        // Auto Scaling lists those in progress first, however old they are.
+        activities.sort_by_key(|activity| Reverse(activity.started_at));
+        Ok(activities)
     }
 
     async fn template_versions(

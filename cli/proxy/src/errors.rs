@@ -29,12 +29,13 @@ pub fn refusal(effect: &Effect, request: &Request, account: &str) -> Option<AwsE
         Effect::DenyByServiceControlPolicy => denied("with an explicit deny in a service control policy"),
         Effect::ExpiredToken => expired_token(&request.service),
         Effect::NoCapacity => no_capacity(request),
-        Effect::Throttle => throttled(&request.service),
+        Effect::Throttle | Effect::RateLimit(_) => throttled(&request.service),
         Effect::ConcurrentModification => concurrent_modification(),
         Effect::Drop
         | Effect::LoseReply
         | Effect::LandLate(_)
         | Effect::Slow(_)
+        | Effect::Latency(_)
         | Effect::Hold
         | Effect::HoldReply
         | Effect::LaunchWithoutProfile

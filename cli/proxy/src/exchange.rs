@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use crate::{
     accounts::Identity,
@@ -25,6 +26,8 @@ pub struct Exchange {
     pub faults: Arc<Faults>,
     replica: Replica,
     pub effect: Option<Effect>,
+    /// The round trip that rules add to it.
+    latency: Duration,
     /// The lower-cased text that scopes, rules and searches of the log look in.
     pub search_text: String,
     rule: Option<FiredRule>,
@@ -37,11 +40,23 @@ impl Exchange {
         let faults = proxy.scopes.of(&search_text);
         let rule = proxy.script.fire(&request, &search_text);
         let effect = rule.as_ref().map(|rule| rule.effect.clone());
+        let latency = proxy.script.latency(&request, &search_text);
         let replica = Replica::pick(&proxy.random, faults.clone(), &random_stream(&request));
         let faults_met = Mutex::default();
         let started_ms = log::now_ms();
-        let mut exchange =
-            Self { proxy, request, identity, faults, replica, effect, search_text, rule, faults_met, started_ms };
+        let mut exchange = Self {
+            proxy,
+            request,
+            identity,
+            faults,
+            replica,
+            effect,
+            latency,
+            search_text,
+            rule,
+            faults_met,
+            started_ms,
+        };
         if exchange.effect.is_none() && exchange.request.can_meet_faults() && exchange.request.action != "Invoke" {
             exchange.draw_random_effect();
         }
@@ -89,6 +104,13 @@ impl Exchange {
     /// This call as a change that has just been made.
     pub fn change(&self) -> Change {
         Change::now(&self.proxy.random, &self.faults, &random_stream(&self.request))
+    }
+
+    /// Waits for one way of the round trip.
+    pub async fn travel(&self) {
+        if !self.latency.is_zero() {
+            tokio::time::sleep(self.latency / 2).await;
+        }
     }
 
     pub fn is_unanswered(&self) -> bool {

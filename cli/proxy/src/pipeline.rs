@@ -93,6 +93,7 @@ impl Pipeline {
 
     /// Gives no reply for a dropped call.
     async fn run(&self, exchange: &Exchange) -> Option<Reply> {
+        exchange.travel().await;
         if let Some(Effect::LandLate(delay) | Effect::Slow(delay)) = exchange.effect {
             sleep(delay).await;
         }
@@ -103,6 +104,7 @@ impl Pipeline {
         } else {
             Some(self.answer(exchange).await.unwrap_or_else(|error| Reply::error(&exchange.request.service, &error)))
         };
+        exchange.travel().await;
         exchange.log(reply.as_ref(), subjects);
         exchange.wait_if_held_by(Effect::HoldReply).await;
         reply

@@ -110,6 +110,11 @@ pub enum Effect {
     FailTasks(String),
     /// The tasks of that rollout take this long to start, and those that it replaces as long to stop.
     SlowTasks(#[serde(with = "duration_text")] Duration),
+    /// Adds this round trip: half on the way there, and half on the way back. Other rules still see the call.
+    Latency(#[serde(with = "duration_text")] Duration),
+    /// Throttles the calls beyond this many a second, for each action. Twice as many may come in a burst. Other rules
+    /// still see the calls that it lets through.
+    RateLimit(u32),
 }
 
 /// What a rule has done so far.

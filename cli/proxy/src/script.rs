@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
@@ -16,6 +17,8 @@ use crate::{
 pub struct Script {
     last_id: AtomicU64,
     rules: Mutex<BTreeMap<u64, watch::Sender<RuleStatus>>>,
+    /// For each rule with a rate limit and each action: the tokens left, and when they were counted.
+    buckets: Mutex<BTreeMap<(u64, String), (f64, Instant)>>,
 }
 
 /// The rule that affects one call.
@@ -63,11 +66,39 @@ impl Script {
             if !matches(&status.borrow().rule, request, search_text) {
                 continue;
             }
-            if status.send_if_modified(count_match) {
-                return Some(FiredRule { id, effect: status.borrow().rule.effect.clone(), status: status.subscribe() });
+            let effect = status.borrow().rule.effect.clone();
+            let lets_it_through = match effect {
+                Effect::Latency(_) => true,
+                Effect::RateLimit(per_second) => self.take_token(id, &request.action, per_second, Instant::now()),
+                _ => false,
+            };
+            if !lets_it_through && status.send_if_modified(count_match) {
+                return Some(FiredRule { id, effect, status: status.subscribe() });
             }
         }
         None
+    }
+
+    /// The sum of the latencies that rules give the call.
+    pub fn latency(&self, request: &Request, search_text: &str) -> Duration {
+        let latency = |status: &watch::Sender<RuleStatus>| {
+            let Effect::Latency(latency) = status.borrow().rule.effect else { return None };
+            let is_match = matches(&status.borrow().rule, request, search_text);
+            (is_match && status.send_if_modified(count_match)).then_some(latency)
+        };
+        lock(&self.rules).values().filter_map(latency).sum()
+    }
+
+    fn take_token(&self, rule: u64, action: &str, per_second: u32, now: Instant) -> bool {
+        let (rate, mut buckets) = (f64::from(per_second), lock(&self.buckets));
+        let (tokens, counted_at) = buckets.entry((rule, action.into())).or_insert((2.0 * rate, now));
+        *tokens = (*tokens + (now - *counted_at).as_secs_f64() * rate).min(2.0 * rate);
+        *counted_at = now;
+        let has_token = *tokens >= 1.0;
+        if has_token {
+            *tokens -= 1.0;
+        }
+        has_token
     }
 }
 
@@ -105,6 +136,27 @@ mod tests {
         let fired: Vec<bool> = (0..4).map(|_| script.fire(&create, "shop").is_some()).collect();
         assert_eq!(fired, [false, true, true, false]);
         assert_eq!(script.status(id).map(|status| (status.matched, status.fired)), Some((4, 2)));
+    }
+
+    #[test]
+    fn a_latency_adds_up_and_leaves_the_call_to_later_rules() {
+        let (script, create) = (Script::default(), request("iam", "POST", "/", "Action=CreateRole"));
+        for (service, millis) in [("iam", 100), ("iam", 20), ("ec2", 3)] {
+            script.add(Rule::new(Effect::Latency(Duration::from_millis(millis))).service(service));
+        }
+        script.add(Rule::new(Effect::Deny));
+        assert_eq!(script.latency(&create, ""), Duration::from_millis(120));
+        assert_eq!(script.fire(&create, "").map(|rule| rule.effect), Some(Effect::Deny));
+    }
+
+    #[test]
+    fn a_rate_limit_lets_a_burst_through_and_then_its_rate_for_each_action() {
+        let (script, start) = (Script::default(), Instant::now());
+        let admitted = |action, seconds| {
+            (0..30).filter(|_| script.take_token(1, action, 5, start + Duration::from_secs(seconds))).count()
+        };
+        let calls = [("CreateRole", 0), ("CreatePolicy", 0), ("CreateRole", 1), ("CreateRole", 60)];
+        assert_eq!(calls.map(|(action, seconds)| admitted(action, seconds)), [10, 10, 5, 10]);
     }
 
     #[test]

@@ -4,14 +4,16 @@ use settle_spec::Bake;
 
 use super::{
     bake::{self, Verdict},
+    pace::pace,
     phases::{begin_rollback, cleanup_deadline, enter_phase, mark_committed, owned_run},
     schedule::Schedule,
+    worker::sequences,
 };
 use crate::{
     env::Env,
     model::{
         Advance, CLEANUP_BUDGET, Command, CoreResult, Directive, Entry, Error, Fault, HISTORY_HANDOVER, Journal, Kind,
-        LONGEST_FORWARD_WAIT, MAX_STUMBLES, MAX_SWAPS, Next, Outcome, Phase, Plan, Run, Signal, Stage, Tally,
+        LONGEST_FORWARD_WAIT, MAX_STUMBLES, MAX_SWAPS, Next, Outcome, Phase, Plan, Run, Signal, Stage, StepId, Tally,
         TaskError,
     },
     store::{self, Stored},
@@ -76,7 +78,8 @@ async fn next_wave(env: &Env, run: &mut Stored<Run>, input: &Advance) -> CoreRes
     note_crashes(env, run, &plan, &input.outcomes).await?;
     let journal = Journal::load(env, &run.id).await?;
     let (phase, now) = (run.progress.phase, env.now());
-    let schedule = Schedule::of(phase, &plan, &journal, run.progress.committed_at);
+    let mut schedule = Schedule::of(phase, &plan, &journal, run.progress.committed_at);
+    pace(&mut schedule, now);
     let (work, next_change) = (schedule.wave(now), schedule.next_change(now));
     // A clock that is behind must not take a baking run back to its last pause.
     let is_over = run.is_baking() || (work.is_empty() && next_change.is_none());
@@ -168,21 +171,35 @@ async fn note_crashes(env: &Env, run: &Run, plan: &Plan, outcomes: &[Outcome]) -
     for outcome in outcomes {
         let (Some(work), Some(error)) = (&outcome.work, &outcome.error) else { continue };
         let Some(fault) = unjournalled_fault(work.operation.name(), error) else { continue };
-        // The function was working on the first of its steps that is not over.
-        for &step in &work.steps {
-            let mut entry = Entry::load(env, &run.id, step, work.undo).await?;
-            if entry.ended_at.is_some() {
-                continue;
-            }
-            entry.faults_in_a_row += 1;
-            entry.retry_at = Some(env.now().plus(1));
-            if entry.faults_in_a_row >= MAX_STUMBLES {
-                entry.fault = Some(fault.at(&plan.steps[step].resource));
-                entry.ended_at = Some(env.now());
-            }
-            entry.save(env).await?;
-            break;
+        for steps in sequences(plan, work) {
+            note_crash(env, run, plan, steps.into_iter().map(|(id, _)| id), work.undo, &fault).await?;
         }
+    }
+    Ok(())
+}
+
+/// Of steps that are done in turn, the function was working on the first that is not over.
+async fn note_crash(
+    env: &Env,
+    run: &Run,
+    plan: &Plan,
+    steps: impl Iterator<Item = StepId>,
+    undo: bool,
+    fault: &Fault,
+) -> CoreResult<()> {
+    for step in steps {
+        let mut entry = Entry::load(env, &run.id, step, undo).await?;
+        if entry.ended_at.is_some() {
+            continue;
+        }
+        entry.faults_in_a_row += 1;
+        entry.retry_at = entry.retry_at.max(Some(env.now().plus(1)));
+        if entry.faults_in_a_row >= MAX_STUMBLES {
+            entry.fault = Some(fault.clone().at(&plan.steps[step].resource));
+            entry.ended_at = Some(env.now());
+        }
+        entry.save(env).await?;
+        break;
     }
     Ok(())
 }

@@ -127,7 +127,7 @@ impl<'a> StoppedRun<'a> {
             status = Status::Stuck;
             fault.message += &format!(". The rollback could not finish: {}", self.cause);
             let hint = self.cause.hint.as_deref().unwrap_or_default();
-            fault.hint = Some(format!("{hint} The next run clears what remains."));
+            fault.hint = Some(format!("{hint} The next apply or destroy clears what remains."));
             fault.remaining = self.describe_unfinished(&planned, "undo: ");
         }
         let mut conclusion = Conclusion::new(status, Some(fault), old.into());

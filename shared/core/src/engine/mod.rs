@@ -6,6 +6,7 @@ mod bake;
 mod conclusion;
 mod finish;
 mod generations;
+mod pace;
 mod phases;
 mod planning;
 mod report;
@@ -13,6 +14,7 @@ mod retention;
 mod retry;
 mod schedule;
 pub(crate) mod stack_reply;
+mod unanswered_create;
 mod worker;
 
 pub use self::{advance::advance, finish::finish, planning::plan, worker::work};

@@ -126,7 +126,9 @@ async fn make_plan(env: &Env, run: &mut Stored<Run>) -> Result<Result<Plan, Faul
         run.approved_digest.as_ref().filter(|expected| **expected != plan.digest && !is_done_already)
     {
         let fault = Kind::Conflict.fault(format!("the plan is now {}, not the approved {expected}", plan.digest));
-        return Ok(Err(refused(fault.hint("The spec or the account has changed. Plan again, and approve that plan."))));
+        return Ok(Err(refused(fault.hint(
+            "The spec or the account has changed, or a run has ended since. Plan again, and approve that plan.",
+        ))));
     }
     let claims = kinds::sole_claims(&spec);
     let unclaimed: Vec<_> = claims.iter().filter(|target| !observed.claimants.contains_key(target)).collect();

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use settle_spec::Seconds;
 
 use crate::model::{
-    Entry, Fault, Journal, Kind, LONGEST_FORWARD_WAIT, Op, OpInfo, Phase, Plan, STEPS_PER_INVOCATION, Stage, StepId,
-    Time, WAVE_SIZE, Work,
+    Entry, Fault, Journal, Kind, LONGEST_FORWARD_WAIT, Op, OpInfo, Phase, Plan, SEQUENCES_PER_INVOCATION,
+    STEPS_PER_INVOCATION, Stage, StepId, Time, WAVE_SIZE, Work,
 };
 
 /// The steps of one phase.
@@ -151,35 +151,66 @@ impl<'a> Schedule<'a> {
         times.filter(|at| *at > now).min()
     }
 
-    /// The work to do now. Steps under one lease go to one invocation, so that a run never contends with itself.
-    pub fn wave(&self, now: Time) -> Vec<Work> {
+    /// The steps that may start now, in the order in which they are sent.
+    pub fn ready(&self, now: Time) -> Vec<(StepId, OpInfo, Option<&'a Entry>)> {
         let mut ready: Vec<_> = (self.nodes.iter())
             .filter(|(_, node)| matches!(node.state, State::Ready(at) if at <= now))
             .filter_map(|(id, node)| Some((*id, node.op?.info(), node.entry)))
             .collect();
         ready.sort_by_key(|(id, info, entry)| (entry.and_then(|entry| entry.retry_at), !info.goes_first, *id));
+        ready
+    }
+
+    /// The work to do now. Steps under one lease go to one invocation, so that a run never contends with itself.
+    pub fn wave(&self, now: Time) -> Vec<Work> {
+        let ready = self.ready(now);
         let waiting_since: Vec<_> = ready.iter().map(|(.., entry)| Some((*entry)?.wait.as_ref()?.since)).collect();
 
-        let mut wave: Vec<Work> = Vec::new();
+        let mut sequences: Vec<Work> = Vec::new();
         let mut index_by_lease = BTreeMap::new();
         for (id, OpInfo { operation, lease, max_per_wave, .. }, _) in ready {
             if let Some(&index) = lease.as_ref().and_then(|target| index_by_lease.get(target)) {
-                let work: &mut Work = &mut wave[index];
+                let work: &mut Work = &mut sequences[index];
                 if work.operation == operation && work.steps.len() < STEPS_PER_INVOCATION {
                     work.steps.push(id);
                 }
-            } else if wave.len() < WAVE_SIZE
-                && wave.iter().filter(|work| work.operation == operation).count() < max_per_wave
+            } else if sequences.len() < WAVE_SIZE
+                && sequences.iter().filter(|work| work.operation == operation).count() < max_per_wave
             {
-                index_by_lease.extend(lease.map(|target| (target, wave.len())));
-                wave.push(Work { operation, steps: vec![id], undo: self.undo, linger: false });
+                index_by_lease.extend(lease.map(|target| (target, sequences.len())));
+                sequences.push(Work { operation, steps: vec![id], undo: self.undo, linger: false });
             }
         }
+        let mut wave = self.share_invocations(sequences);
         let retry_in_wave = self.may_retry_in_wave(&wave, &waiting_since, now);
         for work in &mut wave {
             work.linger = retry_in_wave;
         }
         wave
+    }
+
+    /// Each invocation costs a state transition and perhaps a cold start, so sequences of one operation share one. A
+    /// step that has just crashed goes alone, so that it cannot take others with it again.
+    fn share_invocations(&self, sequences: Vec<Work>) -> Vec<Work> {
+        let has_crashed = |id: &StepId| self.nodes[id].entry.is_some_and(|entry| entry.faults_in_a_row > 0);
+        let (alone, others): (Vec<_>, Vec<_>) =
+            sequences.into_iter().partition(|work| work.steps.iter().any(has_crashed));
+        let mut shared: Vec<(Work, usize)> = Vec::new();
+        for sequence in others {
+            let has_room = |(work, count): &&mut (Work, usize)| {
+                work.operation == sequence.operation
+                    && *count < SEQUENCES_PER_INVOCATION
+                    && work.steps.len() + sequence.steps.len() <= STEPS_PER_INVOCATION
+            };
+            match shared.iter_mut().find(has_room) {
+                Some((work, count)) => {
+                    work.steps.extend(sequence.steps);
+                    *count += 1;
+                }
+                None => shared.push((sequence, 1)),
+            }
+        }
+        shared.into_iter().map(|(work, _)| work).chain(alone).collect()
     }
 
     /// A Task's own Retry is cheaper than another wave, but the next wave cannot start until the Task ends. So it is

@@ -1,13 +1,15 @@
 //! What every operation's function does: enter the run's account, take the lease, journal its intent, check that the
 //! run still wants the step, call AWS, and journal the result.
 
-use super::{phases::owned_run, retry};
+use futures::future::join_all;
+
+use super::{phases::owned_run, retry, unanswered_create};
 use crate::{
     env::Env,
     kinds,
     model::{
-        AwsError, Entry, INVOCATION_BUDGET, Job, LEASE, Op, Operation, Phase, Plan, Run, Signal, Stage, StepId,
-        TaskError, Time, WaitReason,
+        AwsError, Entry, INVOCATION_BUDGET, Job, LEASE, Op, Operation, Phase, Plan, Run, Signal, Stage, StepId, Target,
+        TaskError, Time, WaitReason, Work,
     },
     scopes,
     store::Lease,
@@ -25,43 +27,47 @@ pub async fn work(env: &Env, operation: Operation, job: Job) -> Result<(), TaskE
     };
     let env = &env;
     let worker = Worker { env, job: &job, run: &run, plan: &plan, invoked_at, shut_out };
-    let mut ops = Vec::new();
-    for &id in &job.work.steps {
-        let op = worker.op(id).filter(|op| op.info().operation == operation);
-        ops.push((id, op.ok_or_else(|| Signal::Fenced.because("not this function's step"))?));
+    if job.work.steps.iter().any(|&id| worker.op(id).is_none_or(|op| op.info().operation != operation)) {
+        return Err(Signal::Fenced.because("not this function's step"));
     }
-    let Some(&(first, first_op)) = ops.first() else { return Ok(()) };
-    if !worker.may_proceed(&run, first) {
+    if job.work.steps.first().is_some_and(|&first| !worker.may_proceed(&run, first)) {
         return Err(fenced());
     }
-    let lease = match first_op.info().lease.filter(|_| worker.shut_out.is_none()) {
-        Some(target) => match Lease::acquire(env, &target, &run.deployment).await? {
-            Ok(lease) => Some(lease),
-            Err(holder) => {
-                return worker.note_busy(first, WaitReason::LeaseTaken { holder, target: target.to_string() }).await;
-            }
-        },
-        None => None,
-    };
-    let mut result = Ok(());
-    for (id, op) in ops {
-        let (outcome, may_land_until) = worker.attempt(id, op).await;
-        if let Some(until) = may_land_until {
-            if let Some(lease) = lease {
-                lease.keep_until(env, until).await;
-            }
-            return outcome;
-        }
-        let may_go_on = outcome.as_ref().err().is_none_or(|error| error.signal == Signal::NotYet);
-        result = outcome.and(result);
-        if !may_go_on || env.now() >= invoked_at.plus(INVOCATION_BUDGET) {
-            break;
+    let sequences = sequences(&plan, &job.work);
+    let results = join_all(sequences.iter().map(|steps| worker.work_through(steps))).await;
+    let error = results.into_iter().filter_map(Result::err).max_by_key(|error| urgency(error.signal));
+    // While other steps are waiting, the next wave takes up what was throttled, at a slower pace.
+    error.filter(|error| error.signal != Signal::Throttled || job.work.linger).map_or(Ok(()), Err)
+}
+
+/// The item's steps, grouped by lease. The steps of one sequence are done in turn, and the sequences side by side.
+pub fn sequences<'a>(plan: &'a Plan, work: &Work) -> Vec<Vec<(StepId, &'a Op)>> {
+    let mut by_lease: Vec<(Option<Target>, Vec<_>)> = Vec::new();
+    for (id, op) in work.steps.iter().filter_map(|&id| Some((id, op_of(plan, id, work.undo)?))) {
+        let lease = op.info().lease;
+        match by_lease.iter_mut().find(|(other, _)| lease.is_some() && *other == lease) {
+            Some((_, steps)) => steps.push((id, op)),
+            None => by_lease.push((lease, vec![(id, op)])),
         }
     }
-    if let Some(lease) = lease {
-        lease.release(env).await;
+    by_lease.into_iter().map(|(_, steps)| steps).collect()
+}
+
+fn op_of(plan: &Plan, id: StepId, undo: bool) -> Option<&Op> {
+    let step = plan.steps.get(id)?;
+    if undo { step.undo.as_ref() } else { step.op.as_ref() }
+}
+
+/// An invocation returns one signal. It is the one that the state machine must act on soonest.
+fn urgency(signal: Signal) -> u8 {
+    match signal {
+        Signal::NotYet => 0,
+        Signal::Busy => 1,
+        Signal::Throttled => 2,
+        Signal::Unavailable => 3,
+        Signal::Denied | Signal::Credentials => 4,
+        Signal::Failed | Signal::Fenced => 5,
     }
-    result
 }
 
 struct Worker<'a> {
@@ -76,8 +82,57 @@ struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     fn op(&self, id: StepId) -> Option<&'a Op> {
-        let step = self.plan.steps.get(id)?;
-        if self.job.work.undo { step.undo.as_ref() } else { step.op.as_ref() }
+        op_of(self.plan, id, self.job.work.undo)
+    }
+
+    /// Does the steps in turn, under the lease that they share.
+    async fn work_through(&self, steps: &[(StepId, &Op)]) -> Result<(), TaskError> {
+        let (mut lease, mut result) = (None, Ok(()));
+        for &(id, op) in steps {
+            let (outcome, may_land_until) = match self.prepare(id, op, &mut lease).await {
+                Ok(Some(attempt)) => self.attempt(attempt, id, op).await,
+                other => (other.map(drop), None),
+            };
+            if let Some(until) = may_land_until {
+                if let Some(lease) = lease {
+                    lease.keep_until(self.env, until).await;
+                }
+                return outcome;
+            }
+            let may_go_on = outcome.as_ref().err().is_none_or(|error| error.signal == Signal::NotYet);
+            result = outcome.and(result);
+            if !may_go_on || self.env.now() >= self.invoked_at.plus(INVOCATION_BUDGET) {
+                break;
+            }
+        }
+        if let Some(lease) = lease {
+            lease.release(self.env).await;
+        }
+        result
+    }
+
+    /// Takes the lease, unless an earlier step has, and begins an attempt. `None` when there is no call to make.
+    async fn prepare(&self, id: StepId, op: &Op, lease: &mut Option<Lease>) -> Result<Option<Attempt<'a>>, TaskError> {
+        let Self { env, run, plan, invoked_at, .. } = *self;
+        let entry = Entry::load(env, &run.id, id, self.job.work.undo).await?;
+        let mut attempt = Attempt { env, run, plan, entry, undoing: None, invoked_at, unanswered: false };
+        if attempt.entry.ended_at.is_some() {
+            return Ok(None);
+        }
+        if unanswered_create::is_awaited(&attempt.entry, op, env.now()) {
+            unanswered_create::look(&mut attempt, &plan.steps[id], op, self.shut_out.is_none()).await?;
+            return Ok(None);
+        }
+        if let Some(target) = op.info().lease.filter(|_| lease.is_none() && self.shut_out.is_none()) {
+            match Lease::acquire(env, &target, &run.deployment).await? {
+                Ok(acquired) => *lease = Some(acquired),
+                Err(holder) => {
+                    let reason = WaitReason::LeaseTaken { holder, target: target.to_string() };
+                    return Err(self.note_busy(attempt, reason).await);
+                }
+            }
+        }
+        self.begin(attempt, id, op).await
     }
 
     fn may_proceed(&self, run: &Run, id: StepId) -> bool {
@@ -91,19 +146,9 @@ impl<'a> Worker<'a> {
         in_phase && !run.is_late(self.env.now())
     }
 
-    async fn load(&self, id: StepId) -> Result<Attempt<'a>, TaskError> {
-        let Self { env, run, plan, invoked_at, .. } = *self;
-        let entry = Entry::load(env, &run.id, id, self.job.work.undo).await?;
-        Ok(Attempt { env, run, plan, entry, undoing: None, invoked_at, unanswered: false })
-    }
-
     /// If a write went unanswered, the second value says until when it may land.
-    async fn attempt(&self, id: StepId, op: &Op) -> (Result<(), TaskError>, Option<Time>) {
-        let mut attempt = match self.begin(id, op).await {
-            Ok(Some(attempt)) => attempt,
-            Ok(None) => return (Ok(()), None),
-            Err(error) => return (Err(error), None),
-        };
+    async fn attempt(&self, mut attempt: Attempt<'a>, id: StepId, op: &Op) -> (Result<(), TaskError>, Option<Time>) {
+        let was_in_doubt = attempt.entry.in_doubt_until.is_some();
         let result = match &self.shut_out {
             Some(error) => Err(error.clone().into()),
             None => kinds::perform(&mut attempt, op).await,
@@ -115,6 +160,10 @@ impl<'a> Worker<'a> {
         attempt.entry.working_until = None;
         let step = &self.plan.steps[id];
         let signal = retry::record_result(&mut attempt, step, op, result, self.job.work.linger);
+        // With two calls in doubt, a read could not tell which of them has landed.
+        if attempt.unanswered && op.info().may_create_late && !was_in_doubt {
+            attempt.entry.retry_at = Some(self.env.now());
+        }
         tracing::info!(
             run = self.run.id, resource = %step.resource, step = step.summary, undo = self.job.work.undo,
             attempt = attempt.entry.attempts, done = attempt.entry.is_done(), "step"
@@ -122,13 +171,9 @@ impl<'a> Worker<'a> {
         (attempt.entry.save(self.env).await.map_err(TaskError::from).and(signal), may_land_until)
     }
 
-    /// Journals the intent to work on the step. `None` when it is over, or must wait for an earlier call to land.
-    async fn begin(&self, id: StepId, op: &Op) -> Result<Option<Attempt<'a>>, TaskError> {
-        let (mut attempt, now) = (self.load(id).await?, self.env.now());
-        if attempt.entry.ended_at.is_some() {
-            return Ok(None);
-        }
-        let busy = || Signal::Busy.because("another invocation is at this step");
+    /// Journals the intent to work on the step. `None` when it must wait for an earlier call to land.
+    async fn begin(&self, mut attempt: Attempt<'a>, id: StepId, op: &Op) -> Result<Option<Attempt<'a>>, TaskError> {
+        let now = self.env.now();
         match attempt.entry.working_until {
             Some(until) if now < until => return Err(busy()),
             // That invocation died, and may have sent a call first.
@@ -162,17 +207,23 @@ impl<'a> Worker<'a> {
         Err(current.map_or_else(TaskError::from, |_| fenced()))
     }
 
-    async fn note_busy(&self, id: StepId, reason: WaitReason) -> Result<(), TaskError> {
-        let mut attempt = self.load(id).await?;
-        if attempt.entry.ended_at.is_some() || attempt.entry.working_until.is_some_and(|until| self.env.now() < until) {
-            return Ok(());
+    /// Journals the wait for a lease, unless its holder is another invocation at this very step.
+    async fn note_busy(&self, mut attempt: Attempt<'a>, reason: WaitReason) -> TaskError {
+        if attempt.entry.working_until.is_some_and(|until| self.env.now() < until) {
+            return busy();
         }
         attempt.entry.attempts += 1;
         attempt.entry.started_at.get_or_insert(self.env.now());
         let signal = retry::record_wait(&mut attempt, Pause::new(reason), self.job.work.linger);
-        attempt.entry.save(self.env).await?;
-        signal
+        match attempt.entry.save(self.env).await {
+            Ok(_) => signal.err().unwrap_or_else(busy),
+            Err(error) => error.into(),
+        }
     }
+}
+
+fn busy() -> TaskError {
+    Signal::Busy.because("another invocation is at this step")
 }
 
 fn fenced() -> TaskError {

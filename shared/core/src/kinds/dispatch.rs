@@ -7,7 +7,7 @@ use crate::{
     access,
     classify::found,
     env::Env,
-    model::{CoreResult, HeldResource, Holding, Op, Question, TOKEN_TAG},
+    model::{AwsResult, CoreResult, HeldResource, Holding, Op, Question, TOKEN_TAG},
     toolkit::{Attempt, Draft, Reader, StepResult, attachment_claims, entity_steps},
 };
 
@@ -134,6 +134,24 @@ pub async fn perform(attempt: &mut Attempt<'_>, op: &Op) -> StepResult {
 pub fn revise_undo(draft: &mut Draft<'_>, holding: &Holding, undo: &Op) -> Option<Op> {
     let Op::SetTrust { role, trust } = undo else { return Some(undo.clone()) };
     Some(Op::SetTrust { role: role.clone(), trust: role::trust::to_restore(draft, holding, trust)? })
+}
+
+/// Whether a read shows the entity that the op creates, with its token. If so, the memo gets what the reply would have
+/// said.
+pub async fn find_created(attempt: &mut Attempt<'_>, op: &Op) -> AwsResult<bool> {
+    let iam = attempt.env.iam();
+    let (tags, made) = if let Op::CreateRole { entity, .. } = op {
+        iam.get_role(&entity.name).await.map(|view| (view.tags, Some(view.id)))?
+    } else if let Op::CreatePolicy { arn, .. } = op {
+        iam.get_policy(arn).await.map(|view| (view.tags, Some(view.default_version)))?
+    } else if let Op::CreateProfile { entity } = op {
+        iam.get_profile(&entity.name).await.map(|view| (view.tags, None))?
+    } else {
+        return Ok(false);
+    };
+    let is_ours = op.tags_set().is_some_and(|ours| ours.get(TOKEN_TAG) == tags.get(TOKEN_TAG));
+    attempt.entry.memo.made = made.filter(|_| is_ours);
+    Ok(is_ours)
 }
 
 /// Whether a resource exists whose create got no answer.

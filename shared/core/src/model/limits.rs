@@ -45,6 +45,8 @@ pub const WAVE_SIZE: usize = 20;
 /// RunInstances has a small token bucket.
 pub const LAUNCHES_PER_WAVE: usize = 5;
 pub const STEPS_PER_INVOCATION: usize = 25;
+/// How many calls one invocation makes side by side. After a cold start each needs a TLS handshake of its own.
+pub const SEQUENCES_PER_INVOCATION: usize = 10;
 /// The default of the template's `MaxMemberRuns`.
 pub const MAX_MEMBER_RUNS: usize = 1000;
 /// Estimated history events after which a run goes on in a new execution. Step Functions allows 25,000.

@@ -85,7 +85,7 @@ pub struct Tally {
     pub attempts: u32,
 }
 
-/// One item of a wave: steps of one operation, done in turn by one invocation.
+/// One item of a wave: steps of one operation, for one invocation. Those that share a lease are done in turn.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Work {
     pub operation: Operation,

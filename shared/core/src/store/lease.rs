@@ -9,6 +9,7 @@ use super::{
 use crate::{
     env::Env,
     model::{CoreResult, LEASE, Target, Time},
+    ports::Key,
 };
 
 /// Taken and released within one invocation. If it is dropped instead, it expires once no call of its holder can land.
@@ -26,10 +27,14 @@ impl Record for LeaseRecord {
     }
 }
 
+fn lease_key(env: &Env, target: &Target) -> Key {
+    key(target_partition(&env.scope, target), "lease")
+}
+
 impl Lease {
     /// The inner `Err` names the deployment that has the lease.
     pub async fn acquire(env: &Env, target: &Target, deployment: &str) -> CoreResult<Result<Self, String>> {
-        let key = key(target_partition(&env.scope, target), "lease");
+        let key = lease_key(env, target);
         let ours = LeaseRecord { deployment: deployment.into(), until: env.now().plus(LEASE) };
         let mut record = match get::<LeaseRecord>(env, &key).await? {
             Some(theirs) if env.now() < theirs.until => return Ok(Err(theirs.value.deployment)),
@@ -45,6 +50,15 @@ impl Lease {
         if let Err(error) = self.0.save(env).await {
             tracing::warn!(%error, "the lease is left to expire");
         }
+    }
+
+    /// Releases what `keep_until` has kept, once the unanswered call is known to have landed.
+    pub async fn release_kept(env: &Env, target: &Target, deployment: &str, until: Time) -> CoreResult<()> {
+        let record = get::<LeaseRecord>(env, &lease_key(env, target)).await?;
+        if let Some(kept) = record.filter(|record| record.deployment == deployment && record.until == until) {
+            remove(env, &kept).await?;
+        }
+        Ok(())
     }
 
     pub async fn release(self, env: &Env) {

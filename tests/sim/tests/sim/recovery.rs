@@ -157,10 +157,16 @@ fn a_create_that_lands_after_its_rollback_is_swept_away() {
             let options = json!({"deadline": "3s", "settle": "0s"});
             let spec = with(&fleet(), json!({"options": options, "instances.web.instanceProfile": null}));
             let before = facts(sim);
-            ends(sim, NAME, sim.order(NAME, &spec), Status::Failed).await;
-            sim.come_to_rest().await;
-            assert_eq!(facts(sim), before);
-            assert_eq!(sim.world().audit.ended.last().map(|run| run.door), Some(Door::Reaper), "{action}");
+            // The call lands at a random time, and the rollback itself still catches an early one.
+            for _ in 0..10 {
+                ends(sim, NAME, sim.order(NAME, &spec), Status::Failed).await;
+                sim.come_to_rest().await;
+                assert_eq!(facts(sim), before);
+                if sim.world().audit.ended.last().is_some_and(|run| run.door == Door::Reaper) {
+                    return;
+                }
+            }
+            panic!("the reaper never had to sweep up after {action}");
         });
     }
 }
@@ -186,5 +192,34 @@ fn a_finish_that_has_to_try_again_stores_one_inventory() {
 
         assert_eq!(sim.follow(&run).await.status, Status::Succeeded);
         assert!(matches!(&inventories()[..], [only] if only.revision != first_try.revision), "{:?}", inventories());
+    });
+}
+
+#[test]
+fn a_rollback_does_not_put_back_a_profile_that_a_stuck_rollback_took_off() {
+    story(async |sim| {
+        let instances = settle_sim::account::existing_instances(&sim.world().aws, NAME);
+        let instance = instances.iter().find(|id| has_fact(sim, &format!("{id}: profile None"))).unwrap();
+        let association = json!({"instanceIds": [instance], "instanceProfile": "app"});
+        let spec = with(&fleet(), json!({"associations.old": association}));
+        sim.world().aws.delays.association = Span::exactly(5);
+        let run = start(sim, &spec).await;
+        until(sim, "ec2:AssociateIamInstanceProfile").await;
+        sim.cancel(&run).await;
+        until(sim, "ec2:DisassociateIamInstanceProfile").await;
+        always(sim, Mishap::Deny, "ec2:DescribeIamInstanceProfileAssociations");
+        assert_eq!(sim.follow(&run).await.status, Status::Stuck);
+
+        // The destroy's step on the association dies before it has changed anything, and the run is cancelled.
+        let crash = Rule { function: "associate-profile", ..Rule::once(Mishap::CrashBefore, "ec2:", 0) };
+        sim.world().faults.rules = vec![crash];
+        let run = sim.submit(&sim.request(NAME, Order::Destroy)).await.unwrap();
+        while hits(sim).is_empty() {
+            assert!(sim.now() < 3_600_000, "the step never ran");
+            sleep(100).await;
+        }
+        sim.cancel(&run).await;
+        assert_eq!(sim.follow(&run).await.status, Status::Cancelled);
+        assert!(has_fact(sim, &format!("{instance}: profile None")));
     });
 }

@@ -1,0 +1,85 @@
+//! A large run under AWS's rate limits, and what a small one costs.
+
+use serde_json::{Value, json};
+use settle_sim::{
+    RateLimits, Sim,
+    account::allow,
+    aws::{Millis, Span},
+};
+
+use crate::support::*;
+
+const ROLES: usize = 120;
+
+/// Each role has two policies attached and one inline.
+fn many_roles() -> Value {
+    let mut spec = json!({});
+    for number in 0..ROLES {
+        let policies = [format!("p{number}"), format!("p{}", (number + 1) % ROLES)];
+        spec["policies"][&policies[0]] = json!({"document": allow("s3:GetObject")});
+        spec["roles"][format!("r{number}")] =
+            json!({"trust": ["ec2.amazonaws.com"], "policies": policies, "inlinePolicies": {"own": allow("s3:*")}});
+    }
+    spec
+}
+
+struct Effort {
+    millis: Millis,
+    calls: u64,
+    throttled: u64,
+    /// The least time in which the busiest action's rate limit lets its calls through.
+    best_millis: Millis,
+}
+
+async fn effort_under_limits<T>(sim: &Sim, act: impl Future<Output = T>) -> Effort {
+    sim.with(|world| {
+        world.faults.latency = Span(100, 100);
+        world.faults.rate_limits = Some(RateLimits::default());
+        world.usage.calls.clear();
+    });
+    let began_at = sim.now();
+    act.await;
+    let millis = sim.now() - began_at;
+    let world = sim.world();
+    let limits = world.faults.rate_limits.as_ref().unwrap();
+    let best_millis = (limits.busiest()[0].2 * 1000.0) as Millis;
+    let effort =
+        Effort { millis, calls: world.usage.calls_to("iam:"), throttled: limits.refusals.values().sum(), best_millis };
+    println!("{millis} ms of {best_millis}, {} calls, {:?}", effort.calls, limits.refusals);
+    effort
+}
+
+#[test]
+fn a_large_run_stays_close_to_the_rate_limits_and_few_of_its_calls_are_throttled() {
+    traced(false, async |sim| {
+        sim.world().cold_starts = 0.0;
+        let applying = effort_under_limits(sim, apply(sim, &many_roles())).await;
+        let destroying = effort_under_limits(sim, destroy(sim)).await;
+        for Effort { millis, calls, throttled, best_millis } in [applying, destroying] {
+            assert!(throttled > 0 && throttled * 10 < calls, "{throttled} of {calls} calls were throttled");
+            assert!(millis < best_millis * 2, "{millis} ms, where the limits allow {best_millis}");
+        }
+    });
+}
+
+#[test]
+fn throttling_that_is_not_ours_does_not_make_a_large_run_miss_its_deadline() {
+    traced(false, async |sim| {
+        sim.with(|world| (world.cold_starts, world.faults.throttles_one_in) = (0.0, 3));
+        apply(sim, &many_roles()).await;
+        assert!(sim.world().faults.fired.values().sum::<u64>() > 200);
+    });
+}
+
+#[test]
+fn steps_of_one_operation_share_an_invocation() {
+    let invocations = |policies: usize| {
+        story(async |sim| {
+            let policy = |number| (format!("p{number}"), json!({"document": allow("s3:GetObject")}));
+            let policies: serde_json::Map<_, _> = (0..policies).map(policy).collect();
+            apply(sim, &json!({"policies": policies, "options": {"settle": "0s"}})).await;
+            sim.world().usage.transitions
+        })
+    };
+    assert_eq!(invocations(8), invocations(1));
+}

@@ -8,6 +8,8 @@ use settle_core::api::{BAKE, RunView, StepStatus};
 const FIRST_SECOND: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(75);
 const USUAL_PAUSE: Duration = Duration::from_millis(200);
+/// A step that has not begun takes another wave, and then the run must commit and finish.
+const PAUSE_FAR_FROM_THE_END: Duration = Duration::from_millis(750);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 /// The installation itself looks at a long bake only every 45 s.
 const LONGEST_PAUSE_IN_A_BAKE: Duration = Duration::from_secs(10);
@@ -26,6 +28,8 @@ pub fn pause_before_poll(run: &RunView, age: Duration, quiet: Duration) -> Durat
         0..=LAST_STEPS => USUAL_PAUSE,
         _ => USUAL_PAUSE * (1 + run.steps.len() / STEPS_PER_EXTRA_PAUSE) as u32,
     };
+    let has_steps_ahead = run.steps.iter().any(|step| step.status == StepStatus::Pending);
+    let shortest = if has_steps_ahead { shortest.max(PAUSE_FAR_FROM_THE_END) } else { shortest };
     let is_baking = run.steps.iter().any(|step| step.resource == BAKE && step.status == StepStatus::Waiting);
     shortest.max(quiet / QUIET_DIVISOR).min(if is_baking { LONGEST_PAUSE_IN_A_BAKE } else { LONGEST_PAUSE })
 }

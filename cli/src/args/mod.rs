@@ -52,7 +52,7 @@ pub enum Command {
     /// Show what applying a spec would change
     #[command(after_help = PLAN_EXAMPLES)]
     Plan(PlanArgs),
-    /// Print a spec as the one document that the doors take, with its files and vars written in
+    /// Print a spec as the one document that the API takes, with its files and vars written in
     Render(SpecArgs),
     /// Make the account match a spec
     #[command(after_help = APPLY_EXAMPLES, mut_arg("each", |each| each.conflicts_with_all(["expect", "no_wait", "idempotency_key"])))]

@@ -168,7 +168,9 @@ impl Change<'_> {
         // This may repeat a request that has succeeded. The installation then accepts the earlier plan's digest.
         if let Some(expected) = expect.filter(|expected| *expected != plan.digest && !plan.steps.is_empty()) {
             let fault = Kind::Conflict.fault(format!("the plan's digest is {}, not {expected}", plan.digest));
-            return Err(Failure::refused(fault.hint("the spec or the account has changed; review the plan again")));
+            return Err(Failure::refused(
+                fault.hint("the spec or the account has changed, or a run has ended since; review the plan again"),
+            ));
         }
         // An empty plan needs no consent. It is still submitted, to record a spec that may be written differently.
         if action == Action::Destroy {

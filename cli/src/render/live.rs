@@ -65,17 +65,30 @@ pub fn changes_since(sheet: &mut Sheet, shown: Option<&RunView>, run: &RunView) 
         let opening = format!("{} {}: run {}", api_word(run.action), run.deployment, run.id);
         sheet.line(0, [stamp(), Tone::Plain.of(opening)]);
     }
-    if shown.map(|shown| shown.phase) != Some(run.phase) && run.phase != Phase::Over {
-        sheet.line(0, [stamp(), Tone::Strong.of(activity(run.phase))]);
-    }
-    for (index, step) in run.steps.iter().enumerate() {
-        if !should_log(shown.and_then(|shown| shown.steps.get(index)), step) {
-            continue;
-        }
+    let is_news = |(index, step): &(usize, &StepView)| should_log(shown.and_then(|it| it.steps.get(*index)), step);
+    let news = run.steps.iter().enumerate().filter(is_news).map(|(_, step)| step);
+    let is_new_phase = shown.map(|shown| shown.phase) != Some(run.phase) && run.phase != Phase::Over;
+    let (earlier, later): (Vec<_>, Vec<_>) = news.partition(|step| is_new_phase && ended_before(run.phase, step));
+    let log = |sheet: &mut Sheet, step: &StepView| {
         let wait = current_wait(step).filter(|reason| *reason != step.summary);
         let wait = wait.map(|reason| format!(": {reason}")).unwrap_or_default();
         let what = Tone::Plain.of(format!("{}: {}: ", step.resource, step.summary));
         sheet.line(0, [stamp(), what, step_tone(step.status).of(api_word(step.status) + &wait)]);
+    };
+    earlier.into_iter().for_each(|step| log(sheet, step));
+    if is_new_phase {
+        sheet.line(0, [stamp(), Tone::Strong.of(activity(run.phase))]);
+    }
+    later.into_iter().for_each(|step| log(sheet, step));
+}
+
+/// One poll can bring both the end of a step and the next phase. The step is then logged first.
+fn ended_before(phase: Phase, step: &StepView) -> bool {
+    let removes = matches!(step.action, Change::Detach | Change::Delete | Change::Terminate | Change::Forget);
+    match phase {
+        Phase::Retire => step.status == StepStatus::Done && !removes,
+        Phase::RollBack => matches!(step.status, StepStatus::Done | StepStatus::Failed),
+        Phase::Queued | Phase::Plan | Phase::Make | Phase::Over => false,
     }
 }
 

@@ -57,8 +57,10 @@ pub fn timeline(sheet: &mut Sheet, run: &RunView) {
         sheet.gap();
         sheet.line(0, [Tone::Strong.of("Waited for")]);
     }
-    for (reason, length) in waits {
-        sheet.line(2, [Tone::Caution.of(format!("{}  ", duration(length))), Tone::Plain.of(reason)]);
+    let lengths: Vec<_> = waits.iter().map(|(_, length)| duration(*length)).collect();
+    let width = widest(lengths.iter());
+    for ((reason, _), length) in waits.into_iter().zip(lengths) {
+        sheet.line(2, [Tone::Caution.of(format!("{length:>width$}  ")), Tone::Plain.of(reason)]);
     }
 }
 

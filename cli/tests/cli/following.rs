@@ -83,6 +83,16 @@ fn a_lost_network_is_said_at_once_and_ends_the_watch_if_it_stays_lost() {
 }
 
 #[test]
+fn a_step_that_ended_before_the_commit_is_logged_before_it() {
+    let (world, mut committed) = (World::new(), run("running"));
+    (committed["phase"], committed["steps"][1]["status"]) = (json!("retire"), json!("done"));
+    world.on(PUT, 202, run("running")).on(RUN, 200, committed).on(RUN, 200, run("succeeded"));
+    let ended = world.run("apply shop.yaml --yes");
+    let (before, after) = ended.exits(0).err.split_once("committed").unwrap();
+    assert!(before.matches(": done").count() == 2 && !after.contains(": done"), "{}", ended.err);
+}
+
+#[test]
 fn a_blip_does_not_end_the_watch() {
     let world = World::new();
     world.on(PUT, 202, run("running")).on(RUN, 502, "<html>").on(RUN, 200, run("succeeded"));
@@ -120,6 +130,9 @@ fn polls_are_brisk_at_first_and_near_the_end_and_slower_for_long_or_large_runs()
     };
     assert_eq!(pause(&run("queued"), 0, 0), 75);
     assert_eq!(pause(&run("running"), 8, 8), 200);
+    let mut far_from_the_end = run("running");
+    far_from_the_end["steps"][0]["status"] = json!("pending");
+    assert_eq!(pause(&far_from_the_end, 8, 8), 750);
     assert_eq!(pause(&run("running"), 900, 900), 3000);
     assert_eq!(pause(&large("waiting"), 8, 0), 800);
     assert_eq!(pause(&large("done"), 900, 0), 200);

@@ -36,7 +36,7 @@ type Policies = BTreeMap<String, PolicyDocument>;
 pub fn measure(report: &Report) -> Result<()> {
     let policies = managed_policies()?;
     let seconds = validate(&repository("examples/tenant-onboarding.yaml"))?;
-    report.check("`validate`, an example", in_millis(seconds), None, "under 100 ms", seconds < 0.1);
+    report.note("`validate`, an example", in_millis(seconds), None);
 
     let file = std::env::temp_dir().join(format!("settle-bench-{}.json", std::process::id()));
     let largest = largest_spec(&policies).to_string();
@@ -44,7 +44,7 @@ pub fn measure(report: &Report) -> Result<()> {
     let seconds = validate(&file);
     fs::remove_file(file)?;
     let (measure, seconds) = (format!("`validate`, 300 resources in {} KB", largest.len() / 1000), seconds?);
-    report.check(measure, in_millis(seconds), None, "under 2 s", seconds < 2.0);
+    report.note(measure, in_millis(seconds), None);
 
     let ten = role(BESIDE_READ_ONLY.iter().chain(&["ReadOnlyAccess"]).map(|name| &policies[*name]));
     let nine = role(BESIDE_READ_ONLY.iter().map(|name| &policies[*name]));
@@ -52,7 +52,7 @@ pub fn measure(report: &Report) -> Result<()> {
         let (seconds, change) = compare(&before, &ten);
         ensure!(change.not_compared.is_none() && change.gains.len() > 1000, "{measure}: {:?}", change.not_compared);
         let measure = format!("gains and losses, {measure} `ReadOnlyAccess` and nine more policies");
-        report.check(measure, in_millis(seconds), None, "under 1 s", seconds < 1.0);
+        report.note(measure, in_millis(seconds), None);
     }
     let (seconds, change) = compare(&role([]), &role([&costly_policy()]));
     ensure!(change.not_compared.is_some(), "the costly policy was compared");

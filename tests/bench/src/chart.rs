@@ -1,17 +1,21 @@
 //! The times to ready, as an SVG bar chart.
 
-use crate::trial::Trial;
-
 const LEFT: f64 = 130.0;
 const TOP: f64 = 62.0;
-const PLOT_WIDTH: f64 = 560.0;
+const PLOT_WIDTH: f64 = 530.0;
 const ROW: f64 = 48.0;
 const BAR: f64 = 17.0;
 const COLOURS: [&str; 2] = ["#0b6bcb", "#c2571a"];
 
+/// Seconds from the first write.
+pub struct Bar {
+    pub launched: f64,
+    pub ready: f64,
+}
+
 /// A pair of bars for each delay: solid until the last accepted launch, and pale until the command returns.
-pub fn draw(delays: &[f64], limits: &[f64], ours: &[Trial], peer: &[Trial]) -> String {
-    let scale = PLOT_WIDTH / ours.iter().chain(peer).map(Trial::seconds).fold(1.0, f64::max);
+pub fn draw(delays: &[f64], limits: &[f64], ours: &[Bar], peer: &[Bar]) -> String {
+    let scale = PLOT_WIDTH / ours.iter().chain(peer).map(|bar| bar.ready).fold(1.0, f64::max);
     let height = TOP + ROW * delays.len() as f64 + 26.0;
     let mut parts = vec![
         format!(
@@ -35,11 +39,11 @@ pub fn draw(delays: &[f64], limits: &[f64], ours: &[Trial], peer: &[Trial]) -> S
     for (index, (delay, limit)) in delays.iter().zip(limits).enumerate() {
         let top = TOP + ROW * index as f64;
         parts.push(text(12.0, top + BAR + 5.0, &format!("usable after {delay} s")));
-        for ((trials, colour), y) in [ours, peer].into_iter().zip(COLOURS).zip([top, top + BAR + 1.0]) {
-            let (ready, launched) = (trials[index].seconds(), trials[index].seconds_to_last_launch());
+        for ((bars, colour), y) in [ours, peer].into_iter().zip(COLOURS).zip([top, top + BAR + 1.0]) {
+            let Bar { launched, ready } = bars[index];
             parts.push(rect(LEFT, y, ready * scale, BAR, colour, 0.35));
             parts.push(rect(LEFT, y, launched * scale, BAR, colour, 1.0));
-            parts.push(text(LEFT + ready * scale + 6.0, y + 13.0, &format!("{ready:.1}")));
+            parts.push(text(LEFT + ready * scale + 6.0, y + 13.0, &format!("{launched:.1} / {ready:.1}")));
         }
         parts.push(rect(LEFT + limit * scale - 1.0, top - 3.0, 2.0, 2.0 * BAR + 7.0, "#000", 1.0));
     }

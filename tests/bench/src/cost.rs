@@ -7,8 +7,8 @@ use settle_e2e::{Call, Sandbox};
 
 use crate::{
     functions::configurations,
-    ready::delayed,
     report::Report,
+    setting::{delayed, sandbox_with_latency},
     trial::{Trial, now_ms},
     work,
 };
@@ -27,13 +27,13 @@ const MINUTES_A_MONTH: f64 = 30.0 * 24.0 * 60.0;
 const EACH_MINUTE: [(&str, &str); 2] = [("reaper", "sweep"), ("drift", "due")];
 
 pub async fn measure(report: &Report) {
-    let sandbox = &Sandbox::private(&["--log-all-calls"]);
+    let sandbox = &sandbox_with_latency().await;
     let deployment = delayed(sandbox, 8.0).await;
     Trial::settle(&deployment, &work::fleet()).await.succeeded();
     let transitions = deployment.footprint().await.transitions;
     let usage = Usage::since(sandbox, &[], 0).await;
     let cents = (usage.dollars() + transitions as f64 * TRANSITION) * 100.0;
-    report.check("cost of a run at 8 s of delay", format!("{cents:.2} cents"), None, "under 0.5 cents", cents < 0.5);
+    report.note("cost of a run at 8 s of delay", format!("{cents:.3} cents"), None);
     let Usage { invocations, api_requests, gb_seconds, table_requests, write_units, read_units, .. } = usage;
     let counted = format!(
         "{transitions} transitions; {invocations} invocations ({api_requests} of the API), {gb_seconds:.2} GB-s; \

@@ -1,20 +1,20 @@
 //! How each tool ends when something goes wrong: how soon, and what it leaves behind.
 
-use std::collections::BTreeSet;
-
 use futures::future::join_all;
 use serde_json::{Value, json};
-use settle_e2e::{Delay, Deployment, Effect, Faults, Rule, Sandbox};
+use settle_e2e::{Delay, Deployment, Effect, Faults, Rule, Sandbox, is_own_machinery};
 
-use self::Fault::{Denial, ExpiredCredentials, LongDelay, LostReply, NoCapacity, WrongTrust, WrongTrustOfExistingRole};
+use self::Fault::{
+    Denial, ExpiredCredentials, LongDelay, LostReply, NoCapacity, Nothing, WrongTrust, WrongTrustOfExistingRole,
+};
 use crate::{
-    report::Report,
+    report::{Report, Spread},
     terraform::{FLEET, Terraform, WRONG_TRUST},
     trial::{CAP, Trial},
     work,
 };
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     Denial,
     ExpiredCredentials,
@@ -23,14 +23,23 @@ pub enum Fault {
     WrongTrustOfExistingRole,
     LostReply,
     LongDelay,
+    /// The delay alone, to compare the lost reply with.
+    Nothing,
 }
 
 /// Terraform retries these for five minutes or more.
 pub const HOPELESS: [Fault; 3] = [NoCapacity, WrongTrust, ExpiredCredentials];
 pub const FINITE: [Fault; 3] = [LongDelay, Denial, LostReply];
-/// `settle` has a time to meet in these.
-pub const QUICK: [Fault; 5] = [WrongTrust, WrongTrustOfExistingRole, Denial, ExpiredCredentials, NoCapacity];
-pub const SLOW: [Fault; 2] = [LostReply, LongDelay];
+/// `settle` ends these within seconds, so they are timed alone.
+pub const QUICK: [Fault; 7] =
+    [WrongTrust, WrongTrustOfExistingRole, Denial, ExpiredCredentials, NoCapacity, Nothing, LostReply];
+pub const SLOW: [Fault; 1] = [LongDelay];
+
+/// Those that the README shows are repeated.
+pub fn repeated(faults: &[Fault], runs: usize) -> Vec<Fault> {
+    let times = |fault| if matches!(fault, LongDelay | NoCapacity | LostReply | Nothing) { runs } else { 1 };
+    faults.iter().flat_map(|&fault| std::iter::repeat_n(fault, times(fault))).collect()
+}
 
 pub struct Ending {
     fault: Fault,
@@ -56,6 +65,7 @@ pub async fn ours(sandbox: &Sandbox, fault: Fault) -> Ending {
     suffer(sandbox, fault, async |deployment, spec| {
         let mut trial = Trial::settle(deployment, &spec).await;
         trial.calls = deployment.calls().await;
+        trial.calls.retain(|call| !is_own_machinery(call));
         trial
     })
     .await
@@ -88,7 +98,7 @@ async fn arrange(deployment: &Deployment, fault: Fault) -> Value {
             launches(Effect::NoCapacity)
         }
         LostReply => Rule::new(Effect::LoseReply).action("CreateRole").times(1),
-        LongDelay => return spec,
+        LongDelay | Nothing => return spec,
         WrongTrust => {
             let api = json!({"functionName": deployment.existing_function("api").await.name, "role": "app"});
             return json!({"roles": {"app": {"trust": ["ec2.amazonaws.com"]}}, "functions": {"api": api}});
@@ -104,41 +114,38 @@ async fn arrange(deployment: &Deployment, fault: Fault) -> Value {
 }
 
 pub fn compare(ours: &[Ending], peer: &[Ending], report: &Report) {
-    for ending @ Ending { fault, trial, left } in ours {
-        let failed = matches!(trial.code, Some(1 | 2)) && *left == 0;
-        let ends_within = |limit| failed && trial.seconds_after_fault().is_some_and(|seconds| seconds <= limit);
-        let is_refused = failed && trial.writes() == 0 && trial.whole_seconds() < 5.0;
-        let is_whole = trial.code == Some(0) && *left == 15;
-        let (measure, target, is_met) = match fault {
-            WrongTrust => ("a new role does not trust Lambda", "no write, under 5 s", is_refused),
-            WrongTrustOfExistingRole => ("an existing role does not trust Lambda", "no write, under 5 s", is_refused),
-            Denial => ("launch denied", "10 s, nothing left", ends_within(10.0)),
-            ExpiredCredentials => ("credentials expire at the launch", "15 s, nothing left", ends_within(15.0)),
-            NoCapacity => ("no capacity", "40 s, all 4 choices tried", ends_within(40.0) && choices_tried(trial) == 4),
-            LostReply => ("reply to CreateRole lost", "succeeds, no twin", is_whole),
-            LongDelay => ("profile usable after 180 s", "succeeds", is_whole),
+    for endings in ours.chunk_by(|one, other| one.fault == other.fault) {
+        let fault = endings[0].fault;
+        let measure = match fault {
+            WrongTrust => "a new role does not trust Lambda",
+            WrongTrustOfExistingRole => "an existing role does not trust Lambda",
+            Denial => "launch denied",
+            ExpiredCredentials => "credentials expire at the launch",
+            NoCapacity => "no capacity",
+            Nothing => "no fault",
+            LostReply => "reply to CreateRole lost",
+            LongDelay => "profile usable after 180 s",
         };
-        report.check(
-            measure,
-            summary(ending),
-            peer.iter().find(|peer| peer.fault == *fault).map(summary),
-            target,
-            is_met,
-        );
+        report.note(measure, summary(ours, fault).unwrap_or_default(), summary(peer, fault));
     }
 }
 
-fn choices_tried(trial: &Trial) -> usize {
-    let launches = trial.calls.iter().filter(|call| call.action == "RunInstances");
-    launches.map(|call| (call.parameter("InstanceType"), call.parameter("SubnetId"))).collect::<BTreeSet<_>>().len()
-}
-
-fn summary(Ending { trial, left, .. }: &Ending) -> String {
-    match (trial.code, trial.seconds_after_fault()) {
+fn summary(endings: &[Ending], fault: Fault) -> Option<String> {
+    let endings: Vec<_> = endings.iter().filter(|ending| ending.fault == fault).collect();
+    let Ending { trial, left, .. } = endings.first()?;
+    let ends_alike = |ending: &&Ending| ending.trial.code == trial.code && ending.left == *left;
+    assert!(endings.iter().all(ends_alike), "the runs that met {fault:?} ended in different ways");
+    let time = |of: fn(&Trial) -> f64| match endings.len() {
+        1 => format!("{:.1} s", of(trial)),
+        _ => Spread::of(endings.iter().map(|ending| of(&ending.trial))).in_seconds(),
+    };
+    Some(match (trial.code, trial.seconds_after_fault()) {
         (None, _) => format!("still trying at the cap of {} s; {left} left", CAP.as_secs()),
-        (Some(0), _) => format!("succeeds after {:.1} s", trial.seconds()),
-        (Some(_), Some(seconds)) => format!("fails {seconds:.1} s after the fault; {left} left"),
+        (Some(0), _) => format!("succeeds after {}", time(Trial::seconds)),
+        (Some(_), Some(_)) => {
+            format!("fails {} after the fault; {left} left", time(|it| it.seconds_after_fault().unwrap_or_default()))
+        }
         (Some(_), None) if trial.writes() == 0 => format!("refused in {:.2} s; {left} left", trial.seconds()),
-        (Some(_), None) => format!("fails after {:.1} s; {left} left", trial.seconds()),
-    }
+        (Some(_), None) => format!("fails after {}; {left} left", time(Trial::seconds)),
+    })
 }

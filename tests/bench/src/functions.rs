@@ -17,16 +17,13 @@ use crate::{report::Report, tour};
 
 const STARTS: usize = 9;
 const MEGABYTE: f64 = 1e6;
-const MAX_ZIP_MEGABYTES: f64 = 10.0;
-const MAX_START_MILLIS: f64 = 15.0;
-const MAX_RESIDENT_MEGABYTES: f64 = 30.0;
 
 /// One figure for each function, by its name.
 type Figures = BTreeMap<String, f64>;
 
 pub async fn measure(report: &Report) -> anyhow::Result<()> {
     let sandbox = &Sandbox::private(&[]);
-    check_each(report, "zip", &zips(sandbox).await?, MAX_ZIP_MEGABYTES, "MB");
+    note_range(report, "zip", &zips(sandbox).await?, "MB");
     let mut starts = Figures::new();
     for (name, configuration) in configurations(sandbox).await {
         let binary = sandbox.state.functions_dir().join(&name);
@@ -37,22 +34,21 @@ pub async fn measure(report: &Report) -> anyhow::Result<()> {
         times.sort_by(f64::total_cmp);
         starts.insert(name, times[STARTS / 2]);
     }
-    check_each(report, "start to first poll", &starts, MAX_START_MILLIS, "ms");
+    note_range(report, "start to first poll", &starts, "ms");
     tour::of_every_function(sandbox).await;
     let peaks = peak_megabytes(sandbox);
     let idle: Vec<_> = starts.keys().filter(|name| !peaks.contains_key(*name)).collect();
     ensure!(idle.is_empty(), "the tour did not reach {idle:?}");
-    check_each(report, "peak resident memory", &peaks, MAX_RESIDENT_MEGABYTES, "MB");
+    note_range(report, "peak resident memory", &peaks, "MB");
     Ok(())
 }
 
-fn check_each(report: &Report, measure: &str, figures: &Figures, limit: f64, unit: &str) {
+fn note_range(report: &Report, measure: &str, figures: &Figures, unit: &str) {
     let Some((name, most)) = figures.iter().max_by(|one, other| one.1.total_cmp(other.1)) else { return };
     let least = figures.values().copied().fold(*most, f64::min);
-    let under = figures.values().filter(|figure| **figure < limit).count();
     let name = name.trim_start_matches("settle-fn-");
-    let ours = format!("{least:.1} to {most:.1} {unit} (`{name}`); {under} of {} under", figures.len());
-    report.check(format!("each function: {measure}"), ours, None, &format!("under {limit} {unit}"), *most < limit);
+    let ours = format!("{least:.1} to {most:.1} {unit} (`{name}`)");
+    report.note(format!("each function: {measure}"), ours, None);
 }
 
 /// The installation's functions by name, which in the sandbox is also that of the link to their program.

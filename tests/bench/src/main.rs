@@ -6,19 +6,21 @@ mod cost;
 mod faults;
 mod functions;
 mod import;
+mod large;
+mod processor;
 mod ready;
 mod report;
 mod scale;
 mod service;
+mod setting;
 mod terraform;
 mod tour;
 mod trial;
 mod work;
 
-use std::path::PathBuf;
+use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::{Parser, ValueEnum};
-use settle_e2e::Sandbox;
 
 use crate::{report::Report, terraform::Terraform};
 
@@ -29,6 +31,9 @@ struct Args {
     /// Leave Terraform out.
     #[arg(long)]
     no_peer: bool,
+    /// How many times to run each case that has a median.
+    #[arg(long, default_value = "3")]
+    runs: NonZeroUsize,
     /// Draw the times to ready in this SVG file.
     #[arg(long, conflicts_with = "no_peer")]
     chart: Option<PathBuf>,
@@ -51,8 +56,16 @@ enum Case {
     Cost,
     /// Each function's size, start and memory.
     Functions,
-    /// Many deployments, and large ones.
+    /// The fleet through our Terraform provider.
+    Provider,
+    /// Twenty deployments at once.
+    Concurrency,
+    /// Hundreds of instances, and the largest spec.
     Scale,
+    /// A plan of 300 resources with no change.
+    Plan,
+    /// 300 resources under IAM's rate limits.
+    RateLimits,
     /// The speed of the access checks, and their findings on AWS's managed policies.
     Access,
     /// The import of a large Terraform state.
@@ -68,36 +81,38 @@ impl Args {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let args = &Args::parse();
-    let has_peer = !args.no_peer
-        && [Case::Ready, Case::Contention, Case::Faults, Case::Service].into_iter().any(|it| args.wants(it));
+    let with_peer =
+        [Case::Ready, Case::Contention, Case::Faults, Case::Service, Case::Provider, Case::Scale, Case::Plan];
+    let has_peer = !args.no_peer && with_peer.into_iter().any(|it| args.wants(it));
     let terraform = has_peer.then(Terraform::find).transpose()?;
     let peer = |case| terraform.as_ref().filter(|_| args.wants(case));
-    let (sandbox, report) = (&Sandbox::private(&[]), &Report::default());
+    let (sandbox, report, runs) = (&setting::sandbox_with_latency().await, &Report::default(), args.runs.get());
+    let [hopeless, finite, quick, slow] = [&faults::HOPELESS[..], &faults::FINITE, &faults::QUICK, &faults::SLOW]
+        .map(|faults| if args.wants(Case::Faults) { faults::repeated(faults, runs) } else { Vec::new() });
 
-    // Terraform mostly sleeps, so its runs overlap. Only its hopeless ones go on while `settle` is timed.
-    let rest = async {
-        let (peer_faults, peer_ready, peer_contention, mut our_faults) = tokio::join!(
-            faults::peer(sandbox, peer(Case::Faults), &faults::FINITE),
-            ready::peer_delays(sandbox, peer(Case::Ready)),
-            ready::peer_contention(sandbox, peer(Case::Contention)),
-            faults::side_by_side(sandbox, if args.wants(Case::Faults) { &faults::SLOW } else { &[] }),
-        );
-        if args.wants(Case::Ready) {
-            ready::delays(sandbox, &peer_ready, args.chart.as_deref(), report).await;
-        }
-        if args.wants(Case::Contention) {
-            ready::contention(sandbox, peer_contention, report).await;
-        }
-        for fault in faults::QUICK.into_iter().filter(|_| args.wants(Case::Faults)) {
-            our_faults.push(faults::ours(sandbox, fault).await);
-        }
-        (peer_faults, our_faults)
-    };
-    let (hopeless, (mut peer_faults, our_faults)) =
-        tokio::join!(faults::peer(sandbox, peer(Case::Faults), &faults::HOPELESS), rest);
-    peer_faults.extend(hopeless);
+    // Terraform mostly sleeps, so its runs overlap. None of them goes on while `settle` is timed over seconds.
+    let (mut peer_faults, peer_finite, peer_ready, peer_contention, mut our_faults) = tokio::join!(
+        faults::peer(sandbox, peer(Case::Faults), &hopeless),
+        faults::peer(sandbox, peer(Case::Faults), &finite),
+        ready::peer_delays(sandbox, peer(Case::Ready), runs),
+        ready::peer_contention(sandbox, peer(Case::Contention), runs),
+        faults::side_by_side(sandbox, &slow),
+    );
+    peer_faults.extend(peer_finite);
+    if args.wants(Case::Ready) {
+        ready::delays(sandbox, peer_ready.as_ref(), runs, args.chart.as_deref(), report).await;
+    }
+    if args.wants(Case::Contention) {
+        ready::contention(sandbox, &peer_contention, runs, report).await;
+    }
+    for fault in quick {
+        our_faults.push(faults::ours(sandbox, fault).await);
+    }
     faults::compare(&our_faults, &peer_faults, report);
 
+    if let Some(terraform) = peer(Case::Provider) {
+        ready::through_provider(sandbox, terraform, runs, report).await;
+    }
     if args.wants(Case::Service) {
         service::measure(sandbox, terraform.as_ref(), report).await;
     }
@@ -107,8 +122,17 @@ async fn main() -> anyhow::Result<()> {
     if args.wants(Case::Functions) {
         functions::measure(report).await?;
     }
+    if args.wants(Case::Concurrency) {
+        scale::many_at_once(report).await;
+    }
     if args.wants(Case::Scale) {
-        scale::measure(report).await;
+        scale::large_fleets(terraform.as_ref(), report).await;
+    }
+    if args.wants(Case::Plan) {
+        large::plan_with_no_change(terraform.as_ref(), runs, report).await;
+    }
+    if args.wants(Case::RateLimits) {
+        large::under_rate_limits(report).await;
     }
     if args.wants(Case::Access) {
         access::measure(report)?;

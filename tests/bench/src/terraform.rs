@@ -1,22 +1,20 @@
 //! Finding and running the peer.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-    time::Duration,
-};
+use std::{env, fs, path::PathBuf, process::Command, time::Duration};
 
 use anyhow::Context;
-use settle_e2e::{Deployment, eventually};
+use serde_json::Value;
+use settle_e2e::{Deployment, eventually, repository, settle_binary};
 use tokio::sync::Mutex;
 
-use crate::trial::Trial;
+use crate::trial::{FUNCTIONS, Trial};
 
 /// After its first write, a run is busy for about this long, and then sleeps between retries.
 const BUSY: Duration = Duration::from_secs(3);
 
 pub const FLEET: &str = include_str!("../terraform/fleet.tf");
+pub const FLEETS: &str = include_str!("../terraform/fleets.tf");
+pub const MIXED: &str = include_str!("../terraform/mixed.tf");
 pub const SERVICE: &str = include_str!("../terraform/service.tf");
 pub const WRONG_TRUST: &str = include_str!("../terraform/wrong-trust.tf");
 
@@ -43,13 +41,9 @@ impl Terraform {
 
     /// `terraform apply` of `configuration` under the deployment's name. Its state stays for the next apply.
     pub async fn apply(&self, deployment: &Deployment, configuration: &str, flags: &[&str]) -> Trial {
-        let dir = deployment.sandbox.state.dir.join(&deployment.name);
-        self.write_files(&dir, configuration).expect("a Terraform configuration");
-        let mut command = deployment.sandbox.command(&self.executable);
-        command.args(["apply", "-auto-approve", "-input=false", "-no-color"]).args(flags).current_dir(&dir);
-        command.env("TF_CLI_CONFIG_FILE", dir.join("cli.tfrc")).env("CHECKPOINT_DISABLE", "1");
-        // The proxy logs the application id as the caller.
-        command.env("TF_VAR_name", &deployment.name).env("TF_APPEND_USER_AGENT", format!("app/{}", deployment.name));
+        self.write_files(deployment, &format!("{}\n{configuration}", include_str!("../terraform/provider.tf")));
+        let mut command = self.command(deployment, &["apply", "-auto-approve", "-input=false"]);
+        command.args(flags);
 
         let turn = self.gate.lock().await;
         deployment.forget_calls().await;
@@ -65,17 +59,46 @@ impl Terraform {
         }
     }
 
-    /// An override needs no `init`, and spares each run the checksum of a provider of over a gigabyte.
-    fn write_files(&self, dir: &Path, configuration: &str) -> std::io::Result<()> {
-        let overrides = format!("dev_overrides {{\n\"hashicorp/aws\" = {:?}\n}}", self.provider_dir);
-        fs::create_dir_all(dir)?;
-        fs::write(
-            dir.join("cli.tfrc"),
-            format!("disable_checkpoint = true\nprovider_installation {{\n{overrides}\n}}\n"),
-        )?;
-        fs::write(dir.join("provider.tf"), include_str!("../terraform/provider.tf"))?;
-        fs::write(dir.join("main.tf"), configuration)
+    /// `terraform plan` after an apply. It fails if it finds a change.
+    pub async fn plan_with_no_change(&self, deployment: &Deployment) -> Trial {
+        let command = self.command(deployment, &["plan", "-detailed-exitcode", "-input=false"]);
+        Trial::of(deployment, command, &deployment.name).await
     }
+
+    /// `terraform apply` of our module, which hands the spec to `settle`.
+    pub async fn apply_through_provider(&self, deployment: &Deployment, spec: &Value) -> Trial {
+        let (source, name) = (repository("infra/terraform"), &deployment.name);
+        let spec = deployment.spec(&spec.to_string());
+        let module = format!("module \"fleet\" {{\nsource = {source:?}\nname = {name:?}\nspec = {spec:?}\n}}\n");
+        self.write_files(deployment, &module);
+        let got = self.command(deployment, &["get"]).output().await.expect("Terraform's output");
+        assert!(got.status.success(), "{got:?}");
+        Trial::of(deployment, self.command(deployment, &["apply", "-auto-approve", "-input=false"]), FUNCTIONS).await
+    }
+
+    fn command(&self, deployment: &Deployment, arguments: &[&str]) -> tokio::process::Command {
+        let (dir, mut command) = (directory(deployment), deployment.sandbox.command(&self.executable));
+        command.args(arguments).arg("-no-color").current_dir(&dir);
+        command.env("TF_CLI_CONFIG_FILE", dir.join("cli.tfrc")).env("CHECKPOINT_DISABLE", "1");
+        // The proxy logs the application id as the caller.
+        command.env("TF_VAR_name", &deployment.name).env("TF_APPEND_USER_AGENT", format!("app/{}", deployment.name));
+        command
+    }
+
+    /// An override needs no `init`, and spares each run the checksum of a provider of over a gigabyte.
+    fn write_files(&self, deployment: &Deployment, configuration: &str) {
+        let (dir, theirs, ours) = (directory(deployment), &self.provider_dir, settle_binary().with_file_name(""));
+        let overrides = format!("dev_overrides {{\n\"hashicorp/aws\" = {theirs:?}\n\"settle/settle\" = {ours:?}\n}}");
+        let settings = format!("disable_checkpoint = true\nprovider_installation {{\n{overrides}\n}}\n");
+        fs::create_dir_all(&dir).expect("a directory for Terraform");
+        for (name, text) in [("cli.tfrc", settings.as_str()), ("main.tf", configuration)] {
+            fs::write(dir.join(name), text).expect(name);
+        }
+    }
+}
+
+fn directory(deployment: &Deployment) -> PathBuf {
+    deployment.sandbox.state.dir.join(&deployment.name)
 }
 
 /// The executable and the provider's directory that `make tools` installs.

@@ -11,7 +11,7 @@ use nix::{
     unistd::Pid,
 };
 use serde_json::Value;
-use settle_e2e::{Call, Deployment, Sandbox, settle_binary};
+use settle_e2e::{Call, Deployment, Sandbox, is_own_machinery, settle_binary};
 use tokio::{process::Command, time::timeout};
 
 /// A command that still runs after this long is interrupted.
@@ -31,10 +31,14 @@ pub struct Trial {
 impl Trial {
     /// `settle apply`. Its calls are all that the functions made meanwhile, since a few mention no name.
     pub async fn settle(deployment: &Deployment, spec: &Value) -> Self {
+        Self::settle_with(deployment, &["apply", "--yes"], spec).await
+    }
+
+    pub async fn settle_with(deployment: &Deployment, arguments: &[&str], spec: &Value) -> Self {
         let file = deployment.sandbox.state.dir.join(format!("{}.json", deployment.name));
         std::fs::write(&file, deployment.spec(&spec.to_string())).expect("a spec file");
         let mut command = deployment.sandbox.command(settle_binary());
-        command.args(["--json", "apply", "--yes"]).arg(file);
+        command.arg("--json").args(arguments).arg(file);
         Self::of(deployment, command, FUNCTIONS).await
     }
 
@@ -60,7 +64,8 @@ impl Trial {
     pub async fn until_now(sandbox: &Sandbox, started_ms: u64, caller: &str) -> Self {
         let ended_ms = now_ms();
         let mut calls = sandbox.proxy.calls("", 0).await.expect("the call log");
-        calls.retain(|call| call.started_ms >= started_ms && call.caller.starts_with(caller));
+        calls
+            .retain(|call| call.started_ms >= started_ms && call.caller.starts_with(caller) && !is_own_machinery(call));
         Self { started_ms, ended_ms, code: None, output: String::new(), calls }
     }
 

@@ -29,3 +29,21 @@ pub fn fleets(roles: usize, groups: usize, count: usize, buckets: usize) -> Valu
     }
     spec
 }
+
+/// The same as `terraform/mixed.tf`: 120 roles, 120 policies, 30 profiles and 30 groups of one instance.
+pub fn mixed() -> Value {
+    let statement = json!({"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::assets/*"});
+    let document = json!({"Version": "2012-10-17", "Statement": [statement]});
+    let mut spec = json!({});
+    for number in 0..120 {
+        let (key, policies) = (format!("app-{number}"), [number, (number + 1) % 120].map(|it| format!("read-{it}")));
+        spec["policies"][&policies[0]] = json!({"document": document});
+        spec["roles"][&key] =
+            json!({"trust": ["ec2.amazonaws.com"], "policies": policies, "inlinePolicies": {"own": document}});
+        if number < 30 {
+            spec["instanceProfiles"][&key] = json!({"role": key});
+            spec["instances"][&key] = json!({"instanceProfile": key, "imageId": IMAGE, "instanceType": "t3.micro"});
+        }
+    }
+    spec
+}

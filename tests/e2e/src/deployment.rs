@@ -141,7 +141,8 @@ impl Deployment {
     }
 }
 
-fn is_own_machinery(call: &Call) -> bool {
+/// Whether the call is for `settle`'s own table, workflow, events or logs, and not for what a spec declares.
+pub fn is_own_machinery(call: &Call) -> bool {
     ["dynamodb", "states", "events", "monitoring", "logs", "sts"].contains(&&*call.service)
 }
 

@@ -68,7 +68,7 @@ use std::time::{Duration, Instant};
 pub use aws::{Aws, failure};
 pub use backstage::Backstage;
 pub use command::Outcome;
-pub use deployment::{ActiveRule, Deployment, quick};
+pub use deployment::{ActiveRule, Deployment, is_own_machinery, quick};
 pub use existing::{IMAGE, Named, READ_POLICY, trust};
 pub use existing_fleets::{CLUSTER, launch_data};
 pub use footprint::{Footprint, item_bytes};

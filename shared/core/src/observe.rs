@@ -13,7 +13,9 @@ use crate::{
     toolkit::{Goal, Reader, Scene},
 };
 
-const CONCURRENT_READS: usize = 8;
+/// The number of reads under way starts at the first, and grows to the second for as long as none is throttled.
+const FIRST_CONCURRENT_READS: usize = 8;
+const MOST_CONCURRENT_READS: usize = 24;
 /// After so many throttled questions with no answer between them, the rest is left to a later invocation.
 const MAX_THROTTLES_IN_A_ROW: usize = 8;
 
@@ -49,7 +51,8 @@ async fn ask(
     // Shuffled, so that the reads under way draw on different rate limits.
     open.sort_by_cached_key(|question| digest(question, 4));
     let (mut open, mut reads) = (VecDeque::from(open), FuturesUnordered::new());
-    let (mut width, mut throttles, mut result) = (CONCURRENT_READS, 0, Ok(()));
+    let (mut width, mut throttles, mut result) = (FIRST_CONCURRENT_READS, 0, Ok(()));
+    let mut answers_at_this_width = 0;
     loop {
         while result.is_ok() && reads.len() < width && env.now() < stop_at {
             let Some(question) = open.pop_front() else { break };
@@ -58,11 +61,14 @@ async fn ask(
         match reads.next().await {
             Some((Ok(answer), _)) => {
                 observed.merge(answer);
-                (width, throttles) = (CONCURRENT_READS.min(width + 1), 0);
+                (answers_at_this_width, throttles) = (answers_at_this_width + 1, 0);
+                if answers_at_this_width >= width {
+                    (width, answers_at_this_width) = (MOST_CONCURRENT_READS.min(width + 1), 0);
+                }
             }
             Some((Err(error), question)) if error.is(Class::Throttled) && throttles < MAX_THROTTLES_IN_A_ROW => {
                 open.push_back(question);
-                (width, throttles) = (width.div_ceil(2), throttles + 1);
+                (width, answers_at_this_width, throttles) = (width.div_ceil(2), 0, throttles + 1);
             }
             Some((Err(error), _)) => result = result.and(Err(error)),
             None => return result,

@@ -7,7 +7,7 @@ use super::{
     pace::pace,
     phases::{begin_rollback, cleanup_deadline, enter_phase, mark_committed, owned_run},
     schedule::Schedule,
-    worker::sequences,
+    worker::{sequences, waits_within},
 };
 use crate::{
     env::Env,
@@ -171,7 +171,7 @@ async fn note_crashes(env: &Env, run: &Run, plan: &Plan, outcomes: &[Outcome]) -
     for outcome in outcomes {
         let (Some(work), Some(error)) = (&outcome.work, &outcome.error) else { continue };
         let Some(fault) = unjournalled_fault(work.operation.name(), error) else { continue };
-        for steps in sequences(plan, work) {
+        for steps in sequences(plan, work).into_iter().filter(|steps| !waits_within(plan, work, steps[0].0)) {
             note_crash(env, run, plan, steps.into_iter().map(|(id, _)| id), work.undo, &fault).await?;
         }
     }

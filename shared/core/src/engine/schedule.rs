@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use settle_spec::Seconds;
 
 use crate::model::{
-    Entry, Fault, Journal, Kind, LONGEST_FORWARD_WAIT, Op, OpInfo, Phase, Plan, SEQUENCES_PER_INVOCATION,
-    STEPS_PER_INVOCATION, Stage, StepId, Time, WAVE_SIZE, Work,
+    Entry, Fault, Journal, Kind, LAUNCHES_PER_WAVE, LONGEST_FORWARD_WAIT, Op, OpInfo, Operation, Phase, Plan,
+    SEQUENCES_PER_INVOCATION, STEPS_PER_INVOCATION, Stage, StepId, Time, WAVE_SIZE, Work,
 };
 
 /// The steps of one phase.
@@ -20,6 +20,8 @@ pub struct Node<'a> {
     pub op: Option<&'a Op>,
     pub entry: Option<&'a Entry>,
     pub state: State,
+    /// If it waits for only one step that is not done: that step, and when all its other waits are over.
+    follows: Option<(StepId, Time)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +111,20 @@ impl<'a> Schedule<'a> {
                 entry.and_then(|entry| entry.retry_at.max(entry.working_until)).unwrap_or_default().max(start),
             ),
         };
-        self.nodes.insert(id, Node { op, entry, state });
+        let follows = (state == State::Blocked).then(|| self.only_open_step(waits_for, not_before)).flatten();
+        self.nodes.insert(id, Node { op, entry, state, follows });
+    }
+
+    fn only_open_step(&self, waits_for: &[StepId], mut not_before: Time) -> Option<(StepId, Time)> {
+        let mut open = None;
+        for (&id, node) in waits_for.iter().filter_map(|id| self.nodes.get_key_value(id)) {
+            if let State::Cleared { until, .. } = node.state {
+                not_before = not_before.max(until);
+            } else if open.replace(id).is_some() {
+                return None;
+            }
+        }
+        open.map(|id| (id, not_before))
     }
 
     /// The earliest failure.
@@ -186,7 +201,23 @@ impl<'a> Schedule<'a> {
         for work in &mut wave {
             work.linger = retry_in_wave;
         }
+        self.add_later_launches(&mut wave, now);
         wave
+    }
+
+    /// The first launch on a profile goes alone. Those that wait only for it join its invocation, which starts them the
+    /// moment it is accepted, and not a wave later.
+    fn add_later_launches(&self, wave: &mut [Work], now: Time) {
+        let is_launch = |operation| operation == Operation::LaunchInstance;
+        let launches = wave.iter().filter(|work| is_launch(work.operation)).map(|work| work.steps.len());
+        let room = LAUNCHES_PER_WAVE.saturating_sub(launches.sum());
+        let Some(work) = wave.iter_mut().find(|work| is_launch(work.operation)) else { return };
+        let later = self.nodes.iter().filter(|(_, node)| {
+            node.follows.is_some_and(|(first, from)| from <= now && work.steps.contains(&first))
+                && node.op.is_some_and(|op| is_launch(op.info().operation))
+        });
+        let later: Vec<_> = later.map(|(id, _)| *id).take(room).collect();
+        work.steps.extend(later);
     }
 
     /// Each invocation costs a state transition and perhaps a cold start, so sequences of one operation share one. A

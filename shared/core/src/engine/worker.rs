@@ -1,15 +1,15 @@
 //! What every operation's function does: enter the run's account, take the lease, journal its intent, check that the
 //! run still wants the step, call AWS, and journal the result.
 
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 
 use super::{phases::owned_run, retry, unanswered_create};
 use crate::{
     env::Env,
     kinds,
     model::{
-        AwsError, Entry, INVOCATION_BUDGET, Job, LEASE, Op, Operation, Phase, Plan, Run, Signal, Stage, StepId, Target,
-        TaskError, Time, WaitReason, Work,
+        AwsError, CoreResult, Entry, INVOCATION_BUDGET, Job, LEASE, Op, Operation, Phase, Plan, Run, Signal, Stage,
+        StepId, Target, TaskError, Time, WaitReason, Work,
     },
     scopes,
     store::Lease,
@@ -33,8 +33,12 @@ pub async fn work(env: &Env, operation: Operation, job: Job) -> Result<(), TaskE
     if job.work.steps.first().is_some_and(|&first| !worker.may_proceed(&run, first)) {
         return Err(fenced());
     }
-    let sequences = sequences(&plan, &job.work);
-    let results = join_all(sequences.iter().map(|steps| worker.work_through(steps))).await;
+    let (later, first): (Vec<_>, Vec<_>) =
+        sequences(&plan, &job.work).into_iter().partition(|steps| waits_within(&plan, &job.work, steps[0].0));
+    let mut results = join_all(first.iter().map(|steps| worker.work_through(steps))).await;
+    if !later.is_empty() && results.iter().all(Result::is_ok) && worker.may_go_on_after(&first.concat()).await? {
+        results = join_all(later.iter().map(|steps| worker.work_through(steps))).await;
+    }
     let error = results.into_iter().filter_map(Result::err).max_by_key(|error| urgency(error.signal));
     // While other steps are waiting, the next wave takes up what was throttled, at a slower pace.
     error.filter(|error| error.signal != Signal::Throttled || job.work.linger).map_or(Ok(()), Err)
@@ -51,6 +55,11 @@ pub fn sequences<'a>(plan: &'a Plan, work: &Work) -> Vec<Vec<(StepId, &'a Op)>> 
         }
     }
     by_lease.into_iter().map(|(_, steps)| steps).collect()
+}
+
+/// Whether the step may start only after another step of the same item.
+pub fn waits_within(plan: &Plan, work: &Work, id: StepId) -> bool {
+    !work.undo && plan.steps[id].waits_for.iter().any(|earlier| work.steps.contains(earlier))
 }
 
 fn op_of(plan: &Plan, id: StepId, undo: bool) -> Option<&Op> {
@@ -83,6 +92,12 @@ struct Worker<'a> {
 impl<'a> Worker<'a> {
     fn op(&self, id: StepId) -> Option<&'a Op> {
         op_of(self.plan, id, self.job.work.undo)
+    }
+
+    /// Whether these steps are done, with time left for more.
+    async fn may_go_on_after(&self, steps: &[(StepId, &Op)]) -> CoreResult<bool> {
+        let entries = try_join_all(steps.iter().map(|(id, _)| Entry::load(self.env, &self.run.id, *id, false))).await?;
+        Ok(entries.iter().all(|entry| entry.is_done()) && self.env.now() < self.invoked_at.plus(INVOCATION_BUDGET))
     }
 
     /// Does the steps in turn, under the lease that they share.

@@ -1,10 +1,12 @@
 //! A large run under AWS's rate limits, and what a small one costs.
 
+use futures::future::join_all;
 use serde_json::{Value, json};
+use settle_core::api::Status;
 use settle_sim::{
     RateLimits, Sim,
     account::allow,
-    aws::{Millis, Span},
+    aws::{Delays, Millis, Span},
 };
 
 use crate::support::*;
@@ -72,8 +74,40 @@ fn throttling_that_is_not_ours_does_not_make_a_large_run_miss_its_deadline() {
 }
 
 #[test]
+fn twenty_deployments_at_once_take_about_as_long_as_two() {
+    let millis = |count: usize| {
+        traced(false, async |sim| {
+            sim.with(|world| (world.aws.delays, world.installation.max_concurrent_runs) = (Default::default(), 50));
+            let apply = async |name: String| ends(sim, &name, sim.order(&name, &fleet()), Status::Succeeded).await;
+            let runs = join_all((0..count).map(|number| apply(format!("team-{number}")))).await;
+            runs.iter().map(ended_at).max().unwrap()
+        })
+    };
+    let (two, twenty) = (millis(2), millis(20));
+    println!("{two} ms for two, {twenty} ms for twenty");
+    assert!(twenty * 2 < two * 3, "{twenty} ms against {two}");
+}
+
+#[test]
+fn the_other_launches_follow_the_first_in_its_invocation_and_only_once_it_is_accepted() {
+    let effort = |count: usize| {
+        story(async |sim| {
+            sim.with(|world| {
+                world.aws.delays = Delays { iam_to_ec2: Span::exactly(15), ..Delays::default() };
+                world.faults.latency = Span(100, 100);
+            });
+            apply(sim, &with(&fleet(), json!({"instances.web.count": count}))).await;
+            sim.with(|world| (world.usage.calls["ec2:RunInstances"] - count as u64, world.usage.transitions))
+        })
+    };
+    let ((refusals, transitions), of_five) = (effort(1), effort(5));
+    assert!(refusals > 0);
+    assert_eq!(of_five, (refusals, transitions));
+}
+
+#[test]
 fn steps_of_one_operation_share_an_invocation() {
-    let invocations = |policies: usize| {
+    let transitions = |policies: usize| {
         story(async |sim| {
             let policy = |number| (format!("p{number}"), json!({"document": allow("s3:GetObject")}));
             let policies: serde_json::Map<_, _> = (0..policies).map(policy).collect();
@@ -81,5 +115,5 @@ fn steps_of_one_operation_share_an_invocation() {
             sim.world().usage.transitions
         })
     };
-    assert_eq!(invocations(8), invocations(1));
+    assert_eq!(transitions(8), transitions(1));
 }

@@ -202,7 +202,7 @@ fn a_rollback_does_not_put_back_a_profile_that_a_stuck_rollback_took_off() {
         let instance = instances.iter().find(|id| has_fact(sim, &format!("{id}: profile None"))).unwrap();
         let association = json!({"instanceIds": [instance], "instanceProfile": "app"});
         let spec = with(&fleet(), json!({"associations.old": association}));
-        sim.world().aws.delays.association = Span::exactly(5);
+        always(sim, Mishap::LoseReply, "ec2:DisassociateIamInstanceProfile");
         let run = start(sim, &spec).await;
         until(sim, "ec2:AssociateIamInstanceProfile").await;
         sim.cancel(&run).await;

@@ -2,7 +2,7 @@ use serde_json::json;
 use settle_spec::{Address, Association, GuardList, Lifecycle, Section};
 
 use crate::{
-    model::{Change, HeldAssociation, HeldResource, Holding, InstanceView, Kind, Op, Step, Target, of_kind},
+    model::{Change, HeldAssociation, HeldResource, Holding, InstanceView, Kind, Op, Step, StepId, Target, of_kind},
     toolkit::{ADOPTED, Draft, Field, ProfileInUse, SPEC_CHANGED},
 };
 
@@ -64,7 +64,12 @@ pub fn put_back<'a>(draft: &mut Draft<'a>, old: &'a Holding, held: &HeldAssociat
     let recorded = Some(held.profile.clone());
     let field = Field { wanted: &wanted, observed: &view.profile, recorded: Some(&recorded), recent };
     let step = Step::new(&old.address, Change::Update, format!("put back the earlier profile of {id}"));
-    if set_profile(draft, step.writes(&old.token), id, &field, None) {
+    if let Some(added) = set_profile(draft, step.writes(&old.token), id, &field, None) {
+        // A stuck rollback may have done this already, and another rollback must not bring our profile back.
+        let op = &draft.plan.steps[added].op;
+        if old.possible_writes.iter().any(|write| write.is_recent(now) && Some(&write.op) == op.as_ref()) {
+            draft.plan.steps[added].undo = None;
+        }
         draft.put_back.insert(&old.token);
         // A guardrail may have been narrowed since the profile was set.
         let account = draft.scene.account;
@@ -76,7 +81,7 @@ pub fn put_back<'a>(draft: &mut Draft<'a>, old: &'a Holding, held: &HeldAssociat
     }
 }
 
-/// Completes `step` and adds it, if the instance needs it, and returns whether it does. The step waits until `profile`
+/// Completes `step` and adds it, if the instance needs it. The step waits until `profile`
 /// is ready.
 pub fn set_profile(
     draft: &mut Draft<'_>,
@@ -84,7 +89,7 @@ pub fn set_profile(
     instance: &str,
     field: &Field<'_, Option<String>>,
     profile: Option<&ProfileInUse>,
-) -> bool {
+) -> Option<StepId> {
     let associate =
         |profile: &Option<String>, again| Op::Associate { instance: instance.into(), profile: profile.clone(), again };
     let shown = |profile| json!({"instanceProfile": profile});
@@ -108,9 +113,8 @@ pub fn set_profile(
             .shows(shown(field.wanted), shown(field.wanted))
             .because("an instance learns of its profile's new role by being associated again")
     } else {
-        return false;
+        return None;
     };
     let profile_ready = draft.wait_for_profile(profile, &step.resource);
-    draft.add(step.after(profile_ready));
-    true
+    Some(draft.add(step.after(profile_ready)))
 }

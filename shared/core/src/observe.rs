@@ -13,8 +13,8 @@ use crate::{
     toolkit::{Goal, Reader, Scene},
 };
 
-/// The number of reads under way starts at the first, and grows to the second for as long as none is throttled.
-const FIRST_CONCURRENT_READS: usize = 8;
+const USUAL_CONCURRENT_READS: usize = 8;
+/// While no read is throttled, their number grows slowly from the usual one to this.
 const MOST_CONCURRENT_READS: usize = 24;
 /// After so many throttled questions with no answer between them, the rest is left to a later invocation.
 const MAX_THROTTLES_IN_A_ROW: usize = 8;
@@ -51,7 +51,7 @@ async fn ask(
     // Shuffled, so that the reads under way draw on different rate limits.
     open.sort_by_cached_key(|question| digest(question, 4));
     let (mut open, mut reads) = (VecDeque::from(open), FuturesUnordered::new());
-    let (mut width, mut throttles, mut result) = (FIRST_CONCURRENT_READS, 0, Ok(()));
+    let (mut width, mut throttles, mut result) = (USUAL_CONCURRENT_READS, 0, Ok(()));
     let mut answers_at_this_width = 0;
     loop {
         while result.is_ok() && reads.len() < width && env.now() < stop_at {
@@ -62,13 +62,15 @@ async fn ask(
             Some((Ok(answer), _)) => {
                 observed.merge(answer);
                 (answers_at_this_width, throttles) = (answers_at_this_width + 1, 0);
-                if answers_at_this_width >= width {
+                if width < USUAL_CONCURRENT_READS || answers_at_this_width >= width {
                     (width, answers_at_this_width) = (MOST_CONCURRENT_READS.min(width + 1), 0);
                 }
             }
             Some((Err(error), question)) if error.is(Class::Throttled) && throttles < MAX_THROTTLES_IN_A_ROW => {
                 open.push_back(question);
-                (width, answers_at_this_width, throttles) = (width.div_ceil(2), 0, throttles + 1);
+                (width, answers_at_this_width) = (width.div_ceil(2), 0);
+                // Having gone faster than usual is no reason to give up.
+                throttles += usize::from(reads.len() < USUAL_CONCURRENT_READS);
             }
             Some((Err(error), _)) => result = result.and(Err(error)),
             None => return result,

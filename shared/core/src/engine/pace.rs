@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use settle_spec::Seconds;
 
 use super::schedule::{Schedule, State};
-use crate::model::{Entry, Operation, StepId, Time, WaitCause};
+use crate::model::{Entry, Operation, StepId, Time, Wait, WaitReason};
 
 /// An operation runs at full speed again when it has not been throttled for this long.
 const PACED_FOR: Seconds = 30;
@@ -47,12 +47,16 @@ fn batch_size(entries: &[&Entry], now: Time) -> Option<usize> {
 }
 
 fn throttled_at(entry: &Entry) -> Option<Time> {
-    entry.wait.as_ref().filter(|wait| wait.cause == WaitCause::Throttling).map(|wait| wait.last_seen_at)
+    entry.wait.as_ref().filter(|wait| is_throttling(wait)).map(|wait| wait.last_seen_at)
+}
+
+fn is_throttling(wait: &Wait) -> bool {
+    matches!(wait.reason, Some(WaitReason::Throttled { .. }))
 }
 
 /// The end of the step's last attempt, unless that was throttled.
 fn accepted_at(entry: &Entry) -> Option<Time> {
-    let other_wait = entry.wait.as_ref().filter(|wait| wait.cause != WaitCause::Throttling);
+    let other_wait = entry.wait.as_ref().filter(|wait| !is_throttling(wait));
     entry.ended_at.or(other_wait.map(|wait| wait.last_seen_at))
 }
 

@@ -221,11 +221,11 @@ impl<'a> Schedule<'a> {
     }
 
     /// Each invocation costs a state transition and perhaps a cold start, so sequences of one operation share one. A
-    /// step that has just crashed goes alone, so that it cannot take others with it again.
+    /// step that has just crashed or got no answer goes alone, so that it cannot take others with it again.
     fn share_invocations(&self, sequences: Vec<Work>) -> Vec<Work> {
-        let has_crashed = |id: &StepId| self.nodes[id].entry.is_some_and(|entry| entry.faults_in_a_row > 0);
+        let has_just_failed = |id: &StepId| self.nodes[id].entry.is_some_and(|entry| entry.faults_in_a_row > 0);
         let (alone, others): (Vec<_>, Vec<_>) =
-            sequences.into_iter().partition(|work| work.steps.iter().any(has_crashed));
+            sequences.into_iter().partition(|work| work.steps.iter().any(has_just_failed));
         let mut shared: Vec<(Work, usize)> = Vec::new();
         for sequence in others {
             let has_room = |(work, count): &&mut (Work, usize)| {

@@ -11,7 +11,7 @@ use crate::{
 /// The shortest time between two looks. It is just under the second of a Wait state.
 const SHORTEST_INTERVAL_MILLIS: u64 = 900;
 
-/// Whether the step's next turn is a look, which needs no lease, and not another call.
+/// Whether the step's next turn is a look, which needs no lease. Only a look is due before the call's time to land is up.
 pub fn is_awaited(entry: &Entry, op: &Op, now: Time) -> bool {
     op.info().may_create_late && entry.in_doubt_until.is_some_and(|until| now < until && entry.retry_at < Some(until))
 }

@@ -40,7 +40,7 @@ pub async fn work(env: &Env, operation: Operation, job: Job) -> Result<(), TaskE
         results = join_all(later.iter().map(|steps| worker.work_through(steps))).await;
     }
     let error = results.into_iter().filter_map(Result::err).max_by_key(|error| urgency(error.signal));
-    // While other steps are waiting, the next wave takes up what was throttled, at a slower pace.
+    // Unless the Task may retry within this wave, the next wave takes up what was throttled, at a slower pace.
     error.filter(|error| error.signal != Signal::Throttled || job.work.linger).map_or(Ok(()), Err)
 }
 
@@ -57,7 +57,7 @@ pub fn sequences<'a>(plan: &'a Plan, work: &Work) -> Vec<Vec<(StepId, &'a Op)>> 
     by_lease.into_iter().map(|(_, steps)| steps).collect()
 }
 
-/// Whether the step may start only after another step of the same item.
+/// Whether the step may start only after another step of the same item, as later launches do after the first.
 pub fn waits_within(plan: &Plan, work: &Work, id: StepId) -> bool {
     !work.undo && plan.steps[id].waits_for.iter().any(|earlier| work.steps.contains(earlier))
 }
@@ -138,6 +138,10 @@ impl<'a> Worker<'a> {
             unanswered_create::look(&mut attempt, &plan.steps[id], op, self.shut_out.is_none()).await?;
             return Ok(None);
         }
+        // The lease is still kept for the step's own unanswered call.
+        if must_let_call_land(&attempt.entry, op, env.now()) {
+            return Ok(None);
+        }
         if let Some(target) = op.info().lease.filter(|_| lease.is_none() && self.shut_out.is_none()) {
             match Lease::acquire(env, &target, &run.deployment).await? {
                 Ok(acquired) => *lease = Some(acquired),
@@ -175,7 +179,8 @@ impl<'a> Worker<'a> {
         attempt.entry.working_until = None;
         let step = &self.plan.steps[id];
         let signal = retry::record_result(&mut attempt, step, op, result, self.job.work.linger);
-        // With two calls in doubt, a read could not tell which of them has landed.
+        // The next wave looks for what a first unanswered create has made. After a second one, a read could not tell
+        // which of the two has landed.
         if attempt.unanswered && op.info().may_create_late && !was_in_doubt {
             attempt.entry.retry_at = Some(self.env.now());
         }
@@ -186,7 +191,7 @@ impl<'a> Worker<'a> {
         (attempt.entry.save(self.env).await.map_err(TaskError::from).and(signal), may_land_until)
     }
 
-    /// Journals the intent to work on the step. `None` when it must wait for an earlier call to land.
+    /// Journals the intent to work on the step. `None` for an undo while the call that it undoes may still land.
     async fn begin(&self, mut attempt: Attempt<'a>, id: StepId, op: &Op) -> Result<Option<Attempt<'a>>, TaskError> {
         let now = self.env.now();
         match attempt.entry.working_until {
@@ -195,9 +200,7 @@ impl<'a> Worker<'a> {
             Some(until) => attempt.entry.in_doubt_until = attempt.entry.in_doubt_until.max(Some(until)),
             None => {}
         }
-        if attempt.entry.in_doubt_until.is_some_and(|until| now < until) && !op.info().has_client_token {
-            return Ok(None);
-        }
+
         if self.job.work.undo {
             let forward = Entry::load(self.env, &self.run.id, id, false).await?.value;
             if now < forward.quiet_at() {
@@ -235,6 +238,10 @@ impl<'a> Worker<'a> {
             Err(error) => error.into(),
         }
     }
+}
+
+fn must_let_call_land(entry: &Entry, op: &Op, now: Time) -> bool {
+    entry.in_doubt_until.is_some_and(|until| now < until) && !op.info().has_client_token
 }
 
 fn busy() -> TaskError {

@@ -91,7 +91,7 @@ pub struct Work {
     pub operation: Operation,
     pub steps: Vec<usize>,
     pub undo: bool,
-    /// Whether the Task should retry a "not yet" within this wave. `false` when that would hold up other steps.
+    /// Whether the Task should retry a "not yet" or a throttle within this wave. `false` when that would hold up other steps.
     pub linger: bool,
 }
 

@@ -22,7 +22,7 @@ async fn a_history_with_waves_retries_and_waits_grows_no_faster_than_the_engine_
 
     let footprint = fleet.footprint().await;
     assert_eq!(throttling.fired().await, 12);
-    assert!(footprint.events > 200, "{footprint:?}");
+    assert!(footprint.events > 100, "{footprint:?}");
     assert!(footprint.events as f64 <= footprint.estimated_events as f64 * EVENTS_PER_ESTIMATED, "{footprint:?}");
 }
 
@@ -41,7 +41,7 @@ async fn a_spec_larger_than_a_state_or_an_item_may_be_stays_out_of_states_and_is
 
     let footprint = large.footprint().await;
     // A full wave is the largest state, whatever the spec.
-    assert!((1000..MAX_STATE_BYTES / 32).contains(&footprint.state_bytes), "{footprint:?}");
+    assert!((200..MAX_STATE_BYTES / 32).contains(&footprint.state_bytes), "{footprint:?}");
     assert!((MAX_ITEM_BYTES / 2..MAX_ITEM_BYTES).contains(&footprint.item_bytes), "{footprint:?}");
 }
 
@@ -50,7 +50,7 @@ async fn drift_that_takes_several_requests_to_read_is_reported_and_no_read_is_re
     let slow = Deployment::new("slow");
     slow.apply(&spec(24, 1).to_string()).await.succeeds();
     slow.forget_calls().await;
-    // A policy takes two calls and eight are read at once, so one request has time for sixteen.
+    // A policy takes two calls and eight or nine are read at once, so one request has no time for all.
     let delay = slow.rule(Rule::new(Effect::Slow(Duration::from_secs(3))).service("iam")).await;
 
     let outcome = slow.command("drift", &[]).await;

@@ -123,10 +123,12 @@ impl World {
     }
 
     /// ECS carries on with a rollout that a stuck run has listed as remaining, and its circuit breaker may undo it.
-    /// A later retire or sweep plans nothing that is in the spec, and so leaves it like that.
+    /// A later retire, sweep or refused plan changes nothing that is in the spec, and so leaves it like that.
     fn was_left_rolling_out(&self, deployment: &str, field: &Field) -> bool {
         let runs: Vec<_> = self.audit.ended.iter().filter(|run| run.deployment == deployment).collect();
-        let last_to_plan = runs.iter().rposition(|run| !matches!(run.action, Action::Retire | Action::Sweep));
+        let last_to_plan = runs.iter().rposition(|run| {
+            !matches!(run.action, Action::Retire | Action::Sweep) && !run.error.as_ref().is_some_and(|it| it.refused)
+        });
         let remaining: Vec<_> =
             runs[last_to_plan.unwrap_or(0)..].iter().copied().flat_map(rollback::remaining).collect();
         matches!(field.subject, Subject::Service(_)) && self.is_listed(&field.subject, &remaining)

@@ -4,8 +4,8 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use settle_core::api::Status;
 use settle_sim::{
-    RateLimits, Sim,
-    account::allow,
+    Mishap, RateLimits, Rule, Sim,
+    account::{allow, aws_policy},
     aws::{Delays, Millis, Span},
 };
 
@@ -70,6 +70,35 @@ fn throttling_that_is_not_ours_does_not_make_a_large_run_miss_its_deadline() {
         sim.with(|world| (world.cold_starts, world.faults.throttles_one_in) = (0.0, 3));
         apply(sim, &many_roles()).await;
         assert!(sim.world().faults.fired.values().sum::<u64>() > 200);
+    });
+}
+
+#[test]
+fn a_lost_reply_does_not_slow_the_other_calls_of_its_operation() {
+    let attach_time = |mishaps: usize| {
+        traced(false, async |sim| {
+            sim.with(|world| (world.cold_starts, world.faults.latency) = (0.0, Span(100, 100)));
+            sim.world().faults.rules.push(Rule { times: mishaps, ..Rule::always(Mishap::LoseReply, "iam:Attach") });
+            let (_, writes) = writes_of(sim, apply(sim, &many_roles())).await;
+            assert_eq!(hits(sim).len(), mishaps);
+            let times = writes.times("iam:AttachRolePolicy");
+            times[2 * ROLES - 5] - times[0]
+        })
+    };
+    // The lost reply itself holds one wave up, until the caller stops waiting for it.
+    let (usual, after_loss) = (attach_time(0), attach_time(1));
+    assert!(after_loss < usual + 5_000, "{after_loss} ms against {usual}");
+}
+
+#[test]
+fn a_step_that_waits_for_its_call_to_land_does_not_contend_for_its_own_lease() {
+    story(async |sim| {
+        let role = json!({"trust": ["ec2.amazonaws.com"], "policies": [aws_policy(1)]});
+        let rules = [Mishap::LoseReply, Mishap::Throttle].map(|mishap| Rule::once(mishap, "iam:Attach", 0));
+        sim.with(|world| (world.aws.delays, world.faults.rules) = (Delays::default(), rules.into()));
+        let run = apply(sim, &json!({"roles": {"one": role, "other": role}})).await;
+        assert!(sim.world().faults.rules.iter().all(|rule| rule.hits.len() == 1));
+        assert!(run.steps.iter().all(|step| step.attempts <= 2), "{:#?}", run.steps);
     });
 }
 

@@ -1,5 +1,5 @@
-//! Each kind of write loses its first reply somewhere in a deployment's life. An unanswered write holds its step up
-//! until its lease expires, so the writes are spread over several lives, in sandboxes of their own.
+//! Each kind of write loses its first reply somewhere in a deployment's life. Most such writes hold their step up
+//! until the lease expires, so the writes are spread over several lives, in sandboxes of their own.
 
 use futures::future::join_all;
 use serde_json::json;

@@ -22,7 +22,7 @@ async fn a_success_and_a_rollback_run_on_motos_interpreter() {
     };
     let success = async {
         let server = sandbox.deployment("moto");
-        server.rule(Rule::new(Effect::Throttle).action("CreateRole").times(1)).await;
+        server.rule(Rule::new(Effect::Throttle).action("AddRoleToInstanceProfile").times(1)).await;
         let execution = interpret(&server, SERVER).await;
         assert_eq!(execution["status"], "SUCCEEDED", "{execution:#}");
         assert_says(&execution, &["Settle.Throttled", "Make: wave", "Commit", "Ready"]);

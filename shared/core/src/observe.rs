@@ -62,15 +62,13 @@ async fn ask(
             Some((Ok(answer), _)) => {
                 observed.merge(answer);
                 (answers_at_this_width, throttles) = (answers_at_this_width + 1, 0);
-                if width < USUAL_CONCURRENT_READS || answers_at_this_width >= width {
+                if answers_at_this_width >= width {
                     (width, answers_at_this_width) = (MOST_CONCURRENT_READS.min(width + 1), 0);
                 }
             }
             Some((Err(error), question)) if error.is(Class::Throttled) && throttles < MAX_THROTTLES_IN_A_ROW => {
                 open.push_back(question);
-                (width, answers_at_this_width) = (width.div_ceil(2), 0);
-                // Having gone faster than usual is no reason to give up.
-                throttles += usize::from(reads.len() < USUAL_CONCURRENT_READS);
+                (width, answers_at_this_width, throttles) = (width.div_ceil(2), 0, throttles + 1);
             }
             Some((Err(error), _)) => result = result.and(Err(error)),
             None => return result,

@@ -151,7 +151,7 @@ impl<'a> Worker<'a> {
                 }
             }
         }
-        self.begin(attempt, id, op).await
+        self.begin(attempt, id).await
     }
 
     fn may_proceed(&self, run: &Run, id: StepId) -> bool {
@@ -192,7 +192,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Journals the intent to work on the step. `None` for an undo while the call that it undoes may still land.
-    async fn begin(&self, mut attempt: Attempt<'a>, id: StepId, op: &Op) -> Result<Option<Attempt<'a>>, TaskError> {
+    async fn begin(&self, mut attempt: Attempt<'a>, id: StepId) -> Result<Option<Attempt<'a>>, TaskError> {
         let now = self.env.now();
         match attempt.entry.working_until {
             Some(until) if now < until => return Err(busy()),

@@ -85,9 +85,9 @@ fn a_lost_reply_does_not_slow_the_other_calls_of_its_operation() {
             times[2 * ROLES - 5] - times[0]
         })
     };
-    // The lost reply itself holds one wave up, until the caller stops waiting for it.
+    // One wave waits for the reply, and others for the role's lease. Pacing would add twice as much.
     let (usual, after_loss) = (attach_time(0), attach_time(1));
-    assert!(after_loss < usual + 5_000, "{after_loss} ms against {usual}");
+    assert!(after_loss < usual + 10_000, "{after_loss} ms against {usual}");
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use settle_spec::Seconds;
 
 use crate::model::{
-    Entry, Fault, Journal, Kind, LAUNCHES_PER_WAVE, LONGEST_FORWARD_WAIT, Op, OpInfo, Operation, Phase, Plan,
-    SEQUENCES_PER_INVOCATION, STEPS_PER_INVOCATION, Stage, StepId, Time, WAVE_SIZE, Work,
+    Entry, Fault, Journal, Kind, LONGEST_FORWARD_WAIT, Op, OpInfo, Phase, Plan, SEQUENCES_PER_INVOCATION,
+    STEPS_PER_INVOCATION, Stage, StepId, Time, WAVE_SIZE, Work,
 };
 
 /// The steps of one phase.
@@ -201,23 +201,24 @@ impl<'a> Schedule<'a> {
         for work in &mut wave {
             work.linger = retry_in_wave;
         }
-        self.add_later_launches(&mut wave, now);
+        self.add_followers(&mut wave, now);
         wave
     }
 
-    /// The first launch on a profile goes alone. Those that wait only for it join its invocation, which starts them the
-    /// moment it is accepted, and not a wave later.
-    fn add_later_launches(&self, wave: &mut [Work], now: Time) {
-        let is_launch = |operation| operation == Operation::LaunchInstance;
-        let launches = wave.iter().filter(|work| is_launch(work.operation)).map(|work| work.steps.len());
-        let room = LAUNCHES_PER_WAVE.saturating_sub(launches.sum());
-        let Some(work) = wave.iter_mut().find(|work| is_launch(work.operation)) else { return };
-        let later = self.nodes.iter().filter(|(_, node)| {
-            node.follows.is_some_and(|(first, from)| from <= now && work.steps.contains(&first))
-                && node.op.is_some_and(|op| is_launch(op.info().operation))
-        });
-        let later: Vec<_> = later.map(|(id, _)| *id).take(room).collect();
-        work.steps.extend(later);
+    /// A step that may follow another of its operation, and waits only for that one, joins its invocation. It then
+    /// starts the moment that the other is done, and not a wave later.
+    fn add_followers(&self, wave: &mut [Work], now: Time) {
+        for (&id, node) in &self.nodes {
+            let (Some((first, from)), Some(op)) = (node.follows, node.op) else { continue };
+            let OpInfo { operation, may_follow_in_invocation, max_per_wave, .. } = op.info();
+            let sent: usize = wave.iter().filter(|work| work.operation == operation).map(|work| work.steps.len()).sum();
+            let is_ready = |id| matches!(self.nodes[id].state, State::Ready(_));
+            if may_follow_in_invocation && from <= now && sent < max_per_wave && is_ready(&first) {
+                let with_first =
+                    wave.iter_mut().find(|work| work.operation == operation && work.steps.contains(&first));
+                with_first.into_iter().for_each(|work| work.steps.push(id));
+            }
+        }
     }
 
     /// Each invocation costs a state transition and perhaps a cold start, so sequences of one operation share one. A

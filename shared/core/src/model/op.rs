@@ -225,6 +225,8 @@ pub struct OpInfo {
     pub is_optional: bool,
     /// It starts a long delay in AWS, so it goes ahead of the other ops that need its lease.
     pub goes_first: bool,
+    /// It needs no lease, and may start in the invocation of a step of the same operation that it waits for.
+    pub may_follow_in_invocation: bool,
     pub max_per_wave: usize,
 }
 
@@ -293,6 +295,7 @@ impl Op {
             Self::Launch(_) => OpInfo {
                 returns_id: true,
                 has_client_token: true,
+                may_follow_in_invocation: true,
                 max_per_wave: LAUNCHES_PER_WAVE,
                 ..without_lease(LaunchInstance)
             },
@@ -336,6 +339,7 @@ impl OpInfo {
             has_client_token: false,
             is_optional: false,
             goes_first: false,
+            may_follow_in_invocation: false,
             max_per_wave: WAVE_SIZE,
         }
     }

@@ -57,6 +57,13 @@ pub fn pinned_policy(mut policy: MixedInstancesPolicy, template: &str, number: u
             *specification = pinned(template, number);
         }
     }
+    // Naming either On-Demand share in an update removes the group's distribution segments.
+    if let Some(distribution) =
+        policy.instances_distribution.as_mut().filter(|it| !it.distribution_segments().is_empty())
+    {
+        distribution.on_demand_base_capacity = None;
+        distribution.on_demand_percentage_above_base_capacity = None;
+    }
     policy
 }
 

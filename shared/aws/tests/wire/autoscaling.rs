@@ -52,3 +52,25 @@ async fn a_copy_of_a_template_keeps_a_volumes_standby_zone_and_names_it_once() {
     }
     assert!(!sent.contains("euw1-az2"), "{sent}");
 }
+
+/// Auto Scaling removes a group's distribution segments when an update names either On-Demand share.
+#[tokio::test]
+async fn pinning_a_version_keeps_the_distribution_of_a_mixed_group() {
+    let segments = "<DistributionSegments><member><TargetCapacityTypes><member>on-demand</member>\
+        </TargetCapacityTypes></member></DistributionSegments>";
+    for (segments, sends_shares) in [(segments, false), ("", true)] {
+        let group = format!(
+            "<AutoScalingGroups><member><MixedInstancesPolicy><InstancesDistribution>{segments}\
+            <OnDemandBaseCapacity>0</OnDemandBaseCapacity>\
+            <OnDemandPercentageAboveBaseCapacity>100</OnDemandPercentageAboveBaseCapacity>\
+            </InstancesDistribution></MixedInstancesPolicy></member></AutoScalingGroups>"
+        );
+        let server = Server::start([result_of("DescribeAutoScalingGroups", &group), answer(400, "")]).await;
+        AutoScalingAdapter::new(&server.connection()).pin_template_version("web", "lt-1", 2).await.unwrap_err();
+        let sent = &server.seen()[1].body;
+        assert_eq!(sent.contains("=on-demand"), !sends_shares, "{sent}");
+        for share in ["OnDemandBaseCapacity=0", "OnDemandPercentageAboveBaseCapacity=100"] {
+            assert_eq!(sent.contains(share), sends_shares, "{sent}");
+        }
+    }
+}

@@ -1917,9 +1917,11 @@ Resources:
                   Condition:
                     ForAllValues:StringEquals:
                       kms:GrantOperations:
+                        - Decapsulate
                         - Decrypt
                         - DeriveSharedSecret
                         - DescribeKey
+                        - Encapsulate
                         - Encrypt
                         - GenerateDataKey
                         - GenerateDataKeyPair

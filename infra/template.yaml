@@ -1857,9 +1857,11 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     kms:GrantOperations:
+                      - Decapsulate
                       - Decrypt
                       - DeriveSharedSecret
                       - DescribeKey
+                      - Encapsulate
                       - Encrypt
                       - GenerateDataKey
                       - GenerateDataKeyPair

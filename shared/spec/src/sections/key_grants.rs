@@ -44,10 +44,12 @@ objects! {
 
 impl KeyGrant {
     /// All that KMS has but `CreateGrant`, with which a role could pass the key on to anybody.
-    pub const OPERATIONS: [&str; 16] = [
+    pub const OPERATIONS: [&str; 18] = [
+        "Decapsulate",
         "Decrypt",
         "DeriveSharedSecret",
         "DescribeKey",
+        "Encapsulate",
         "Encrypt",
         "GenerateDataKey",
         "GenerateDataKeyPair",

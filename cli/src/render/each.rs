@@ -73,7 +73,7 @@ impl TargetState {
         match self {
             Self::Waiting => "not started".into(),
             Self::Started(run) if run.status.is_final() => api_word(run.status),
-            Self::Started(run) => activity(run.phase).into(),
+            Self::Started(run) => activity(run).into(),
             Self::Error => "error".into(),
         }
     }

@@ -25,7 +25,7 @@ pub fn board(sheet: &mut Sheet, run: &RunView, rows: usize) {
     sheet.row([
         Tone::Active.of(format!("{spinner} ")),
         Tone::Strong.of(&run.deployment),
-        Tone::Plain.of(format!(": {}", activity(run.phase))),
+        Tone::Plain.of(format!(": {}", activity(run))),
         Tone::Faint.of(format!("  {steps}{}", run_duration(run))),
     ]);
     resources(sheet, run, rows.saturating_sub(1).max(2));
@@ -77,19 +77,22 @@ pub fn changes_since(sheet: &mut Sheet, shown: Option<&RunView>, run: &RunView) 
     };
     earlier.into_iter().for_each(|step| log(sheet, step));
     if is_new_phase {
-        sheet.line(0, [stamp(), Tone::Strong.of(activity(run.phase))]);
+        sheet.line(0, [stamp(), Tone::Strong.of(activity(run))]);
     }
     later.into_iter().for_each(|step| log(sheet, step));
 }
 
 /// One poll can bring both the end of a step and the next phase. The step is then logged first.
 fn ended_before(phase: Phase, step: &StepView) -> bool {
-    let removes = matches!(step.action, Change::Detach | Change::Delete | Change::Terminate | Change::Forget);
     match phase {
-        Phase::Retire => step.status == StepStatus::Done && !removes,
+        Phase::Retire => step.status == StepStatus::Done && !removes(step),
         Phase::RollBack => matches!(step.status, StepStatus::Done | StepStatus::Failed),
         Phase::Queued | Phase::Plan | Phase::Make | Phase::Over => false,
     }
+}
+
+fn removes(step: &StepView) -> bool {
+    matches!(step.action, Change::Detach | Change::Delete | Change::Terminate | Change::Forget)
 }
 
 /// A wait is logged once, however often its step passes through `running` to try again.
@@ -166,12 +169,14 @@ fn rank(step: &StepView) -> u8 {
     }
 }
 
-pub(super) fn activity(phase: Phase) -> &'static str {
-    match phase {
+pub(super) fn activity(run: &RunView) -> &'static str {
+    match run.phase {
         Phase::Queued => "queued",
         Phase::Plan => "planning",
         Phase::Make => "making changes",
-        Phase::Retire => "committed, removing what is old",
+        Phase::Retire if run.steps.iter().any(removes) => "committed, removing what is old",
+        Phase::Retire => "committed",
+        Phase::RollBack if run.steps.is_empty() => "stopping, with nothing to undo",
         Phase::RollBack => "rolling back",
         Phase::Over => "over",
     }

@@ -93,6 +93,28 @@ fn a_step_that_ended_before_the_commit_is_logged_before_it() {
 }
 
 #[test]
+fn a_phase_is_named_after_work_only_if_the_run_has_such_work() {
+    let with = |status: &str, phase: &str, steps: Value| {
+        let mut run = run(status);
+        (run["phase"], run["steps"]) = (json!(phase), steps);
+        run
+    };
+    let mut removal = launch("pending");
+    removal["action"] = json!("terminate");
+    for (under_way, expected) in [
+        (with("running", "retire", json!([launch("done")])), "] committed\n"),
+        (with("running", "retire", json!([launch("done"), removal])), "] committed, removing what is old\n"),
+        (with("rolling_back", "rollBack", json!([])), "] stopping, with nothing to undo\n"),
+        (run("rolling_back"), "] rolling back\n"),
+    ] {
+        let world = World::new();
+        world.on(PUT, 202, under_way).on(RUN, 200, run("succeeded"));
+        let ended = world.run("apply shop.yaml --yes");
+        assert!(ended.exits(0).err.contains(expected), "{}", ended.err);
+    }
+}
+
+#[test]
 fn a_blip_does_not_end_the_watch() {
     let world = World::new();
     world.on(PUT, 202, run("running")).on(RUN, 502, "<html>").on(RUN, 200, run("succeeded"));

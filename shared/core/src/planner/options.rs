@@ -17,8 +17,9 @@ pub fn change(scene: &Scene<'_>) -> Option<PlannedStep> {
             after.insert(name.into(), new);
         }
     }
-    let names: Vec<_> = after.keys().map(String::as_str).collect();
-    let summary = format!("set {}", names.join(", "));
+    let (removed, set): (Vec<_>, Vec<_>) = after.keys().map(String::as_str).partition(|name| after[*name].is_null());
+    let clauses = [("set", set), ("remove", removed)].into_iter().filter(|(_, names)| !names.is_empty());
+    let summary = clauses.map(|(verb, names)| format!("{verb} {}", names.join(", "))).collect::<Vec<_>>().join("; ");
     (!after.is_empty()).then(|| PlannedStep {
         resource: "options".into(),
         action: Change::Update,

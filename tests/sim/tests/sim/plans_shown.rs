@@ -37,6 +37,17 @@ fn a_change_of_options_alone_is_a_change_and_no_drift() {
 }
 
 #[test]
+fn a_bake_that_leaves_the_spec_is_shown_as_removed() {
+    story(async |sim| {
+        apply(sim, &with(&one_role(), json!({"options": {"bake": {"time": "10s"}}}))).await;
+        for (options, summary) in [(json!({}), "remove bake"), (json!({"strict": true}), "set strict; remove bake")] {
+            let spec = with(&one_role(), json!({"options": options}));
+            assert_eq!(sim.plan(NAME, &sim.order(NAME, &spec)).await.unwrap().steps[0].summary, summary);
+        }
+    });
+}
+
+#[test]
 fn lists_have_the_outputs_and_what_is_retiring() {
     story(async |sim| {
         let kept = with(&one_role(), json!({"options": {"retire": "manual"}}));

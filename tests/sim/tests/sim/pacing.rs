@@ -9,7 +9,7 @@ use settle_sim::{
     aws::{Delays, Millis, Span},
 };
 
-use crate::support::*;
+use crate::{door_support::let_writes_age, support::*};
 
 const ROLES: usize = 120;
 
@@ -61,6 +61,18 @@ fn a_large_run_stays_close_to_the_rate_limits_and_few_of_its_calls_are_throttled
             assert!(throttled > 0 && throttled * 10 < calls, "{throttled} of {calls} calls were throttled");
             assert!(millis < best_millis * 2, "{millis} ms, where the limits allow {best_millis}");
         }
+    });
+}
+
+#[test]
+fn a_plan_does_not_leave_all_reads_of_inline_policies_to_the_end_where_they_share_one_rate_limit() {
+    traced(false, async |sim| {
+        apply(sim, &many_roles()).await;
+        let_writes_age().await;
+        let planning = effort_under_limits(sim, apply(sim, &many_roles())).await;
+        let Effort { millis, calls, throttled, best_millis } = planning;
+        assert!(throttled > 0 && throttled * 10 < calls, "{throttled} of {calls} calls were throttled");
+        assert!(millis * 2 < best_millis * 3, "{millis} ms, where the limits allow {best_millis}");
     });
 }
 

@@ -71,7 +71,7 @@ fn three_hundred_roles_are_read_while_every_fifth_call_is_throttled() {
         assert_eq!(retrying(TRIES_OF_OLD_CLIENT, async || sim.drift(NAME).await).await.steps, plan.steps);
 
         check_on_schedule(sim).await;
-        sim.check_drift(2).await;
+        sim.check_drift(3).await;
         assert_eq!(events(sim, "Drift Detected")[0]["digest"], plan.digest);
         assert_eq!(counted(sim, "DriftChecksFailed"), 0);
         assert!(throttles(sim) > 900);

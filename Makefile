@@ -76,7 +76,7 @@ catalogue: tools
 	python shared/access/refresh_catalogue.py $(VERSION)
 
 soak:
-	cargo run --release --locked --package settle-sim --bin settle-soak -- --seeds 100000
+	cargo run --profile soak --locked --package settle-sim --bin settle-soak -- --seeds $(or $(SEEDS),100000)
 
 bench: tools dist
 	SETTLE_BIN="$(PACKAGED)" cargo test $(CARGO_FLAGS) --bench bench -- $(or $(CASES),--chart $(CURDIR)/docs/performance.svg)

@@ -6,7 +6,7 @@ use settle_spec::Seconds;
 
 use crate::model::{
     Entry, Fault, Journal, Kind, LONGEST_FORWARD_WAIT, Op, OpInfo, Phase, Plan, SEQUENCES_PER_INVOCATION,
-    STEPS_PER_INVOCATION, Stage, StepId, Time, WAVE_SIZE, Work,
+    STEPS_PER_INVOCATION, Stage, StepId, Time, WAVE_SIZE, Wait, WaitCause, Work,
 };
 
 /// The steps of one phase.
@@ -179,7 +179,7 @@ impl<'a> Schedule<'a> {
     /// The work to do now. Steps under one lease go to one invocation, so that a run never contends with itself.
     pub fn wave(&self, now: Time) -> Vec<Work> {
         let ready = self.ready(now);
-        let waiting_since: Vec<_> = ready.iter().map(|(.., entry)| Some((*entry)?.wait.as_ref()?.since)).collect();
+        let waits: Vec<_> = ready.iter().map(|(.., entry)| (*entry)?.wait.as_ref()).collect();
 
         let mut sequences: Vec<Work> = Vec::new();
         let mut index_by_lease = BTreeMap::new();
@@ -197,7 +197,7 @@ impl<'a> Schedule<'a> {
             }
         }
         let mut wave = self.share_invocations(sequences);
-        let retry_in_wave = self.may_retry_in_wave(&wave, &waiting_since, now);
+        let retry_in_wave = self.may_retry_in_wave(&wave, &waits, now);
         for work in &mut wave {
             work.linger = retry_in_wave;
         }
@@ -246,13 +246,14 @@ impl<'a> Schedule<'a> {
     }
 
     /// A Task's own Retry is cheaper than another wave, but the next wave cannot start until the Task ends. So it is
-    /// used only if that holds up no other step. `waiting_since` has an item for each step that is ready.
-    fn may_retry_in_wave(&self, wave: &[Work], waiting_since: &[Option<Time>], now: Time) -> bool {
-        let has_every_ready_step = wave.iter().map(|work| work.steps.len()).sum::<usize>() == waiting_since.len();
+    /// used only if that holds up no other step. `waits` has an item for each step that is ready.
+    fn may_retry_in_wave(&self, wave: &[Work], waits: &[Option<&Wait>], now: Time) -> bool {
+        let has_every_ready_step = wave.iter().map(|work| work.steps.len()).sum::<usize>() == waits.len();
         let none_is_ready_soon = self.next_change(now).is_none_or(|at| at > now.plus(LONGEST_FORWARD_WAIT));
         let all_wait_alike =
-            wave.iter().all(|work| work.operation == wave[0].operation) || waiting_since.iter().all(Option::is_some);
-        let all_waits_are_short = waiting_since.iter().flatten().all(|since| now < since.plus(SHORT_WAIT));
-        has_every_ready_step && none_is_ready_soon && all_wait_alike && all_waits_are_short
+            wave.iter().all(|work| work.operation == wave[0].operation) || waits.iter().all(Option::is_some);
+        // A throttled step keeps its retries however long it has waited, or newer runs would get all the calls.
+        let keeps_retries = |wait: &&Wait| now < wait.since.plus(SHORT_WAIT) || wait.cause == WaitCause::Throttling;
+        has_every_ready_step && none_is_ready_soon && all_wait_alike && waits.iter().flatten().all(keeps_retries)
     }
 }

@@ -9,7 +9,7 @@ use settle_sim::{
     aws::{Delays, Millis, Span},
 };
 
-use crate::{door_support::let_writes_age, support::*};
+use crate::{door_support::*, support::*};
 
 const ROLES: usize = 120;
 
@@ -82,6 +82,18 @@ fn throttling_that_is_not_ours_does_not_make_a_large_run_miss_its_deadline() {
         sim.with(|world| (world.cold_starts, world.faults.throttles_one_in) = (0.0, 3));
         apply(sim, &many_roles()).await;
         assert!(sim.world().faults.fired.values().sum::<u64>() > 200);
+    });
+}
+
+/// In a burst of deployments, a step that tried less often the longer it had waited would lose to each newer one.
+#[test]
+fn a_step_that_has_long_been_throttled_still_gets_three_tries_in_half_a_minute() {
+    story(async |sim| {
+        sim.world().faults.rules.push(Rule { times: 40, ..Rule::always(Mishap::Throttle, "iam:CreateRole") });
+        apply(sim, &one_role()).await;
+        let tries = hits(sim);
+        assert!(tries.len() == 40 && tries[39] - tries[0] > 120_000, "{tries:?}");
+        assert!(tries.windows(4).all(|tries| tries[3] - tries[0] < 40_000), "{tries:?}");
     });
 }
 

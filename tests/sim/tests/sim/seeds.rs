@@ -188,7 +188,5 @@ fn a_burst_of_deployments_runs_near_the_rate_limits() {
 #[test]
 fn deployments_that_contend_for_one_role_all_get_their_turn() {
     let measured = measure(Load::OneRole, 200, settle_sim::account::MAX_CONCURRENT_RUNS, false).unwrap();
-    assert!(measured.succeeded == 200 && measured.throttled_share() < 0.5, "{measured}");
-    // It lies within a point or so of the target of 80%, on either side, as the random backoffs fall.
-    assert!(measured.efficiency() >= 0.75, "{measured}");
+    assert!(measured.meets_targets(), "{measured}");
 }

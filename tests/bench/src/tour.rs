@@ -15,7 +15,7 @@ pub async fn of_every_function(sandbox: &Sandbox) {
     invoke(sandbox, "settle-fn-drift", json!({"schedule": "all"})).await;
     invoke(sandbox, "settle-fn-reaper", json!({})).await;
     shop.destroy().await.succeeds();
-    by_event(&sandbox.deployment("event")).await;
+    by_event(&sandbox.deployment_named("tenant-acme")).await;
     by_stack(&sandbox.deployment("stack")).await;
 }
 
@@ -64,10 +64,8 @@ async fn invoke(sandbox: &Sandbox, function: &str, event: Value) {
 }
 
 async fn by_event(tenant: &Deployment) {
-    let mut detail: Value = serde_json::from_str(&example("apply-requested.json")).expect("JSON");
-    detail["name"] = tenant.name.clone().into();
     let entry = PutEventsRequestEntry::builder().event_bus_name(tenant.sandbox.output("EventBusName"));
-    let entry = entry.source("bench").detail_type("Apply Requested").detail(detail.to_string()).build();
+    let entry = entry.source("bench").detail_type("Apply Requested").detail(example("apply-requested.json")).build();
     tenant.direct().events.put_events().entries(entry).send().await.expect("an event");
     eventually("the event's run succeeds", async || (tenant.finish().await.code == 0).then_some(())).await;
 }

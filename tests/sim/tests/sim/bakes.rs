@@ -9,6 +9,7 @@ use settle_core::{
 use settle_sim::{
     Mishap, Rule, Sim,
     account::{FUNCTION_TIMEOUT, SHARED, allow, aws_policy},
+    aws::Span,
     sleep,
 };
 
@@ -68,6 +69,24 @@ fn what_is_taken_away_is_out_of_force_for_the_whole_bake_which_may_outlast_the_d
         assert_eq!((writes.actions(), facts(sim)), (vec![], during));
         let granted = |facts: &[String]| facts.iter().filter(|fact| !before.contains(fact)).count();
         assert_eq!((granted(&facts(sim)), before.len() - facts(sim).len()), (1, 3), "{before:#?} {:#?}", facts(sim));
+    });
+}
+
+#[test]
+fn a_rollback_does_not_attach_a_policy_that_the_run_before_detached_and_a_stale_read_still_shows() {
+    story(async |sim| {
+        let role = |policies: &[String]| json!({"trust": ["lambda.amazonaws.com"], "policies": policies});
+        apply(sim, &json!({"roles": {"app": role(&[aws_policy(1), aws_policy(3)])}})).await;
+        let_writes_age().await;
+        sim.world().aws.delays.iam = Span::exactly(30);
+        apply(sim, &json!({"roles": {"app": role(&[aws_policy(1)])}})).await;
+        let before = facts(sim);
+        let run = start(sim, &strict("5m")).await;
+        until_it_bakes(sim).await;
+        sim.world().aws.set_alarm(ALARM, true);
+        let run = sim.follow(&run).await;
+        assert!(run.steps.iter().any(|step| step.summary == "detach policy Managed3"), "{:#?}", run.steps);
+        assert_eq!((run.status, facts(sim)), (Status::Failed, before));
     });
 }
 

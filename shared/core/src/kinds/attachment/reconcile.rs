@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use settle_spec::{Address, Principal, PrincipalKind, name_in_arn};
 
 use crate::{
-    model::{Attach, Attached, Change, Detach, Kind, Op, Stage, Step, StepId, Target},
+    model::{Attach, Attached, Change, Detach, Kind, Op, Stage, Step, StepId, Target, Time},
     toolkit::{DRIFTED, Draft, Prerequisites, SPEC_CHANGED},
 };
 
@@ -61,6 +61,10 @@ impl PolicyList<'_> {
         let target = Target::principal(&self.principal);
         let mut detaches: Vec<_> =
             self.unwanted.iter().map(|listed| prerequisites.apply_to(self.detach(listed))).collect();
+        // A rollback must not give back what an earlier run has detached, and only a stale read still shows.
+        for (step, listed) in detaches.iter_mut().zip(&self.unwanted) {
+            step.undo.take_if(|_| self.is_known_detached(&listed.policy, draft.scene.now));
+        }
         let mut made_room = Vec::new();
         if self.check_quota(draft) == Room::AfterDetaching {
             made_room = revoke_to_make_room(draft, &target, detaches, "the quota of attached policies");
@@ -128,8 +132,7 @@ impl PolicyList<'_> {
             PrincipalKind::User => draft.seen.quotas.policies_per_user,
             PrincipalKind::Group => draft.seen.quotas.policies_per_group,
         };
-        let is_stale =
-            |policy| self.attached.claim(policy).is_some_and(|claim| claim.is_known_detached(draft.scene.now));
+        let is_stale = |policy| self.is_known_detached(policy, draft.scene.now);
         let is_leaving =
             |policy| self.unwanted.iter().any(|listed| listed.policy == policy) && !self.stays_attached(policy);
         let wanted: BTreeSet<_> = self.wanted.iter().map(|listed| listed.policy.as_str()).collect();
@@ -150,6 +153,10 @@ impl PolicyList<'_> {
         let hint = "Merge policies, detach some, or raise the quota in Service Quotas.";
         draft.refuse(Kind::Quota, &new.address, message, hint);
         Room::Never
+    }
+
+    fn is_known_detached(&self, policy: &str, now: Time) -> bool {
+        self.attached.claim(policy).is_some_and(|claim| claim.is_known_detached(now))
     }
 
     fn is_claimed(&self, listed: &Listed) -> bool {
